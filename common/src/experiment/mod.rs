@@ -1,0 +1,74 @@
+//! The experiment file.
+
+mod calibration;
+mod disclosure;
+mod network;
+mod sampler;
+mod seconds;
+mod study;
+mod traffic;
+mod users;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    calibration::*, disclosure::*, network::*, sampler::*, seconds::*, study::*, traffic::*, users::*,
+};
+
+/// One experiment, with no sweep left in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Experiment {
+    /// What to find out.
+    pub kind: Kind,
+    /// The root of all random choices.
+    #[serde(default = "first_seed")]
+    pub seed: u64,
+    /// The mixes.
+    pub network: Network,
+    /// How free routes are chosen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routing: Option<Routing>,
+    /// What is known of single senders.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub senders: BTreeMap<String, Sender>,
+    /// The same from CSV files.
+    #[serde(default)]
+    pub knowledge: Knowledge,
+    /// What the adversary leaves unused.
+    #[serde(default)]
+    pub adversary: Adversary,
+    /// Where the messages come from.
+    pub traffic: Traffic,
+    /// How probabilities are computed.
+    #[serde(default)]
+    pub sampler: Sampler,
+    /// Whom an inference reports on.
+    #[serde(default)]
+    pub focus: Focus,
+    /// The size of a calibration.
+    #[serde(default)]
+    pub calibration: Calibration,
+    /// The long-term attacks.
+    #[serde(default)]
+    pub disclosure: Disclosure,
+}
+
+fn first_seed() -> u64 {
+    1
+}
+
+/// What an experiment finds out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Who talks to whom in one trace.
+    Infer,
+    /// Whether those probabilities are right, over many simulated traces.
+    Calibrate,
+    /// What long-term attacks learn of senders' profiles.
+    Disclose,
+}

@@ -1,0 +1,1 @@
+//! Sending traffic through a network.

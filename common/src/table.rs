@@ -1,0 +1,27 @@
+//! Tidy result tables, written as streams.
+
+use crate::Result;
+
+/// One value in a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// A name or a label. It stays text in whatever opens the table.
+    Text(&'a str),
+    /// A count or an index.
+    Count(u64),
+    /// A measured value.
+    Number(f64),
+    /// `true` or `false`.
+    Flag(bool),
+    /// No value.
+    Empty,
+}
+
+/// Where an analysis puts its tables.
+pub trait Tables {
+    /// Sends the rows that follow to the table `name`, such as `links.csv`.
+    fn begin(&mut self, name: &'static str, columns: &[&'static str]) -> Result<()>;
+
+    /// Adds a row, with one cell for each column.
+    fn row(&mut self, cells: &[Cell<'_>]) -> Result<()>;
+}

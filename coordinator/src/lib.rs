@@ -1,0 +1,1 @@
+//! Schedules, journals and folds the tasks of a mixtrace run.

@@ -1,0 +1,1 @@
+//! The gRPC protocol and journal records of mixtrace.

@@ -1,0 +1,1 @@
+//! Writes the tables, summary and report of a mixtrace run.

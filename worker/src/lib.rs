@@ -1,0 +1,1 @@
+//! Computes tasks for a mixtrace coordinator.

@@ -10,6 +10,7 @@ mod traffic;
 mod users;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     calibration::*, disclosure::*, network::*, sampler::*, seconds::*, study::*, traffic::*, users::*,
 };
+use crate::Result;
 
 /// One experiment, with no sweep left in it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +57,32 @@ pub struct Experiment {
     /// The long-term attacks.
     #[serde(default)]
     pub disclosure: Disclosure,
+}
+
+impl Experiment {
+    /// Refuses values that no run could use, without opening any file.
+    pub fn validate(&self) -> Result<()> {
+        self.sampler.validate()?;
+        Ok(())
+    }
+
+    /// Every path of an input file.
+    pub fn files_mut(&mut self) -> Vec<&mut PathBuf> {
+        let mut files = Vec::new();
+        files.extend(
+            [&mut self.traffic.trace, &mut self.traffic.log, &mut self.traffic.observed]
+                .into_iter()
+                .flatten(),
+        );
+        files
+    }
+
+    /// Spells out the defaults that depend on other keys. The results stay the same.
+    pub fn fill_defaults(&mut self) {
+        if self.kind != Kind::Disclose && self.sampler.method != Method::Paper {
+            self.sampler.precision.get_or_insert(if self.kind == Kind::Calibrate { 0.02 } else { 0.005 });
+        }
+    }
 }
 
 fn first_seed() -> u64 {

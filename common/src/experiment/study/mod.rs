@@ -1,0 +1,205 @@
+//! An experiment file with its sweep laid out.
+
+mod growth;
+mod key;
+mod schema;
+mod source;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+
+pub use self::growth::Digests;
+use self::key::Key;
+pub use self::schema::schema;
+use self::source::{PATHS_FROM, Source};
+use super::Experiment;
+use crate::{Error, Result};
+
+const MAX_POINTS: usize = 100_000;
+
+/// Everything that one experiment file asks for.
+#[derive(Clone, Debug)]
+pub struct Study {
+    /// The swept keys. Empty without a sweep.
+    pub keys: Vec<String>,
+    /// Every combination of their values, the last key changing fastest; one point without a sweep.
+    pub points: Vec<Point>,
+    source: Source,
+    /// The folder that paths are relative to.
+    folder: PathBuf,
+    /// Each input file as the experiment names it, with the path that opens it.
+    inputs: BTreeMap<String, PathBuf>,
+}
+
+/// One combination of swept values.
+#[derive(Clone, Debug)]
+pub struct Point {
+    /// The value of each swept key.
+    pub values: Vec<Value>,
+    /// The experiment with those values, its paths ready to open.
+    pub experiment: Experiment,
+}
+
+impl Study {
+    /// Reads and checks `file`, after applying each `KEY=VALUE` of `settings`.
+    pub fn load(file: &Path, settings: &[String]) -> Result<Self> {
+        Self::parse(&source::read(file)?, file, settings)
+    }
+
+    /// Does as [`Study::load`] would if `file` held `text`. It opens no file.
+    pub fn parse(text: &str, file: &Path, settings: &[String]) -> Result<Self> {
+        let mut source = Source::parse(text, file)?;
+        for setting in settings {
+            source.apply(setting)?;
+        }
+        let mut folder = file.parent().unwrap_or(Path::new("")).to_owned();
+        match source.fixed.remove(PATHS_FROM) {
+            Some(Value::String(path)) => folder.push(path),
+            Some(_) => return Err(source.locate(Error::setting(PATHS_FROM, "give a folder, in quotes"))),
+            None => {}
+        }
+        let count = source.axes.iter().fold(1usize, |count, (_, values)| count.saturating_mul(values.len()));
+        if count > MAX_POINTS {
+            let problem = format!("it has more than {MAX_POINTS} combinations: split it into several runs");
+            return Err(source.locate(Error::setting("sweep", problem)));
+        }
+        let keys = source.axes.iter().map(|(key, _)| key.to_string()).collect();
+        let mut study = Self { keys, points: Vec::new(), source, folder, inputs: BTreeMap::new() };
+        for point in 0..count {
+            let mut experiment = study.as_written(point).map_err(|error| study.explain(point, error))?;
+            for path in experiment.files_mut() {
+                let name = path.to_string_lossy().into_owned();
+                *path = study.folder.join(&*path);
+                study.inputs.insert(name, path.clone());
+            }
+            study.points.push(Point { values: study.values(point), experiment });
+        }
+        Ok(study)
+    }
+
+    fn values(&self, mut point: usize) -> Vec<Value> {
+        let mut values = Vec::new();
+        for (_, choices) in self.source.axes.iter().rev() {
+            values.push(choices[point % choices.len()].clone());
+            point /= choices.len();
+        }
+        values.reverse();
+        values
+    }
+
+    /// The experiment at `point`, checked and with its defaults, but with paths as they were given.
+    fn as_written(&self, point: usize) -> Result<Experiment> {
+        let mut table = self.source.fixed.clone();
+        let mut swept: Vec<_> = self.source.axes.iter().map(|(key, _)| key).zip(self.values(point)).collect();
+        // A swept table goes in before a swept key inside it.
+        swept.sort_by_key(|(key, _)| key.0.len());
+        for (key, value) in swept {
+            key.set(&mut table, value)?;
+        }
+        let mut experiment = schema::experiment(&table)?;
+        experiment.validate()?;
+        experiment.fill_defaults();
+        Ok(experiment)
+    }
+
+    /// The experiment at `point` as a table, with each input file called what `rename` says.
+    fn table(&self, point: usize, rename: impl Fn(&Path) -> PathBuf) -> Result<Table> {
+        let mut experiment = self.as_written(point)?;
+        experiment.files_mut().into_iter().for_each(|path| *path = rename(path));
+        Table::try_from(experiment).map_err(|error| Error::file(&self.source.file, None, error.to_string()))
+    }
+
+    /// The file that this was read from.
+    pub fn file(&self) -> &Path {
+        &self.source.file
+    }
+
+    /// The folder that paths are relative to.
+    pub fn folder(&self) -> &Path {
+        if self.folder.as_os_str().is_empty() { Path::new(".") } else { &self.folder }
+    }
+
+    /// Each input file as the experiment names it, with the path that opens it.
+    pub fn inputs(&self) -> &BTreeMap<String, PathBuf> {
+        &self.inputs
+    }
+
+    /// The swept values at `point`, as in `seed = 2, traffic.rate = 10`. Empty without a sweep.
+    pub fn describe(&self, point: usize) -> String {
+        let pairs = self.keys.iter().zip(self.values(point));
+        pairs.map(|(key, value)| format!("{key} = {value}")).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Adds to an error that arose at `point` the line of the key at fault, and the swept values.
+    pub fn explain(&self, point: usize, error: Error) -> Error {
+        let mut error = self.source.locate(error);
+        if !self.keys.is_empty()
+            && let Error::File { problem, .. }
+            | Error::Setting { problem, .. }
+            | Error::Impossible(problem)
+            | Error::GaveUp(problem) = &mut error
+        {
+            let _ = write!(problem, "\n    in the sweep, at {}", self.describe(point));
+        }
+        error
+    }
+
+    /// An experiment file that gives this study again, with the defaults filled in.
+    ///
+    /// With `paths_from`, its paths are relative to that folder. Without, it names inputs by their
+    /// file names alone, so that it tells nothing of the machine.
+    pub fn to_toml(&self, paths_from: Option<&Path>) -> Result<String> {
+        let rename = |path: &Path| match path.file_name() {
+            Some(name) if paths_from.is_none() => name.into(),
+            _ => path.to_owned(),
+        };
+        let mut shared = self.table(0, rename)?;
+        for (key, _) in &self.source.axes {
+            key.remove(&mut shared);
+        }
+        // A default that differs between points must stay a default.
+        for point in 1..self.points.len() {
+            keep_equal(&mut shared, &self.table(point, rename)?);
+        }
+        if let Some(folder) = paths_from.filter(|_| !self.inputs.is_empty()) {
+            shared.insert(PATHS_FROM.to_owned(), folder.to_string_lossy().as_ref().into());
+        }
+        let mut text = sections(&shared);
+        if !self.keys.is_empty() {
+            text.push_str("\n[sweep]\n");
+        }
+        for (key, (_, values)) in self.keys.iter().zip(&self.source.axes) {
+            let _ = writeln!(text, "{} = {}", Value::from(key.as_str()), Value::from(values.clone()));
+        }
+        Ok(text)
+    }
+}
+
+fn keep_equal(shared: &mut Table, other: &Table) {
+    shared.retain(|name, value| match (value, other.get(name)) {
+        (Value::Table(inner), Some(Value::Table(other))) => {
+            keep_equal(inner, other);
+            true
+        }
+        (value, other) => Some(&*value) == other,
+    });
+}
+
+/// Writes one section for each table at the top, and deeper tables on one line, as people do.
+fn sections(table: &Table) -> String {
+    let line = |(name, value): (&String, &Value)| format!("{} = {value}\n", Key::default().child(name));
+    let mut text: String = table.iter().filter(|(_, value)| !value.is_table()).map(line).collect();
+    let mut tables: Vec<_> =
+        table.iter().filter_map(|(name, value)| Some((name, value.as_table()?))).collect();
+    let order = ["network", "routing", "traffic", "senders", "knowledge", "adversary", "sampler", "focus"];
+    tables.sort_by_key(|(name, _)| order.iter().position(|known| known == name).unwrap_or(order.len()));
+    for (name, section) in tables {
+        if !section.is_empty() || name == "routing" {
+            let _ = write!(text, "\n[{name}]\n{}", section.iter().map(line).collect::<String>());
+        }
+    }
+    text
+}

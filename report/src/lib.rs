@@ -1,1 +1,14 @@
 //! Writes the tables, summary and report of a mixtrace run.
+//!
+//! A [`RunFolder`] remembers which experiment it belongs to. [`Results`] streams the tables of each
+//! point into it and ends with a [`Summary`], from which the report is drawn.
+
+mod draft;
+mod folder;
+mod results;
+mod summary;
+mod table;
+
+pub use folder::RunFolder;
+pub use results::Results;
+pub use summary::{Outcome, Status, Summary};

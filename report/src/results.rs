@@ -1,0 +1,95 @@
+//! The result files of a run, gathered point by point and published together.
+
+use mixtrace_common::analysis::Analysis;
+use mixtrace_common::experiment::Study;
+use mixtrace_common::table::{Cell, Tables};
+use mixtrace_common::{Error, Result};
+use serde_json::Value;
+
+use crate::folder::RunFolder;
+use crate::summary::{Outcome, Status, Summary};
+use crate::table::{Table, push_cells};
+
+/// Results on their way to a run's folder. Nothing there changes before [`Results::commit`].
+pub struct Results {
+    folder: RunFolder,
+    summary: Summary,
+    /// The swept values of each point.
+    values: Vec<Vec<Value>>,
+    tables: Vec<Table>,
+}
+
+impl Results {
+    /// Starts the results of `study`, with no point in them yet.
+    pub fn create(folder: &RunFolder, study: &Study) -> Result<Self> {
+        let values = study.points.iter().map(|point| {
+            point.values.iter().map(|value| serde_json::to_value(value).unwrap_or_default()).collect()
+        });
+        let summary = Summary::new(study, folder.inputs())?;
+        Ok(Self { folder: folder.clone(), summary, values: values.collect(), tables: Vec::new() })
+    }
+
+    /// Finishes the analysis of the study's `point`. Points come in ascending order.
+    pub fn add(&mut self, point: usize, analysis: Box<dyn Analysis>) -> Result<()> {
+        let values = std::mem::take(&mut self.values[point]);
+        let mut ending = Vec::new();
+        for value in &values {
+            ending.push(b',');
+            match value {
+                Value::Number(number) => ending.extend_from_slice(number.to_string().as_bytes()),
+                Value::String(text) => push_cells(&mut ending, &[Cell::Text(text)]),
+                other => push_cells(&mut ending, &[Cell::Text(&other.to_string())]),
+            }
+        }
+        ending.push(b'\n');
+        let findings = analysis.finish(&mut Rows { results: self, current: None, ending })?;
+        let status = findings.as_ref().map_or(Status::Partial, Status::of);
+        self.tables.iter_mut().for_each(|table| table.end_point(status));
+        self.summary.points.extend(findings.map(|findings| Outcome { values, status, findings }));
+        Ok(())
+    }
+
+    /// Publishes the tables, the summary and the report, and removes those of an earlier run.
+    ///
+    /// `partial` says that the run stopped early. Every file is then marked so.
+    pub fn commit(mut self, partial: bool) -> Result<Summary> {
+        self.summary.conclude(partial);
+        let mark = |status| if partial { Status::Partial } else { status };
+        let mark = (self.summary.status != Status::Done).then_some(&mark as &dyn Fn(Status) -> Status);
+        self.summary.tables = self.tables.iter().map(|table| table.name.to_owned()).collect();
+        let tables = self.tables.into_iter().map(|table| table.finish(mark)).collect::<Result<_>>()?;
+        self.summary.publish(self.folder.path(), tables)?;
+        Ok(self.summary)
+    }
+}
+
+/// Where the rows of one point go.
+struct Rows<'a> {
+    results: &'a mut Results,
+    current: Option<usize>,
+    ending: Vec<u8>,
+}
+
+impl Tables for Rows<'_> {
+    fn begin(&mut self, name: &'static str, columns: &[&'static str]) -> Result<()> {
+        let Results { folder, summary, tables, .. } = &mut *self.results;
+        let position = tables.iter().position(|table| table.name == name).unwrap_or(tables.len());
+        if position == tables.len() {
+            tables.push(Table::new(folder.draft_table(name)?, name, columns, &summary.swept));
+        }
+        if tables[position].columns != columns {
+            let problem =
+                format!("its points give {name} different columns: run them as separate experiments");
+            return Err(Error::setting("sweep", problem));
+        }
+        self.current = Some(position);
+        Ok(())
+    }
+
+    fn row(&mut self, cells: &[Cell<'_>]) -> Result<()> {
+        match self.current.map(|position| &mut self.results.tables[position]) {
+            Some(table) if table.columns.len() == cells.len() => table.row(cells, &self.ending),
+            _ => Err(Error::Malformed("a row does not fit its table".to_owned())),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! One tidy CSV file, written as a stream.
+
+use std::io::{BufRead, BufReader};
+
+use mixtrace_common::Result;
+use mixtrace_common::table::Cell;
+
+use crate::draft::{Draft, failure};
+use crate::summary::Status;
+
+const BUFFER: usize = 1 << 16;
+
+/// A CSV file that gathers the rows of every point.
+pub(crate) struct Table {
+    pub(crate) name: &'static str,
+    pub(crate) columns: Vec<&'static str>,
+    draft: Draft,
+    buffer: Vec<u8>,
+    rows: u64,
+    /// For each point that is done, its status and the number of rows up to its end.
+    stretches: Vec<(Status, u64)>,
+}
+
+impl Table {
+    pub(crate) fn new(draft: Draft, name: &'static str, columns: &[&'static str], keys: &[String]) -> Self {
+        let header = columns.iter().copied().chain(keys.iter().map(String::as_str)).map(Cell::Text);
+        let mut buffer = Vec::with_capacity(BUFFER + 1024);
+        push_cells(&mut buffer, &header.collect::<Vec<_>>());
+        buffer.push(b'\n');
+        Self { name, columns: columns.to_vec(), draft, buffer, rows: 0, stretches: Vec::new() }
+    }
+
+    /// Adds a row, which `ending` completes with the swept values and a line break.
+    pub(crate) fn row(&mut self, cells: &[Cell<'_>], ending: &[u8]) -> Result<()> {
+        push_cells(&mut self.buffer, cells);
+        self.buffer.extend_from_slice(ending);
+        self.rows += 1;
+        if self.buffer.len() >= BUFFER {
+            self.draft.append(&self.buffer)?;
+            self.buffer.clear();
+        }
+        Ok(())
+    }
+
+    /// Gives `status` to the rows since the last point ended.
+    pub(crate) fn end_point(&mut self, status: Status) {
+        self.stretches.push((status, self.rows));
+    }
+
+    /// The whole file. With `mark`, it gains a `status` column.
+    pub(crate) fn finish(mut self, mark: Option<&dyn Fn(Status) -> Status>) -> Result<Draft> {
+        self.draft.append(&self.buffer)?;
+        let Some(mark) = mark else { return Ok(self.draft) };
+        // A status is known only after its rows, so the rare file that needs it is copied.
+        let mut marked = Draft::new(self.draft.target().to_owned())?;
+        let mut unmarked = BufReader::with_capacity(BUFFER, self.draft.read_back()?);
+        self.buffer.clear();
+        let statuses = self.stretches.iter().map(|&(status, rows)| (mark(status).code(), rows + 1));
+        let mut copied = 0;
+        for (label, end) in [("status", 1)].into_iter().chain(statuses) {
+            for _ in copied..end {
+                copy_record(&mut unmarked, &mut self.buffer)
+                    .map_err(|error| failure(marked.target(), &error))?;
+                self.buffer.pop();
+                self.buffer.push(b',');
+                self.buffer.extend_from_slice(label.as_bytes());
+                self.buffer.push(b'\n');
+                if self.buffer.len() >= BUFFER {
+                    marked.append(&self.buffer)?;
+                    self.buffer.clear();
+                }
+            }
+            copied = end;
+        }
+        marked.append(&self.buffer)?;
+        Ok(marked)
+    }
+}
+
+/// Copies up to the next line break that is not inside quotes.
+fn copy_record(from: &mut impl BufRead, to: &mut Vec<u8>) -> std::io::Result<()> {
+    let mut quotes = 0;
+    loop {
+        let start = to.len();
+        let read = from.read_until(b'\n', to)?;
+        quotes += to[start..].iter().filter(|&&byte| byte == b'"').count();
+        if read == 0 || quotes % 2 == 0 {
+            return Ok(());
+        }
+    }
+}
+
+/// Appends `cells` with commas between them.
+pub(crate) fn push_cells(out: &mut Vec<u8>, cells: &[Cell<'_>]) {
+    for (position, cell) in cells.iter().enumerate() {
+        if position > 0 {
+            out.push(b',');
+        }
+        match *cell {
+            Cell::Text(text) => push_text(out, text),
+            Cell::Count(count) => out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes()),
+            Cell::Number(number) => push_number(out, number),
+            Cell::Flag(flag) => out.extend_from_slice(if flag { b"true" } else { b"false" }),
+            Cell::Empty => {}
+        }
+    }
+}
+
+fn push_text(out: &mut Vec<u8>, text: &str) {
+    let quoted = text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t'));
+    if quoted {
+        out.push(b'"');
+    }
+    if is_formula(text) {
+        out.push(b'\'');
+    }
+    if quoted {
+        out.extend_from_slice(text.replace('"', "\"\"").as_bytes());
+        out.push(b'"');
+    } else {
+        out.extend_from_slice(text.as_bytes());
+    }
+}
+
+/// Whether a spreadsheet would compute `text`. A negative whole number it only reads.
+fn is_formula(text: &str) -> bool {
+    match text.trim_start().as_bytes() {
+        [b'-', rest @ ..] => rest.is_empty() || !rest.iter().all(u8::is_ascii_digit),
+        [b'=' | b'+' | b'@', ..] => true,
+        _ => false,
+    }
+}
+
+/// The powers of ten that a float holds exactly.
+const POWERS: [f64; 23] = {
+    let mut powers = [1.0; 23];
+    let mut exponent = 1;
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10.0;
+        exponent += 1;
+    }
+    powers
+};
+
+/// Appends nine significant digits of `number`, less any trailing zeros.
+fn push_number(out: &mut Vec<u8>, number: f64) {
+    let size = number.abs();
+    let rounded = if size == 0.0 {
+        return out.push(b'0');
+    } else if !size.is_finite() {
+        return out.extend_from_slice(if size.is_nan() {
+            b""
+        } else if number > 0.0 {
+            b"inf"
+        } else {
+            b"-inf"
+        });
+    } else if (1e-13..1e9).contains(&size) {
+        let scale = POWERS[POWERS.partition_point(|power| size * power < 1e8)];
+        ((size * scale + 0.5) as u64 as f64 / scale).copysign(number)
+    } else {
+        format!("{number:.8e}").parse().unwrap_or(number)
+    };
+    let mut digits = ryu::Buffer::new();
+    let digits = digits.format(rounded);
+    out.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(cell: Cell<'_>) -> String {
+        let mut out = Vec::new();
+        push_cells(&mut out, &[cell]);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn numbers_have_nine_digits() {
+        let cases = [
+            (1.0 / 3.0, "0.333333333"),
+            (0.1 + 0.2, "0.3"),
+            (1.0 - 1e-12, "1"),
+            (-0.0, "0"),
+            (-2.5, "-2.5"),
+            (2e-7 / 3.0, "6.66666667e-8"),
+            (2e-200 / 3.0, "6.66666667e-201"),
+            (123_456_789_012.0, "123456789000"),
+            (f64::NAN, ""),
+        ];
+        for (number, text) in cases {
+            assert_eq!(written(Cell::Number(number)), text);
+        }
+    }
+
+    #[test]
+    fn numbers_of_every_size_read_back_closely() {
+        let mut number = 1e-40;
+        while number < 1e40 {
+            let read: f64 = written(Cell::Number(number)).parse().unwrap();
+            assert!((read / number - 1.0).abs() < 5.1e-9, "{number} became {read}");
+            number *= 1.0137;
+        }
+    }
+
+    #[test]
+    fn names_stay_text_in_a_spreadsheet() {
+        let cases = [
+            ("ann@example.org", "ann@example.org"),
+            ("=1+1", "'=1+1"),
+            ("\t@SUM(A1)", "\"'\t@SUM(A1)\""),
+            ("+4412", "'+4412"),
+            ("-2+3", "'-2+3"),
+            ("-7", "-7"),
+            ("say \"hi\", bob", "\"say \"\"hi\"\", bob\""),
+        ];
+        for (name, text) in cases {
+            assert_eq!(written(Cell::Text(name)), text);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! `run`: an experiment file, and the folder that its results go to.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+use mixtrace_common::analysis;
+use mixtrace_common::experiment::Study;
+use mixtrace_report::{Results, RunFolder};
+
+use crate::failure::Failure;
+use crate::outcome::announce;
+
+/// Keys set on the command line.
+#[derive(Args)]
+pub(crate) struct Settings {
+    /// Sets a key of the experiment, as in --set network.mix.threshold=10 or --set 'sweep.seed=[1,2,3]'.
+    /// KEY= removes it
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(crate) set: Vec<String>,
+}
+
+/// An experiment file and changes to it.
+#[derive(Args)]
+pub(crate) struct ExperimentArgs {
+    /// The experiment file. `mixtrace init` prints one to start from
+    #[arg(value_name = "EXPERIMENT.toml")]
+    file: PathBuf,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl ExperimentArgs {
+    pub(crate) fn load(&self) -> Result<Study, Failure> {
+        Ok(Study::load(&self.file, &self.settings.set)?)
+    }
+}
+
+/// Where and how a study is run.
+#[derive(Args)]
+pub(crate) struct Launch {
+    /// The folder for the results [default: runs/NAME, after the file]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Discards the results of another experiment in that folder. Tasks that both share are not computed again
+    #[arg(long)]
+    replace: bool,
+}
+
+impl Launch {
+    /// Runs `study`, by default in a folder named after `file`.
+    pub(crate) fn run(&self, study: &Study, file: &Path) -> Result<ExitCode, Failure> {
+        let folder = self.out.clone().unwrap_or_else(|| default_folder(file));
+        // A mistyped input must not cost the earlier results.
+        study.digests()?;
+        if self.replace && RunFolder::check(&folder, study).is_err() {
+            RunFolder::release(&folder)?;
+        }
+        RunFolder::check(&folder, study)?;
+        let outcome = compute(study, &folder);
+        // Nothing came of this experiment, so its corrected form is welcome here.
+        if outcome.as_ref().is_err_and(Failure::is_bad_input) && !RunFolder::has_results(&folder) {
+            RunFolder::release(&folder)?;
+        }
+        outcome
+    }
+}
+
+fn compute(study: &Study, folder: &Path) -> Result<ExitCode, Failure> {
+    let mut results = Results::create(&RunFolder::open(folder, study)?, study)?;
+    for (index, point) in study.points.iter().enumerate() {
+        let mut analysis = analysis::plan(&point.experiment).map_err(|error| study.explain(index, error))?;
+        analysis::complete(&mut *analysis).map_err(|error| study.explain(index, error))?;
+        results.add(index, analysis)?;
+    }
+    Ok(announce(&results.commit(false)?, folder))
+}
+
+fn default_folder(file: &Path) -> PathBuf {
+    if let Some(folder) = RunFolder::of_saved(file) {
+        return folder.to_owned();
+    }
+    let unzipped =
+        if file.extension().is_some_and(|end| end == "gz") { file.with_extension("") } else { file.into() };
+    let parent = file.parent().and_then(Path::file_name).filter(|_| file.ends_with("experiment.toml"));
+    Path::new("runs").join(parent.or(unzipped.file_stem()).unwrap_or("experiment".as_ref()))
+}

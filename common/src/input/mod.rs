@@ -1,9 +1,19 @@
 //! Reading delimited text as people and programs save it.
+//!
+//! A [`Reader`] finds the table in a file and yields the wanted [`Field`]s of each row. Logs,
+//! traces and tables of knowledge are all read through it.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+mod columns;
+mod dates;
+mod layout;
+mod log;
+mod names;
+mod reader;
+mod records;
+mod times;
 
-/// Which column of a file is which.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Columns {}
+pub use self::columns::{Column, Columns, Field};
+pub use self::log::{Facts, Log, Message};
+pub use self::names::Names;
+pub use self::reader::{Reader, Row};
+pub use self::times::{TimeFormat, Times};

@@ -1,0 +1,328 @@
+//! Finding the table in the first lines of a file: its separator, its columns and its first row.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::columns::{Column, Columns, Content, Field, fold};
+use super::dates::{Reading, read_time};
+use super::records::{Records, SPACES};
+use crate::{Error, Result};
+
+/// In order of preference: a comma may be a decimal sign, and a space part of a name or a date.
+const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', SPACES];
+
+/// The rows among which the header and the first data row are sought.
+const SAMPLED_ROWS: usize = 1000;
+
+/// Where the wanted fields are.
+pub(super) struct Layout {
+    pub(super) separator: u8,
+    /// The line after the header, titles and comments.
+    pub(super) first_line: u64,
+    /// The column of each field.
+    pub(super) places: Vec<Option<usize>>,
+    /// The header's cells, if there is one.
+    pub(super) header: Vec<String>,
+    /// The most cells that a row may have, if anything says so.
+    pub(super) width: Option<usize>,
+}
+
+struct Line {
+    number: u64,
+    marked: bool,
+    cells: Vec<String>,
+}
+
+/// The first rows, as one separator splits them.
+struct Sample<'a> {
+    separator: u8,
+    lines: Vec<Line>,
+    fields: &'a [Field],
+    columns: &'a Columns,
+}
+
+impl Layout {
+    /// Finds `fields` in `head`, the start of the text of `file`.
+    pub(super) fn find(file: &Path, head: &[u8], fields: &[Field], columns: &Columns) -> Result<Self> {
+        check_keys(fields, columns)?;
+        let samples = SEPARATORS.map(|separator| Sample::new(head, separator, fields, columns));
+        let headed = samples.iter().filter_map(Sample::by_header).min_by_key(|layout| layout.first_line);
+        let fewest = fields.iter().filter(|field| field.required).count();
+        let likeliest = samples.iter().rev().max_by_key(|sample| {
+            let (width, rows) = sample.usual_width();
+            (width >= fewest, 10 * rows >= 8 * sample.unmarked().count())
+        });
+        let Some(sample) = likeliest.filter(|sample| sample.unmarked().count() > 0) else {
+            return Err(Error::file(file, None, "the file has no rows"));
+        };
+        let layout = headed
+            .or_else(|| sample.by_position())
+            .ok_or_else(|| Error::file(file, None, sample.explain(head)))?;
+        layout.check_places(file, fields)?;
+        Ok(layout)
+    }
+
+    fn check_places(&self, file: &Path, fields: &[Field]) -> Result<()> {
+        for (index, (field, &place)) in fields.iter().zip(&self.places).enumerate() {
+            let Some(place) = place else { continue };
+            if let Some(other) = self.places[..index].iter().position(|&other| other == Some(place)) {
+                let problem =
+                    format!("column {} cannot be both {} and {}", place + 1, fields[other].key, field.key);
+                return Err(Error::file(file, None, problem));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_keys(fields: &[Field], columns: &Columns) -> Result<()> {
+    for (key, column) in columns.placed() {
+        let problem = if fields.iter().all(|field| field.key != key) {
+            let keys: Vec<_> = fields.iter().map(|field| field.key).collect();
+            format!("this kind of file has no such column; it has {}", keys.join(", "))
+        } else if *column == Column::Number(0) {
+            "columns are numbered from 1".to_owned()
+        } else {
+            continue;
+        };
+        return Err(Error::setting(format!("traffic.columns.{key}"), problem));
+    }
+    Ok(())
+}
+
+/// Whether a row that starts with `#` or `%` is a comment, and not a row whose first name does.
+pub(super) fn is_comment(first_cell: &[u8], fits_the_table: impl FnOnce() -> bool) -> bool {
+    matches!(first_cell.get(1), None | Some(b' ' | b'\t')) || !fits_the_table()
+}
+
+/// Whether `text` could be a value of `field`.
+pub(super) fn fits(field: &Field, text: &str) -> bool {
+    match field.content {
+        Content::Name => !text.is_empty(),
+        Content::Number | Content::Time => read_time(text, true).is_some(),
+    }
+}
+
+impl<'a> Sample<'a> {
+    fn new(head: &[u8], separator: u8, fields: &'a [Field], columns: &'a Columns) -> Self {
+        let mut records = Records::new(head, separator);
+        let mut lines = Vec::new();
+        while lines.len() < SAMPLED_ROWS && matches!(records.advance(), Ok(true)) {
+            let cells = (0..records.width()).map(|i| String::from_utf8_lossy(records.cell(i)).into_owned());
+            lines.push(Line { number: records.line(), marked: records.is_marked(), cells: cells.collect() });
+        }
+        Self { separator, lines, fields, columns }
+    }
+
+    fn unmarked(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(|line| !line.marked)
+    }
+
+    /// The commonest number of cells, and the rows that have at least as many.
+    fn usual_width(&self) -> (usize, usize) {
+        let mut rows = BTreeMap::new();
+        self.unmarked().for_each(|line| *rows.entry(line.cells.len()).or_insert(0) += 1);
+        let width = rows.iter().max_by_key(|&(_, &count)| count).map_or(0, |(&width, _)| width);
+        (width, rows.range(width..).map(|(_, count)| count).sum())
+    }
+
+    /// The layout that a row of known names gives. A header in a comment counts only if it is
+    /// the last line above the table.
+    fn by_header(&self) -> Option<Layout> {
+        self.lines.iter().enumerate().find_map(|(index, line)| {
+            let mut header = line.cells.clone();
+            let next = self.lines.get(index + 1);
+            if line.marked && fold(&header[0]).is_empty() && self.separator == SPACES {
+                header.remove(0);
+            }
+            let places = self.places(&header)?;
+            let layout = Layout {
+                separator: self.separator,
+                first_line: line.number + 1,
+                width: Some(header.len()),
+                places,
+                header,
+            };
+            let is_last = next.is_some_and(|next| !next.marked && self.places(&next.cells).is_none());
+            let has_width = next.is_none_or(|next| next.marked || next.cells.len() > 1);
+            let matches_rows = layout.header.len() == self.usual_width().0;
+            let rows_above = self.lines[..index].iter().filter(|above| self.is_row(above, &layout.places));
+            let is_header = has_width
+                && (!line.marked || (is_last && matches_rows))
+                && !self.has_values(line, &layout.places)
+                && rows_above.filter(|above| self.has_values(above, &layout.places)).count() < 2;
+            is_header.then_some(layout)
+        })
+    }
+
+    /// The column of each field under `header`, if all that are needed are there and some by name.
+    fn places(&self, header: &[String]) -> Option<Vec<Option<usize>>> {
+        let folded: Vec<String> = header.iter().map(|cell| fold(cell)).collect();
+        let mut places = Vec::new();
+        let mut named = false;
+        for field in self.fields {
+            let place = match self.columns.get(field.key) {
+                Some(&Column::Number(number)) => Some(number as usize - 1).filter(|&at| at < header.len()),
+                Some(Column::Name(name)) => {
+                    let exact = header.iter().position(|cell| cell == name);
+                    let loose = || folded.iter().position(|cell| !cell.is_empty() && *cell == fold(name));
+                    named = true;
+                    Some(exact.or_else(loose)?)
+                }
+                None => {
+                    let is_free =
+                        |at: &usize| !self.is_taken(*at, &folded[*at]) && !places.contains(&Some(*at));
+                    let free = || (0..folded.len()).filter(is_free);
+                    field.names.iter().find_map(|&name| {
+                        let exact = free().find(|&at| folded[at] == name);
+                        exact.or_else(|| free().find(|&at| field.is_headed(&folded[at], name)))
+                    })
+                }
+            };
+            named |= place.is_some_and(|at| field.names.contains(&folded[at].as_str()))
+                || (place.is_some() && self.columns.get(field.key).is_none());
+            places.push(place);
+        }
+        self.complete(places).filter(|_| named)
+    }
+
+    /// Whether the user has given the column at `index` to some field.
+    fn is_taken(&self, index: usize, folded: &str) -> bool {
+        self.columns.placed().any(|(_, column)| match column {
+            &Column::Number(number) => number as usize == index + 1,
+            Column::Name(name) => fold(name) == folded,
+        })
+    }
+
+    /// Lets a lone date column serve as the time, and checks that nothing required is missing.
+    fn complete(&self, mut places: Vec<Option<usize>>) -> Option<Vec<Option<usize>>> {
+        let index = |key| self.fields.iter().position(|field| field.key == key);
+        if let (Some(time), Some(date)) = (index("time"), index("date"))
+            && places[time].is_none()
+        {
+            places.swap(time, date);
+        }
+        let is_needed =
+            |field: &Field| field.required || (field.key != "date" && self.columns.get(field.key).is_some());
+        self.fields
+            .iter()
+            .zip(&places)
+            .all(|(field, place)| place.is_some() || !is_needed(field))
+            .then_some(places)
+    }
+
+    /// Whether `line` has a fitting value in every wanted column.
+    fn is_row(&self, line: &Line, places: &[Option<usize>]) -> bool {
+        let all_fit = || {
+            let mut placed = self.fields.iter().zip(places).filter_map(|(field, &at)| Some((field, at?)));
+            placed.all(|(field, at)| line.cells.get(at).is_some_and(|cell| fits(field, cell)))
+        };
+        if line.marked { !is_comment(line.cells[0].as_bytes(), all_fit) } else { all_fit() }
+    }
+
+    /// Whether `line` has a digit first in a column of numbers or times, as no header has.
+    fn has_values(&self, line: &Line, places: &[Option<usize>]) -> bool {
+        let cells = self.fields.iter().zip(places).filter(|(field, _)| field.content != Content::Name);
+        cells
+            .filter_map(|(_, &at)| line.cells.get(at?))
+            .any(|cell| cell.starts_with(|c: char| c.is_ascii_digit()))
+    }
+
+    /// The layout of a file with no known header: the columns that the user numbered, or else just
+    /// the required ones in their order.
+    fn by_position(&self) -> Option<Layout> {
+        let (usual, _) = self.usual_width();
+        let numbered = self.columns.placed().count() > 0;
+        let mut required = 0;
+        let mut places = Vec::new();
+        for field in self.fields {
+            places.push(match self.columns.get(field.key) {
+                Some(&Column::Number(number)) if number as usize <= usual => Some(number as usize - 1),
+                Some(_) => return None,
+                None if numbered || !field.required => None,
+                None => Some(required),
+            });
+            required += usize::from(field.required);
+        }
+        let places = self.complete(places)?;
+        let first = self.lines.iter().position(|line| {
+            let is_damaged = !line.marked && line.cells.len() == usual && self.has_values(line, &places);
+            is_damaged || self.is_row(line, &places)
+        })?;
+        let row = &self.lines[first];
+        // Spaces split a date from its time of day.
+        let is_split_time = self.separator == SPACES
+            && usual > required
+            && row.cells.len() > required
+            && self.fields.iter().rfind(|field| field.required)?.content == Content::Time
+            && matches!(read_time(&row.cells[required], true), Some(Reading::Clock(_)));
+        let has_unknown_header = self.lines[..first]
+            .last()
+            .is_some_and(|line| !line.marked && line.cells.len() == usual && line.number + 1 == row.number);
+        (numbered || ((usual == required || is_split_time) && !has_unknown_header)).then(|| Layout {
+            separator: self.separator,
+            first_line: row.number,
+            places,
+            header: Vec::new(),
+            width: (!numbered).then_some(required),
+        })
+    }
+
+    /// Says that the columns were not found, and how to name them.
+    fn explain(&self, head: &[u8]) -> String {
+        if head.contains(&0) {
+            return "this is not delimited text. Save it as CSV, in UTF-8; it may be compressed with gzip"
+                .into();
+        }
+        let (usual, _) = self.usual_width();
+        let rows: Vec<&Line> = self.unmarked().filter(|line| line.cells.len() >= usual).take(3).collect();
+        let wanted: Vec<&Field> = self.fields.iter().filter(|field| field.required).collect();
+        let keys: Vec<&str> = wanted.iter().map(|field| field.key).collect();
+        let mut text = format!("cannot tell which columns are {}. The first rows are:\n", keys.join(", "));
+        for row in &rows {
+            let cells = row.cells.iter().take(12).enumerate();
+            let cells: Vec<_> = cells.map(|(at, cell)| format!("[{}] {}", at + 1, shown(cell))).collect();
+            text += &format!("  {}\n", cells.join("  "));
+        }
+        if let Some((key, column)) = self.columns.placed().find(|(_, column)| match column {
+            &&Column::Number(number) => number as usize > usual,
+            Column::Name(name) => {
+                !self.lines.iter().flat_map(|line| &line.cells).any(|cell| fold(cell) == fold(name))
+            }
+        }) {
+            let column = match column {
+                Column::Number(number) => number.to_string(),
+                Column::Name(name) => shown(name),
+            };
+            return text + &format!("There is no column {column}, which columns.{key} asks for");
+        }
+        if usual < keys.len() || !keys.iter().all(|key| Columns::has_key(key)) {
+            return text + &format!("The file needs a header and a column for each of: {}", keys.join(", "));
+        }
+        let guess = suggest(&wanted, &rows[rows.len() - 1].cells);
+        text + &format!("Add this under [traffic], with the right numbers: columns = {{ {guess} }}")
+    }
+}
+
+/// A guess for the user to check: the likeliest time, and the other fields from the left.
+fn suggest(wanted: &[&Field], row: &[String]) -> String {
+    let likeness = |at: &usize| match read_time(&row[*at], true) {
+        Some(Reading::Number(value)) => u8::from(value >= 1e8),
+        Some(_) => 2,
+        None => 0,
+    };
+    let has_time = wanted.iter().any(|field| field.content == Content::Time);
+    let time = (0..row.len()).max_by_key(likeness).filter(|_| has_time);
+    let mut others = (0..).filter(|&at| Some(at) != time);
+    let pairs = wanted.iter().map(|field| {
+        let at = if field.content == Content::Time { time } else { others.next() };
+        format!("{} = {}", field.key, at.unwrap_or(0) + 1)
+    });
+    pairs.collect::<Vec<_>>().join(", ")
+}
+
+/// A cell as a message quotes it: short, and with no control characters.
+pub(super) fn shown(cell: &str) -> String {
+    let short: String = cell.chars().take(40).collect();
+    format!("{short:?}{}", if short.len() < cell.len() { "…" } else { "" })
+}

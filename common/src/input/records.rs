@@ -1,0 +1,169 @@
+//! Lines of text, split into cells.
+//!
+//! The `csv` crate cannot split at runs of spaces, read a quote after a space, count lines that end
+//! in a bare carriage return or bound a quote that is never closed. Users' files have all four.
+
+use std::io::{self, BufRead};
+use std::ops::Range;
+
+/// The longest row, in bytes.
+const LONGEST_ROW: usize = 1 << 20;
+
+/// Stands for any run of spaces and tabs.
+pub(super) const SPACES: u8 = b' ';
+
+/// The rows of a text, one at a time.
+pub(super) struct Records<R> {
+    source: R,
+    separator: u8,
+    lines_read: u64,
+    after_carriage_return: bool,
+    bytes: Vec<u8>,
+    cells: Vec<Range<usize>>,
+    line: u64,
+    marked: bool,
+}
+
+impl<R: BufRead> Records<R> {
+    pub(super) fn new(source: R, separator: u8) -> Self {
+        Self {
+            source,
+            separator,
+            lines_read: 0,
+            after_carriage_return: false,
+            bytes: Vec::new(),
+            cells: Vec::new(),
+            line: 0,
+            marked: false,
+        }
+    }
+
+    /// The line on which the current row starts, from 1.
+    pub(super) fn line(&self) -> u64 {
+        self.line
+    }
+
+    /// Whether the row starts with an unquoted `#` or `%`, as comments and some names do.
+    pub(super) fn is_marked(&self) -> bool {
+        self.marked
+    }
+
+    /// The number of cells, up to the last that holds anything.
+    pub(super) fn width(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// A cell without the spaces around it. Empty beyond the row's end.
+    pub(super) fn cell(&self, index: usize) -> &[u8] {
+        self.cells.get(index).map_or(&[], |range| self.bytes[range.clone()].trim_ascii())
+    }
+
+    /// The cells from `index` on, with what separates them.
+    pub(super) fn rest(&self, index: usize) -> &[u8] {
+        match (self.cells.get(index), self.cells.last()) {
+            (Some(first), Some(last)) => &self.bytes[first.start..last.end],
+            _ => &[],
+        }
+    }
+
+    /// Moves to the next row that holds anything. False at the end of the text.
+    pub(super) fn advance(&mut self) -> io::Result<bool> {
+        loop {
+            self.bytes.clear();
+            self.cells.clear();
+            self.line = self.lines_read + 1;
+            if !self.append_line()? {
+                return Ok(false);
+            }
+            self.marked = matches!(self.bytes.trim_ascii_start().first(), Some(b'#' | b'%'));
+            self.split()?;
+            while self.width() > 0 && self.cell(self.width() - 1).is_empty() {
+                self.cells.pop();
+            }
+            if self.width() > 0 {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn append_line(&mut self) -> io::Result<bool> {
+        let start = self.bytes.len();
+        loop {
+            let buffer = self.source.fill_buf()?;
+            let Some(&first) = buffer.first() else {
+                return Ok(self.bytes.len() > start);
+            };
+            if std::mem::take(&mut self.after_carriage_return) && first == b'\n' {
+                self.source.consume(1);
+                continue;
+            }
+            let end = memchr::memchr2(b'\n', b'\r', buffer);
+            let taken = end.unwrap_or(buffer.len());
+            self.bytes.extend_from_slice(&buffer[..taken]);
+            self.after_carriage_return = buffer.get(taken) == Some(&b'\r');
+            self.source.consume(taken + usize::from(end.is_some()));
+            if self.bytes.len() > LONGEST_ROW {
+                return Err(io::Error::other(
+                    "this row is longer than 1 MB. Is a quote left open, or is the file not text?",
+                ));
+            }
+            if end.is_some() {
+                self.lines_read += 1;
+                return Ok(true);
+            }
+        }
+    }
+
+    fn split(&mut self) -> io::Result<()> {
+        let separator = self.separator;
+        let other = if separator == SPACES { b'\t' } else { separator };
+        let is_padding = |byte: u8| byte == b' ' || (byte == b'\t' && separator != b'\t');
+        let mut at = 0;
+        while at <= self.bytes.len() {
+            at += self.bytes[at..].iter().take_while(|&&byte| is_padding(byte)).count();
+            let start = at;
+            let unquoted =
+                if self.bytes.get(at) == Some(&b'"') { Some(self.unquote(&mut at)?) } else { None };
+            let closed = at;
+            at += self.bytes[at..].iter().take_while(|&&byte| byte != separator && byte != other).count();
+            let mut end = at;
+            if let Some(written) = unquoted {
+                self.bytes.copy_within(closed..at, written);
+                end = written + at - closed;
+                self.bytes[end..at].fill(b' ');
+            }
+            self.cells.push(start..end);
+            at += 1;
+        }
+        Ok(())
+    }
+
+    /// Removes the quoting of the cell that opens at `at`, in place. Returns where its text now
+    /// ends, and leaves `at` after the closing quote.
+    fn unquote(&mut self, at: &mut usize) -> io::Result<usize> {
+        let mut written = *at;
+        *at += 1;
+        loop {
+            if *at == self.bytes.len() {
+                // A quote in a comment opens nothing.
+                if self.marked {
+                    return Ok(written);
+                }
+                self.bytes.push(b'\n');
+                if !self.append_line()? {
+                    return Err(io::Error::other("a quote opens in this row and is never closed"));
+                }
+            }
+            let byte = self.bytes[*at];
+            *at += 1;
+            if byte == b'"' {
+                if self.bytes.get(*at) != Some(&b'"') {
+                    return Ok(written);
+                }
+                *at += 1;
+            }
+            self.bytes[written] = byte;
+            written += 1;
+        }
+    }
+}

@@ -62,6 +62,7 @@ pub struct Experiment {
 impl Experiment {
     /// Refuses values that no run could use, without opening any file.
     pub fn validate(&self) -> Result<()> {
+        self.validate_scenario()?;
         self.sampler.validate()?;
         Ok(())
     }
@@ -74,6 +75,7 @@ impl Experiment {
                 .into_iter()
                 .flatten(),
         );
+        files.extend([&mut self.knowledge.mixes, &mut self.knowledge.profiles].into_iter().flatten());
         files
     }
 

@@ -5,10 +5,15 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Seconds;
+use super::network::require;
+use super::{Experiment, Kind, Names, Seconds};
+use crate::Result;
 use crate::input::Columns;
 
-/// Where the messages come from: one of `trace`, `log`, `messages` and `observed`.
+/// The most messages in one simulated observation, cover included.
+pub const MAX_MESSAGES: u64 = 50_000_000;
+
+/// Where the messages come from: one of `trace`, `log`, `messages`, `duration` and `observed`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Traffic {
@@ -22,16 +27,136 @@ pub struct Traffic {
     pub columns: Option<Columns>,
     /// Keep only this many of the log's most active senders.
     pub top_senders: Option<u32>,
-    /// The number of synthetic messages.
+    /// The number of synthetic messages, cover aside. The observation lasts until nothing more moves.
     pub messages: Option<u64>,
-    /// The number of synthetic senders.
+    /// The number of synthetic senders. By default those named in the experiment, or else a new one
+    /// for each message.
     pub senders: Option<u32>,
-    /// The number of synthetic receivers.
+    /// The number of receivers, seen or not. By default synthetic senders write to each other.
     pub receivers: Option<u32>,
     /// The number of receivers that each synthetic sender writes to.
     pub contacts: Option<u32>,
-    /// Synthetic messages a second, from all senders together.
+    /// Synthetic messages a second, from all senders together and cover aside. By default 1.
     pub rate: Option<f64>,
-    /// How long synthetic senders send, in place of `messages`.
+    /// How long synthetic traffic is observed, in place of `messages`.
     pub duration: Option<Seconds>,
+    /// The number of mixes that each simulated sender knows, in each layer if there are layers.
+    pub known_mixes: Option<u32>,
+    /// Messages that clients send only to hide their real ones.
+    pub cover: Option<Cover>,
+    /// The time at each end of the observation that averages leave out. By default four times the
+    /// mean time that a message spends in the network.
+    pub warm_up: Option<Seconds>,
+}
+
+/// Cover traffic, in messages for each real message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cover {
+    /// Messages that return to their sender.
+    #[serde(rename = "loop")]
+    pub loops: f64,
+    /// Messages to a random receiver, who discards them.
+    #[serde(rename = "drop")]
+    pub drops: f64,
+}
+
+impl Traffic {
+    fn validate(&self, kind: Kind) -> Result<()> {
+        let synthetic = self.messages.is_some() || self.duration.is_some();
+        let sources = [
+            ("trace", self.trace.is_some()),
+            ("log", self.log.is_some()),
+            ("observed", self.observed.is_some()),
+            ("messages", self.messages.is_some()),
+            ("duration", self.duration.is_some()),
+        ];
+        let given: Vec<_> = sources.iter().filter(|source| source.1).map(|source| source.0).collect();
+        require(!given.is_empty(), "traffic", "give one of trace, log, messages and duration")?;
+        require(given.len() == 1, "traffic", format!("give only one of {}", given.join(" and ")))?;
+
+        let (trace, disclose) = (self.trace.is_some(), kind == Kind::Disclose);
+        let made_up = "only synthetic traffic has this setting; remove it";
+        let not_disclose = "only infer and calibrate have this setting; remove it";
+        let misplaced = [
+            ("trace", trace && kind == Kind::Calibrate, "a calibration simulates its traces; give messages"),
+            ("trace", trace && disclose, "disclose reads a log, not a trace; give log or observed"),
+            ("observed", self.observed.is_some() && !disclose, "only disclose reads this; give trace or log"),
+            ("columns", self.columns.is_some() && synthetic, "there is no file to have columns; remove it"),
+            (
+                "top_senders",
+                self.top_senders.is_some() && (synthetic || trace),
+                "only a log has this setting",
+            ),
+            ("senders", self.senders.is_some() && !synthetic, made_up),
+            ("receivers", self.receivers.is_some() && !synthetic && !trace, made_up),
+            ("contacts", self.contacts.is_some() && !synthetic, made_up),
+            ("rate", self.rate.is_some() && !synthetic, made_up),
+            ("duration", self.duration.is_some() && self.rate.is_none(), "give a rate as well"),
+            ("known_mixes", self.known_mixes.is_some() && trace, "list the mixes under [senders] instead"),
+            ("known_mixes", self.known_mixes.is_some() && disclose, not_disclose),
+            ("cover", self.cover.is_some() && disclose, not_disclose),
+            ("warm_up", self.warm_up.is_some() && disclose, not_disclose),
+        ];
+        for (key, wrong, cure) in misplaced {
+            require(!wrong, &format!("traffic.{key}"), cure)?;
+        }
+
+        let counts = [
+            ("top_senders", self.top_senders),
+            ("senders", self.senders),
+            ("receivers", self.receivers),
+            ("contacts", self.contacts),
+            ("known_mixes", self.known_mixes),
+        ];
+        for (key, count) in counts {
+            let cure = format!("give from 1 to {MAX_MESSAGES}");
+            require(
+                count.is_none_or(|n| (1..=MAX_MESSAGES).contains(&n.into())),
+                &format!("traffic.{key}"),
+                cure,
+            )?;
+        }
+        require(self.messages != Some(0), "traffic.messages", "give at least 1")?;
+        let within = |value: Option<f64>, least: f64, most: f64, key| {
+            require(
+                value.is_none_or(|x| (least..=most).contains(&x)),
+                key,
+                format!("give from {least} to {most:e}"),
+            )
+        };
+        within(self.rate, 1e-9, 1e9, "traffic.rate")?;
+        within(self.duration.map(|time| time.0), 1e-9, 1e12, "traffic.duration")?;
+        within(self.warm_up.map(|time| time.0), 0.0, 1e12, "traffic.warm_up")?;
+        within(self.cover.map(|cover| cover.loops), 0.0, 1e4, "traffic.cover.loop")?;
+        within(self.cover.map(|cover| cover.drops), 0.0, 1e4, "traffic.cover.drop")
+    }
+}
+
+impl Experiment {
+    /// Refuses a network, routing, senders, traffic or calibration that no run could use. It opens no file.
+    pub(super) fn validate_scenario(&self) -> Result<()> {
+        let Self { network, knowledge, traffic, .. } = self;
+        network.validate()?;
+        traffic.validate(self.kind)?;
+        self.calibration.validate()?;
+        if self.kind == Kind::Disclose {
+            return Ok(());
+        }
+        require(!network.groups().is_empty(), "network", "give mixes, or layers")?;
+        if let Some(routing) = &self.routing {
+            require(
+                network.layers.is_none(),
+                "routing",
+                "a route takes one mix from each layer; remove [routing]",
+            )?;
+            routing.validate(network.mixes.as_ref().map_or(0, Names::count))?;
+        }
+        self.senders.iter().try_for_each(|(name, sender)| sender.validate(name))?;
+        require(
+            !knowledge.profiles_from_log || traffic.log.is_some(),
+            "knowledge.profiles_from_log",
+            "there is no traffic.log; remove it",
+        )
+    }
 }

@@ -19,6 +19,10 @@ pub struct Columns {
     pub to: Option<Column>,
     /// In a trace: the link's name.
     pub id: Option<Column>,
+    /// In a trace: when the link arrived.
+    pub arrival: Option<Column>,
+    /// In a trace: the link that a corrupt mix's departure continues.
+    pub previous: Option<Column>,
     /// In a file of observations: who sent or received.
     pub user: Option<Column>,
     /// In a file of observations: whether the row is a send or a receipt.
@@ -54,6 +58,8 @@ impl Columns {
             ("from", &self.from),
             ("to", &self.to),
             ("id", &self.id),
+            ("arrival", &self.arrival),
+            ("previous", &self.previous),
             ("user", &self.user),
             ("event", &self.event),
             ("round", &self.round),
@@ -141,6 +147,11 @@ impl Field {
             "when",
         ];
         Self { key: "time", names, content: Content::Time, required: true }
+    }
+
+    /// A column of the same content under another key and other headers.
+    pub const fn called(self, key: &'static str, names: &'static [&'static str]) -> Self {
+        Self { key, names, ..self }
     }
 
     /// The same column, which a file may lack.

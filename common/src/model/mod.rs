@@ -3,8 +3,11 @@
 //! A path's weight is the probability that its sender would make the choices seen: the length, the
 //! mixes in order, and the receiver if it was delivered.
 
+mod layout;
+
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::layout::{Layout, within};
 use crate::experiment::Per;
 
 /// The adversary's knowledge about the senders of one trace.
@@ -59,6 +62,19 @@ pub struct Lengths {
     pub exactly: Vec<f64>,
     /// `Pr[L >= n]`, the factor of a path still inside its n-th mix.
     pub at_least: Vec<f64>,
+}
+
+impl Lengths {
+    /// Lengths in proportion to `weights`. Gives `None` if none is positive.
+    pub fn new(weights: &[f64]) -> Option<Self> {
+        let weights = &weights[..=weights.iter().rposition(|&weight| weight > 0.0)?];
+        let mut tails = weights.to_vec();
+        for length in (1..tails.len()).rev() {
+            tails[length - 1] += tails[length];
+        }
+        let shares = |values: &[f64]| values.iter().map(|value| value / tails[0]).collect();
+        Some(Self { exactly: shares(weights), at_least: shares(&tails) })
+    }
 }
 
 /// One way of choosing a receiver, cover traffic included. A receiver's probability is `floor` plus

@@ -1,6 +1,15 @@
 //! What an adversary sees: links on the wire, and nothing of how mixes matched them.
 
+mod capture;
+mod file;
+mod rounds;
+
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::capture::{Capture, Fault, NO_LINK, renumber};
+pub(crate) use self::file::{read, write};
 
 /// A position in [`Trace::links`].
 pub type LinkId = u32;
@@ -61,4 +70,89 @@ pub struct Trace {
     pub ids: Vec<String>,
     /// The rounds of all mixes, those of each mix in order of time.
     pub rounds: Vec<Round>,
+}
+
+impl Trace {
+    /// The name of a link: its `id` if the trace has that column, else its row.
+    pub fn link_name(&self, link: LinkId) -> Cow<'_, str> {
+        match self.ids.get(link as usize) {
+            Some(id) => id.into(),
+            None => self.links[link as usize].row.to_string().into(),
+        }
+    }
+
+    /// The names of where a link starts and where it ends.
+    pub fn ends(&self, link: LinkId) -> (&str, &str) {
+        let Link { from, to, .. } = self.links[link as usize];
+        let from = match from {
+            Node::User(sender) => &self.senders[sender as usize],
+            Node::Mix(mix) => &self.mixes[mix as usize],
+        };
+        let to = match to {
+            Node::User(receiver) => &self.receivers[receiver as usize],
+            Node::Mix(mix) => &self.mixes[mix as usize],
+        };
+        (from, to)
+    }
+
+    /// A link for a message to the user, such as `row 4 (M0 to bob)`.
+    pub fn describe_link(&self, link: LinkId) -> String {
+        let (from, to) = self.ends(link);
+        let id = self.ids.get(link as usize).map(|id| format!("id {id}, ")).unwrap_or_default();
+        format!("row {} ({id}{from} to {to})", self.links[link as usize].row)
+    }
+
+    /// A round for a message to the user, such as `round 2 of M0 (rows 5, 6 in; rows 7, 8 out)`.
+    pub fn describe_round(&self, index: usize) -> String {
+        let round = &self.rounds[index];
+        let number = self.rounds[..=index].iter().filter(|other| other.mix == round.mix).count();
+        let rows = |links: &[LinkId]| {
+            let row = |link: &LinkId| self.links[*link as usize].row.to_string();
+            match links {
+                [] => "nothing".to_owned(),
+                [only] => format!("row {}", row(only)),
+                [first, .., last] if links.len() > 6 => {
+                    format!("{} rows from {} to {}", links.len(), row(first), row(last))
+                }
+                few => format!("rows {}", few.iter().map(row).collect::<Vec<_>>().join(", ")),
+            }
+        };
+        let mix = &self.mixes[round.mix as usize];
+        format!("round {number} of {mix} ({} in; {} out)", rows(&round.arrivals), rows(&round.departures))
+    }
+
+    /// The links from senders, in order, each with its sender.
+    pub fn inputs(&self) -> impl Iterator<Item = (LinkId, u32)> {
+        (0..).zip(&self.links).filter_map(|(id, link)| Some((id, link.from.user()?)))
+    }
+
+    /// The links to receivers, in order, each with its receiver.
+    pub fn outputs(&self) -> impl Iterator<Item = (LinkId, u32)> {
+        (0..).zip(&self.links).filter_map(|(id, link)| Some((id, link.to.user()?)))
+    }
+}
+
+impl Node {
+    /// The sender or receiver, unless this is a mix.
+    pub fn user(self) -> Option<u32> {
+        match self {
+            Self::User(user) => Some(user),
+            Self::Mix(_) => None,
+        }
+    }
+
+    pub(crate) fn user_mut(&mut self) -> Option<&mut u32> {
+        match self {
+            Self::User(user) => Some(user),
+            Self::Mix(_) => None,
+        }
+    }
+
+    /// The mix, unless this is a user.
+    pub fn mix(self) -> Option<u32> {
+        match self {
+            Self::User(_) => None,
+            Self::Mix(mix) => Some(mix),
+        }
+    }
 }

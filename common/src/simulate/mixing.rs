@@ -1,0 +1,188 @@
+//! Moving messages through the mixes, event by event.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use rand::RngExt;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+use super::traffic::{Itinerary, exponential};
+use crate::experiment::Mix;
+use crate::model::Layout;
+use crate::trace::{Capture, Link, LinkId, NO_LINK, Node};
+
+/// A message on its way.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Packet {
+    /// The link on which it last travelled.
+    link: LinkId,
+    message: u32,
+    /// The number of mixes that it has left.
+    passed: u32,
+}
+
+#[derive(Clone, Default)]
+struct Pool {
+    held: Vec<Packet>,
+    /// Arrivals since a flush was last called for.
+    fresh: u32,
+}
+
+struct Mixnet<'a> {
+    layout: &'a Layout,
+    itinerary: &'a Itinerary,
+    rng: ChaCha8Rng,
+    now: f64,
+    capture: Capture,
+    pools: Vec<Pool>,
+    /// Packets on a link to a mix, in order of arrival.
+    wire: VecDeque<(f64, u32, Packet)>,
+    /// The bits of each departure time from a Poisson mix. Times are not negative, so the bits sort.
+    delayed: BinaryHeap<Reverse<(u64, Packet)>>,
+    /// Mixes due to flush, once for each flush: at once, or at `tick` if they are timed.
+    due: VecDeque<u32>,
+    tick: f64,
+}
+
+/// The links that `itinerary` gives until `end`, with all matchings. Users keep the itinerary's numbers.
+pub(super) fn run(layout: &Layout, itinerary: &Itinerary, end: f64, rng: ChaCha8Rng) -> Capture {
+    let mut capture = Capture { has_times: true, ..Capture::default() };
+    let links = itinerary.sends.len() + itinerary.hops.len();
+    capture.trace.links.reserve(links);
+    capture.sent.reserve(links);
+    capture.previous.reserve(links);
+    let mut mixnet = Mixnet {
+        layout,
+        itinerary,
+        rng,
+        now: 0.0,
+        capture,
+        pools: vec![Pool::default(); layout.names.len()],
+        wire: VecDeque::new(),
+        delayed: BinaryHeap::new(),
+        due: VecDeque::new(),
+        tick: f64::INFINITY,
+    };
+    for (message, send) in (0..).zip(&itinerary.sends) {
+        mixnet.run_until(send.time);
+        mixnet.now = send.time;
+        mixnet.transmit(Node::User(send.sender), Packet { link: NO_LINK, message, passed: 0 });
+    }
+    mixnet.run_until(end.min(f64::MAX));
+    mixnet.capture
+}
+
+impl Mixnet<'_> {
+    fn run_until(&mut self, time: f64) {
+        let timed = matches!(self.layout.mix, Mix::Timed { .. });
+        loop {
+            let arrival = self.wire.front().map_or(f64::INFINITY, |next| next.0);
+            let departure = self.delayed.peek().map_or(f64::INFINITY, |next| f64::from_bits(next.0.0));
+            let flush = if timed || self.due.is_empty() { self.tick } else { self.now };
+            let next = arrival.min(departure).min(flush);
+            if next > time {
+                return;
+            }
+            self.now = next;
+            // An observer counts all that has arrived by now as held, so arrivals go first.
+            if let Some((_, mix, packet)) = self.wire.pop_front_if(|_| arrival == next) {
+                self.receive(mix, packet);
+            } else if departure == next {
+                if let Some(Reverse((_, packet))) = self.delayed.pop() {
+                    self.forward(packet);
+                }
+            } else {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if let Mix::Timed { .. } = self.layout.mix {
+            // All mixes flush together, so what one sends waits in the next for a whole period.
+            self.tick = f64::INFINITY;
+            let mut mixes = Vec::from(std::mem::take(&mut self.due));
+            mixes.sort_unstable();
+            let take = |mix: u32| std::mem::take(&mut self.pools[mix as usize].held);
+            let batches: Vec<_> = mixes.into_iter().map(take).collect();
+            return batches.into_iter().for_each(|batch| self.forward_all(batch));
+        }
+        let Some(mix) = self.due.pop_front().map(|mix| mix as usize) else { return };
+        match self.layout.mix {
+            Mix::Threshold { threshold } => {
+                let batch = self.pools[mix].held.drain(..threshold as usize).collect();
+                self.forward_all(batch);
+            }
+            Mix::Pool { leave, .. } => {
+                let leaving = (0..self.pools[mix].held.len()).filter(|_| self.rng.random_bool(leave)).count();
+                for _ in 0..leaving {
+                    let held = &mut self.pools[mix].held;
+                    let packet = held.swap_remove(self.rng.random_range(0..held.len()));
+                    self.forward(packet);
+                }
+            }
+            Mix::Timed { .. } | Mix::Poisson { .. } => {}
+        }
+    }
+
+    fn forward_all(&mut self, mut batch: Vec<Packet>) {
+        batch.shuffle(&mut self.rng);
+        batch.into_iter().for_each(|packet| self.forward(packet));
+    }
+
+    fn forward(&mut self, packet: Packet) {
+        let mix = self.itinerary.route(packet.message)[packet.passed as usize];
+        self.transmit(Node::Mix(mix), Packet { passed: packet.passed + 1, ..packet });
+    }
+
+    fn transmit(&mut self, from: Node, packet: Packet) {
+        let next = self.itinerary.route(packet.message).get(packet.passed as usize).copied();
+        let to = next
+            .map_or_else(|| Node::User(self.itinerary.sends[packet.message as usize].receiver), Node::Mix);
+        let link = self.capture.sent.len() as LinkId;
+        self.capture.trace.links.push(Link { from, to, row: link + 1 });
+        self.capture.sent.push(self.now);
+        self.capture.previous.push(packet.link);
+        let arrival = self.now + self.layout.latency;
+        if self.layout.latency > 0.0 {
+            self.capture.arrived.push(arrival);
+        }
+        let packet = Packet { link, ..packet };
+        match next {
+            Some(mix) if arrival > self.now => self.wire.push_back((arrival, mix, packet)),
+            Some(mix) => self.receive(mix, packet),
+            None => {}
+        }
+    }
+
+    fn receive(&mut self, mix: u32, packet: Packet) {
+        let pool = &mut self.pools[mix as usize];
+        match self.layout.mix {
+            Mix::Poisson { mean_delay } => {
+                let departure = self.now + mean_delay.0 * exponential(&mut self.rng);
+                self.delayed.push(Reverse((departure.to_bits(), packet)));
+            }
+            Mix::Timed { period } => {
+                if pool.held.is_empty() {
+                    self.due.push_back(mix);
+                }
+                pool.held.push(packet);
+                if self.tick.is_infinite() {
+                    // Division may round a time on a tick to just below it.
+                    let ticks = (self.now / period.0).floor() + 1.0;
+                    let tick = ticks * period.0;
+                    self.tick = if tick > self.now { tick } else { ((ticks + 1.0) * period.0).max(self.now) };
+                }
+            }
+            Mix::Threshold { threshold } | Mix::Pool { threshold, .. } => {
+                pool.held.push(packet);
+                pool.fresh += 1;
+                if pool.fresh == threshold {
+                    pool.fresh = 0;
+                    self.due.push_back(mix);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Traces as files.
+
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use super::{Capture, Fault, Link, LinkId, NO_LINK, Node, Trace, renumber};
+use crate::experiment::unknown_mix;
+use crate::input::{Columns, Field, Names, Reader, Row};
+use crate::model::Layout;
+use crate::table::{Cell, Tables};
+use crate::{Error, Result};
+
+const FIELDS: [Field; 6] = [
+    Field::name("from", &["from", "source", "src"]),
+    Field::name("to", &["to", "destination", "dest", "dst", "target"]),
+    Field::time().optional(),
+    Field::name("id", &["id", "linkid", "messageid", "msgid"]).optional(),
+    Field::time()
+        .called("arrival", &["arrival", "arrivaltime", "arrived", "arrivedat", "receivedat"])
+        .optional(),
+    Field::name("previous", &["previous", "prev", "continues"]).optional(),
+];
+const FROM: usize = 0;
+const TO: usize = 1;
+const TIME: usize = 2;
+const ID: usize = 3;
+const ARRIVAL: usize = 4;
+const PREVIOUS: usize = 5;
+
+/// Tells mixes from users by their names.
+struct Directory<'a> {
+    names: &'a [String],
+    mixes: FxHashMap<&'a str, u32>,
+    folded: FxHashMap<String, &'a str>,
+    /// Whether the mixes are M0, M1 and so on.
+    numbered: bool,
+}
+
+impl<'a> Directory<'a> {
+    fn new(names: &'a [String]) -> Self {
+        Self {
+            names,
+            mixes: names.iter().map(String::as_str).zip(0..).collect(),
+            folded: names.iter().map(|name| (name.to_lowercase(), name.as_str())).collect(),
+            numbered: names.iter().enumerate().all(|(index, name)| *name == format!("M{index}")),
+        }
+    }
+
+    /// A mix taken for a user would cut paths in two without any sign, so near misses are refused.
+    fn node(&self, row: &Row<'_>, field: usize, users: &mut Names) -> Result<Node> {
+        let name = row.text(field)?;
+        if let Some(&mix) = self.mixes.get(name) {
+            return Ok(Node::Mix(mix));
+        }
+        if let Some(mix) = self.folded.get(&name.to_lowercase()) {
+            return Err(
+                row.error(format!("{name} differs from the mix {mix} only in letter case. Spell them alike"))
+            );
+        }
+        let digits = name.strip_prefix(['M', 'm']).filter(|digits| digits.parse::<u32>().is_ok());
+        if self.numbered && digits.is_some() {
+            let cure = "Give the right number of mixes, or list them by name";
+            return Err(row.error(format!("{}. {cure}", unknown_mix(name, self.names))));
+        }
+        Ok(Node::User(users.id(name)))
+    }
+}
+
+/// Reads a trace and finds its rounds.
+pub(crate) fn read(file: &Path, columns: &Columns, layout: &Layout) -> Result<Capture> {
+    let (mut capture, lines) = read_rows(file, columns, layout)?;
+    sort(&mut capture);
+    if let Err(Fault { link, problem }) = capture.find_rounds(layout) {
+        let line = lines[capture.trace.links[link as usize].row as usize - 1];
+        let problem = format!("this trace is impossible at {}: {problem}", capture.trace.describe_link(link));
+        return Err(Error::file(file, Some(line), problem));
+    }
+    Ok(capture)
+}
+
+/// The links in file order, and the line of each.
+fn read_rows(file: &Path, columns: &Columns, layout: &Layout) -> Result<(Capture, Vec<u64>)> {
+    let mut reader = Reader::open(file, &FIELDS, columns)?;
+    let (has_times, has_ids) = (reader.has(TIME), reader.has(ID));
+    if !has_times && (reader.has(ARRIVAL) || layout.latency > 0.0) {
+        let problem = "arrival times and network.latency need the times of sending. Add a column named time";
+        return Err(Error::file(file, None, problem));
+    }
+    let directory = Directory::new(&layout.names);
+    let (mut senders, mut receivers) = (Names::default(), Names::default());
+    let (mut sent, mut arrivals) = (reader.times(TIME), reader.times(ARRIVAL));
+    let (mut links, mut lines, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut with_arrival, mut continued) = (Vec::new(), Vec::new());
+    while let Some(row) = reader.next_row()? {
+        let (from, to) =
+            (directory.node(&row, FROM, &mut senders)?, directory.node(&row, TO, &mut receivers)?);
+        if from.mix().or(to.mix()).is_none() {
+            let problem = format!("{} and {} are both users", row.text(FROM)?, row.text(TO)?);
+            return Err(row.error(format!(
+                "{problem}, but every link of a trace touches a mix: {}. List the mixes by name, or use \
+                 traffic.log if the file says who wrote to whom",
+                unknown_mix(row.text(TO)?, &layout.names)
+            )));
+        }
+        if has_times {
+            sent.push(&row)?;
+        }
+        if has_ids {
+            ids.push(row.text(ID)?.to_owned());
+        }
+        if row.get(ARRIVAL).is_some() {
+            arrivals.push(&row)?;
+            with_arrival.push(links.len());
+        }
+        if let Some(name) = row.get(PREVIOUS) {
+            continued.push((links.len(), name.to_owned()));
+        }
+        lines.push(row.line());
+        links.push(Link { from, to, row: links.len() as u32 + 1 });
+    }
+    if links.is_empty() {
+        return Err(Error::file(file, None, "the trace has no rows"));
+    }
+
+    let fault = |index: usize, problem: String| Error::file(file, Some(lines[index]), problem);
+    let sent = if has_times { sent.finish()?.0 } else { links.iter().map(|link| link.row.into()).collect() };
+    let mut arrived = Vec::new();
+    if layout.latency > 0.0 || !with_arrival.is_empty() {
+        arrived.extend(sent.iter().map(|time| time + layout.latency));
+    }
+    for (index, time) in with_arrival.into_iter().zip(arrivals.finish()?.0) {
+        if time < sent[index] {
+            return Err(fault(
+                index,
+                "this link arrives before it is sent. Use one clock for both columns".into(),
+            ));
+        }
+        arrived[index] = time;
+    }
+    let previous = resolve(&ids, &continued, links.len(), fault)?;
+    let (senders, receivers) = (senders.into_vec(), receivers.into_vec());
+    let trace = Trace { mixes: layout.names.clone(), senders, receivers, links, ids, rounds: Vec::new() };
+    Ok((Capture { trace, sent, arrived, has_times, previous }, lines))
+}
+
+/// Checks that `ids` differ, and finds the link that each name in `continued` means.
+fn resolve(
+    ids: &[String],
+    continued: &[(usize, String)],
+    links: usize,
+    fault: impl Fn(usize, String) -> Error,
+) -> Result<Vec<LinkId>> {
+    let mut by_id = FxHashMap::default();
+    for (index, id) in ids.iter().enumerate() {
+        if let Some(first) = by_id.insert(id.as_str(), index) {
+            let cure = "Give each link its own id, or remove the column";
+            return Err(fault(index, format!("the id {id} is also that of row {}. {cure}", first + 1)));
+        }
+    }
+    let mut previous = vec![NO_LINK; if continued.is_empty() { 0 } else { links }];
+    for (index, name) in continued {
+        // A data frame writes a column of row numbers with gaps as 12.0.
+        let whole = name.strip_suffix(".0").unwrap_or(name);
+        let (link, what) = if ids.is_empty() {
+            (
+                whole.parse().ok().filter(|row| (1..=links).contains(row)).map(|row| row - 1),
+                "position, from 1,",
+            )
+        } else {
+            (by_id.get(name.as_str()).or(by_id.get(whole)).copied(), "id")
+        };
+        let problem = || format!("previous is {name}, which is not the {what} of any row");
+        previous[*index] = link.ok_or_else(|| fault(*index, problem()))? as LinkId;
+    }
+    Ok(previous)
+}
+
+/// Puts the links in order of time, ties in file order, and numbers users as they then appear.
+fn sort(capture: &mut Capture) {
+    fn arrange<T: Clone>(values: &mut Vec<T>, order: &[u32]) {
+        if !values.is_empty() {
+            *values = order.iter().map(|&old| values[old as usize].clone()).collect();
+        }
+    }
+    let Capture { trace, sent, arrived, previous, .. } = capture;
+    if sent.is_sorted() {
+        return;
+    }
+    let mut order: Vec<u32> = (0..sent.len() as u32).collect();
+    order.sort_by(|&a, &b| (sent[a as usize] + 0.0).total_cmp(&(sent[b as usize] + 0.0)));
+    arrange(&mut trace.links, &order);
+    arrange(&mut trace.ids, &order);
+    arrange(sent, &order);
+    arrange(arrived, &order);
+    arrange(previous, &order);
+    let mut places = vec![0; order.len()];
+    (0..).zip(&order).for_each(|(new, &old)| places[old as usize] = new);
+    previous.iter_mut().filter(|link| **link != NO_LINK).for_each(|link| *link = places[*link as usize]);
+
+    let senders =
+        renumber(trace.links.iter_mut().filter_map(|link| link.from.user_mut()), trace.senders.len());
+    arrange(&mut trace.senders, &senders);
+    let receivers =
+        renumber(trace.links.iter_mut().filter_map(|link| link.to.user_mut()), trace.receivers.len());
+    arrange(&mut trace.receivers, &receivers);
+}
+
+/// Writes `trace.csv`, with the matchings of the corrupt mixes only.
+pub(crate) fn write(capture: &Capture, layout: &Layout, tables: &mut dyn Tables) -> Result<()> {
+    let wanted = [true, true, true, !capture.arrived.is_empty(), layout.corrupt.contains(&true)];
+    let columns = ["time", "from", "to", "arrival", "previous"].into_iter().zip(wanted);
+    tables.begin(
+        "trace.csv",
+        &columns.filter_map(|(name, wanted)| wanted.then_some(name)).collect::<Vec<_>>(),
+    )?;
+    for (id, link) in (0..).zip(&capture.trace.links) {
+        // As text, times keep every digit, so that the file reads back in the same order.
+        let (sent, arrival) = (capture.sent[id as usize].to_string(), capture.arrival(id).to_string());
+        let (from, to) = capture.trace.ends(id);
+        let previous = match link.from.mix().filter(|&mix| layout.corrupt[mix as usize]) {
+            Some(_) => Cell::Count(u64::from(capture.previous[id as usize]) + 1),
+            None => Cell::Empty,
+        };
+        let all = [Cell::Text(&sent), Cell::Text(from), Cell::Text(to), Cell::Text(&arrival), previous];
+        tables.row(
+            &all.into_iter()
+                .zip(wanted)
+                .filter_map(|(cell, wanted)| wanted.then_some(cell))
+                .collect::<Vec<_>>(),
+        )?;
+    }
+    Ok(())
+}

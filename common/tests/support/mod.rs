@@ -1,0 +1,25 @@
+//! Independent answers and random cases for the tests of several areas.
+// Each test binary uses its own part.
+#![allow(dead_code, unused_imports)]
+
+mod enumerate;
+mod generate;
+mod vectors;
+
+use mixtrace_common::Result;
+use mixtrace_common::experiment::Experiment;
+use mixtrace_common::simulate::{Observation, Scenario};
+
+pub(crate) use self::enumerate::{Exact, enumerate, matchings};
+pub(crate) use self::generate::{Case, random_experiment, small_case};
+pub(crate) use self::vectors::{Vector, vectors};
+
+/// The experiment in `text`, which must be well formed.
+pub(crate) fn experiment(text: &str) -> Experiment {
+    toml::from_str(text).unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+/// The observation that an inference on `experiment` analyses.
+pub(crate) fn observe(experiment: &Experiment) -> Result<Observation> {
+    Scenario::load(experiment)?.observe(Scenario::seed_of(experiment))
+}

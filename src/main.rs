@@ -1,16 +1,16 @@
 //! The command line: arguments in, text out.
 
+mod cluster;
 mod failure;
 mod outcome;
 mod run;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::failure::Failure;
-use crate::outcome::{printable, say};
+use crate::outcome::say;
 use crate::run::{ExperimentArgs, Launch};
 
 const STATUSES: &str = "\
@@ -23,6 +23,8 @@ Exit status: 0 done; 2 bad input; 3 finished, but the sampler did not converge o
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    log: cluster::LogOptions,
 }
 
 #[derive(Subcommand)]
@@ -34,6 +36,18 @@ enum Command {
         #[command(flatten)]
         launch: Launch,
     },
+    /// Computes tasks for a run that was started with --listen, until it is over
+    Worker(cluster::WorkerArgs),
+    /// Shows the progress, workers and time left of a live or a stopped run
+    Status(cluster::StatusArgs),
+    /// Writes the results and the report again from what a run has computed so far
+    Report {
+        /// The folder of the run
+        #[arg(value_name = "DIR")]
+        folder: std::path::PathBuf,
+    },
+    /// Computes again, on its own, a task that failed a run
+    Replay(cluster::ReplayArgs),
     /// Prints the JSON Schema of experiment files, for editors
     Schema,
     /// Prints a script that completes commands and options in a shell
@@ -45,8 +59,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    cli.log.init();
     execute(cli.command).unwrap_or_else(|failure| {
-        let _ = writeln!(std::io::stderr(), "mixtrace: {}", printable(&failure));
+        cli.log.complain(&failure);
         failure.exit_code()
     })
 }
@@ -57,6 +72,12 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
             let study = experiment.load()?;
             return launch.run(&study, study.file());
         }
+        Command::Worker(arguments) => return cluster::worker(&arguments),
+        Command::Status(arguments) => return cluster::status(&arguments),
+        Command::Report { folder } => {
+            return cluster::report(&mixtrace_report::RunFolder::study(&folder)?, &folder);
+        }
+        Command::Replay(arguments) => return cluster::replay(&arguments),
         Command::Schema => say(format_args!("{:#}", mixtrace_common::experiment::schema())),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use mixtrace_common::analysis;
 use mixtrace_common::experiment::Study;
-use mixtrace_report::{Results, RunFolder};
+use mixtrace_coordinator::Folder;
+use mixtrace_report::RunFolder;
 
+use crate::cluster::{self, RunOptions};
 use crate::failure::Failure;
-use crate::outcome::announce;
 
 /// Keys set on the command line.
 #[derive(Args)]
@@ -45,35 +45,32 @@ pub(crate) struct Launch {
     /// Discards the results of another experiment in that folder. Tasks that both share are not computed again
     #[arg(long)]
     replace: bool,
+    #[command(flatten)]
+    options: RunOptions,
 }
 
 impl Launch {
     /// Runs `study`, by default in a folder named after `file`.
     pub(crate) fn run(&self, study: &Study, file: &Path) -> Result<ExitCode, Failure> {
         let folder = self.out.clone().unwrap_or_else(|| default_folder(file));
+        self.options.check()?;
         // A mistyped input must not cost the earlier results.
         study.digests()?;
+        if !self.replace {
+            RunFolder::check(&folder, study)?;
+        }
+        let locked = Folder::lock(&folder)?;
         if self.replace && RunFolder::check(&folder, study).is_err() {
             RunFolder::release(&folder)?;
         }
         RunFolder::check(&folder, study)?;
-        let outcome = compute(study, &folder);
+        let outcome = cluster::run(study, &locked, &self.options);
         // Nothing came of this experiment, so its corrected form is welcome here.
         if outcome.as_ref().is_err_and(Failure::is_bad_input) && !RunFolder::has_results(&folder) {
             RunFolder::release(&folder)?;
         }
         outcome
     }
-}
-
-fn compute(study: &Study, folder: &Path) -> Result<ExitCode, Failure> {
-    let mut results = Results::create(&RunFolder::open(folder, study)?, study)?;
-    for (index, point) in study.points.iter().enumerate() {
-        let mut analysis = analysis::plan(&point.experiment).map_err(|error| study.explain(index, error))?;
-        analysis::complete(&mut *analysis).map_err(|error| study.explain(index, error))?;
-        results.add(index, analysis)?;
-    }
-    Ok(announce(&results.commit(false)?, folder))
 }
 
 fn default_folder(file: &Path) -> PathBuf {

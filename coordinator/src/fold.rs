@@ -1,0 +1,164 @@
+//! Takes each point of a sweep from its plan, through its waves, to its results.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use mixtrace_common as common;
+use mixtrace_common::analysis::Analysis;
+use mixtrace_common::task::Task;
+use mixtrace_proto::MAX_CONTENT_BYTES;
+
+use crate::hub::Hub;
+use crate::pending::Wave;
+use crate::replay::task_name;
+use crate::{Error, Journal, Result, lock};
+
+/// How far the scheduler sees past the next answer to fold. It bounds the scheduler's memory.
+const WINDOW: usize = 1 << 16;
+/// How many tasks it is given at a time.
+const STEP: usize = 1 << 12;
+/// With the tasks before it in one message, a task of this size stays under gRPC's limit.
+const MAX_TASK_BYTES: usize = 3 << 20;
+
+/// The points of a run, and where their results go.
+pub trait Sweep: Send + Sync {
+    /// How many points there are.
+    fn points(&self) -> usize;
+
+    /// How messages name a point, if there is a need to.
+    fn label(&self, _point: usize) -> Option<String> {
+        None
+    }
+
+    /// Adds to an error of a point's analysis whatever helps to find its cause.
+    fn explain(&self, _point: usize, error: common::Error) -> common::Error {
+        error
+    }
+
+    /// Plans a point. Several may be planned at once.
+    fn plan(&self, point: usize) -> common::Result<Box<dyn Analysis>>;
+
+    /// Takes a point whose answers are folded in. Points come in order, one at a time.
+    fn record(&self, point: usize, analysis: Box<dyn Analysis>) -> common::Result<()>;
+}
+
+/// Finished points that wait for earlier ones.
+#[derive(Default)]
+pub(crate) struct Finished {
+    next: usize,
+    analyses: BTreeMap<usize, Box<dyn Analysis>>,
+}
+
+/// Does all of one point on this thread, and ends the run if that fails.
+pub(crate) fn drive(hub: &Hub, point: usize, finished: &Mutex<Finished>) {
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let analysis = compute(hub, point)?;
+        let finished = &mut *lock(finished);
+        finished.analyses.insert(point, analysis);
+        while let Some(analysis) = finished.analyses.remove(&finished.next) {
+            hub.sweep
+                .record(finished.next, analysis)
+                .map_err(|error| hub.sweep.explain(finished.next, error))?;
+            finished.next += 1;
+            hub.count(|progress| progress.recorded += 1);
+        }
+        Ok(())
+    }));
+    let panicked = |_| Err(Error::Analysis("mixtrace has a bug; the message above shows where".to_owned()));
+    if let Err(error) = outcome.unwrap_or_else(panicked) {
+        hub.end(Err(error));
+    }
+}
+
+fn compute(hub: &Hub, point: usize) -> Result<Box<dyn Analysis>> {
+    let explain = |error| hub.sweep.explain(point, error);
+    let mut analysis = hub.sweep.plan(point).map_err(explain)?;
+    let mut planned = 0;
+    loop {
+        let tasks = analysis.next_wave().map_err(explain)?;
+        if tasks.is_empty() {
+            hub.count(|progress| {
+                progress.computed += 1;
+                progress.tasks_of_computed += planned;
+            });
+            return Ok(analysis);
+        }
+        tasks.iter().try_for_each(check_size)?;
+        planned += tasks.len() as u64;
+        let keys = tasks.iter().map(Task::key).collect();
+        fold_wave(hub, &Arc::new(Wave { point, tasks, keys }), analysis.as_mut())?;
+    }
+}
+
+fn fold_wave(hub: &Hub, wave: &Arc<Wave>, analysis: &mut dyn Analysis) -> Result<()> {
+    let missing: Vec<_> =
+        (0..wave.keys.len()).filter(|&index| !hub.journal.contains(&wave.keys[index])).collect();
+    hub.count(|progress| {
+        progress.tasks += wave.keys.len() as u64;
+        progress.tasks_reused += (wave.keys.len() - missing.len()) as u64;
+        progress.backlog += missing.len() as u64;
+    });
+    let mut backlog = missing.chunks(STEP).peekable();
+    for (index, key) in wave.keys.iter().enumerate() {
+        while let Some(step) = backlog.next_if(|step| step[0] < index + WINDOW) {
+            hub.submit(wave, step);
+        }
+        let answer = loop {
+            match hub.journal.read(key)? {
+                Some(answer) => break answer,
+                None => hub.wait_for(wave, index)?,
+            }
+        };
+        match analysis.absorb(index, &answer) {
+            Err(error @ common::Error::Malformed(_)) => {
+                // Left in the journal, it would stop every later run too.
+                hub.journal.retract(key)?;
+                return Err(Error::Analysis(format!(
+                    "discarded the answer to task {}: {error}",
+                    task_name(key)
+                )));
+            }
+            outcome => outcome.map_err(|error| hub.sweep.explain(wave.point, error))?,
+        }
+    }
+    Ok(())
+}
+
+fn check_size(task: &Task) -> Result<()> {
+    let named_inputs = task.inputs.len() * (size_of::<common::task::Digest>() + 2);
+    if task.work.len() + named_inputs > MAX_TASK_BYTES
+        || task.inputs.iter().any(|input| input.bytes().len() > MAX_CONTENT_BYTES)
+    {
+        let limits = format!("{} MiB, or {} GiB for an input", MAX_TASK_BYTES >> 20, MAX_CONTENT_BYTES >> 30);
+        return Err(Error::BadInput(format!("a task is larger than {limits}; make the experiment smaller")));
+    }
+    Ok(())
+}
+
+/// Records every point of `sweep` from the journal in `dir`, computing nothing. A point stops at
+/// its first missing answer. Returns whether none was missing.
+pub fn fold_journal(dir: &Path, sweep: &dyn Sweep) -> Result<bool> {
+    let journal = Journal::open(dir)?;
+    let mut is_complete = true;
+    for point in 0..sweep.points() {
+        let explain = |error| sweep.explain(point, error);
+        let mut analysis = sweep.plan(point).map_err(explain)?;
+        'waves: loop {
+            let tasks = analysis.next_wave().map_err(explain)?;
+            if tasks.is_empty() {
+                break;
+            }
+            for (index, task) in tasks.into_iter().enumerate() {
+                let Some(answer) = journal.read(&task.key())? else {
+                    is_complete = false;
+                    break 'waves;
+                };
+                analysis.absorb(index, &answer).map_err(explain)?;
+            }
+        }
+        sweep.record(point, analysis).map_err(explain)?;
+    }
+    Ok(is_complete)
+}

@@ -1,0 +1,60 @@
+//! The count of points and tasks, and the choice of when to begin another point.
+
+use crate::status::Status;
+
+/// More points than this are never in memory at once, however many workers there are.
+const MAX_OPEN_POINTS: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub points: usize,
+    /// Points begun, always the first ones.
+    pub begun: usize,
+    /// Points that need no more tasks.
+    pub computed: usize,
+    /// Points whose results are written.
+    pub recorded: usize,
+    /// Points that wait for an answer, and so use no CPU here.
+    pub waiting: usize,
+    /// How many points may plan and fold at once.
+    pub planners: usize,
+    pub tasks: u64,
+    /// The tasks of the computed points.
+    pub tasks_of_computed: u64,
+    pub tasks_reused: u64,
+    pub tasks_computed: u64,
+    /// Tasks that are planned but not yet with the scheduler.
+    pub backlog: u64,
+}
+
+impl Progress {
+    /// Whether to begin another point, given that `threads` workers have nothing left to take.
+    pub(crate) fn has_room(&self, threads: usize) -> bool {
+        self.begun < self.points
+            && self.begun - self.computed - self.waiting < self.planners
+            && self.begun - self.recorded < (2 * threads + 2).min(MAX_OPEN_POINTS)
+    }
+
+    /// The counts of a status, with `pending` tasks at the scheduler.
+    pub(crate) fn status(&self, pending: usize) -> Status {
+        let (sample, points) = match self.computed {
+            0 => (self.tasks, self.begun.max(1)),
+            computed => (self.tasks_of_computed, computed),
+        };
+        let guess = |count: usize| (sample as f64 * count as f64 / points as f64) as u64;
+        let tasks_expected = match self.computed == self.points {
+            true => self.tasks,
+            false => guess(self.points).max(self.tasks + guess(self.points - self.begun)),
+        };
+        Status {
+            points: self.points,
+            points_done: self.recorded,
+            tasks: self.tasks,
+            tasks_expected,
+            tasks_done: self.tasks.saturating_sub(self.backlog + pending as u64),
+            tasks_reused: self.tasks_reused,
+            tasks_computed: self.tasks_computed,
+            ..Status::default()
+        }
+    }
+}

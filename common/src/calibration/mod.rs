@@ -1,5 +1,10 @@
 //! The calibration analysis.
-#![allow(missing_docs)]
+#![allow(missing_docs, dead_code)]
+mod findings;
+mod residuals;
+mod scores;
+pub use self::findings::*;
+pub use self::scores::Scores;
 use crate::{Result, analysis::Analysis, experiment::Experiment, task::Blob};
 use serde::{Deserialize, Serialize};
 
@@ -10,11 +15,6 @@ impl Work {
     pub(crate) fn compute(self, _inputs: &[Blob]) -> Result<Vec<u8>> {
         match self {}
     }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Findings {
-    pub passed: bool,
 }
 
 pub(crate) fn plan(_experiment: &Experiment) -> Result<Box<dyn Analysis>> {

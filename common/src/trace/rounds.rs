@@ -7,25 +7,33 @@ use crate::experiment::Mix;
 use crate::model::Layout;
 
 impl Capture {
-    /// Fills in the trace's rounds, or finds the earliest fault.
+    /// Fills in the trace's rounds, or finds a fault.
     pub(crate) fn find_rounds(&mut self, layout: &Layout) -> Result<(), Fault> {
         if layout.layered {
             self.check_layers(layout)?;
+        }
+        let mixes = self.by_mix();
+        // A mix that sends more than it ever receives explains best whatever else is wrong.
+        let overdrawn = mixes.iter().filter_map(|whole| {
+            Some((whole.departures.len() <= whole.arrivals.len(), self.check_counts(whole).err()?))
+        });
+        if let Some((_, fault)) = overdrawn.min_by_key(|(balanced, fault)| (*balanced, fault.link)) {
+            return Err(fault);
         }
         let mut rounds = Vec::new();
         let mut faults = Vec::new();
         let last_input = self.trace.links.iter().rposition(|link| link.from.user().is_some());
         let last_input = last_input.map_or(f64::NEG_INFINITY, |link| self.sent[link]);
-        for whole in self.by_mix() {
+        for whole in mixes {
             let corrupt = layout.corrupt[whole.mix as usize];
-            let split = self.check_counts(&whole).and_then(|()| match layout.mix {
+            let split = match layout.mix {
                 Mix::Threshold { threshold } => self.threshold_rounds(&whole, threshold as usize, last_input),
                 Mix::Timed { period } => self.timed_rounds(&whole, period.0),
                 Mix::Poisson { .. } => Ok(stretches(whole)),
                 Mix::Pool { threshold, .. } => {
                     self.check_first_flush(&whole, threshold).map(|()| stretches(whole))
                 }
-            });
+            };
             match split.and_then(|split| if corrupt { self.expose(&split) } else { Ok(split) }) {
                 Ok(split) => rounds.extend(split),
                 Err(fault) => faults.push(fault),

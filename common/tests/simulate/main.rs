@@ -1,7 +1,12 @@
-//! The trace reader, the simulator and the statistics.
+//! The trace reader, the simulator, the statistics and the calibration.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod enumeration;
+mod folder;
+mod knowledge;
+mod settings;
+mod simulator;
 mod statistics;
+mod traces;

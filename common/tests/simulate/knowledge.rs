@@ -1,0 +1,115 @@
+//! From what the experiment says of senders to the adversary's model.
+
+use mixtrace_common::model::{Model, Profile, Topology};
+
+use crate::folder::{Folder, assert_refused};
+
+const NETWORK: &str = "network.mixes = 3|network.mix = { kind = 'threshold', threshold = 3 }";
+const TRACE: (&str, &str) = ("t.csv", "from,to|ann,M0|bob,M0|cy,M0|M0,x|M0,y|M0,ann");
+const KNOWN: &str = "senders.ann = { mixes = { M0 = 3, M2 = 1 }, profile = { x = 3, z = 1 } }";
+
+fn model(folder: &Folder, keys: &str) -> Model {
+    folder.observe(&format!("{NETWORK}|traffic.trace = 't.csv'|{keys}")).unwrap().model
+}
+
+fn profile(model: &Model, sender: usize) -> &Profile {
+    &model.profiles[model.senders[sender].profile as usize]
+}
+
+#[test]
+fn weights_are_normalised_and_lengths_cut_to_the_mixes_known() {
+    let model = model(&Folder::with(&[TRACE]), KNOWN);
+    let routes = &model.routes[model.senders[0].routes as usize];
+    assert_eq!(routes.mixes, [(0, 0.75), (2, 0.25)]);
+    assert_eq!(
+        (&routes.lengths.exactly, &routes.lengths.at_least),
+        (&vec![0.0, 0.5, 0.5], &vec![1.0, 1.0, 0.5])
+    );
+    assert_eq!(profile(&model, 0), &Profile { floor: 0.0, contacts: vec![(0, 0.75)] });
+    // The receivers are x, y and ann, who are seen, and z, who is only in a profile.
+    assert_eq!(profile(&model, 1), &Profile { floor: 0.25, contacts: vec![] });
+    assert_eq!(model.senders[1], model.senders[2]);
+}
+
+#[test]
+fn cover_is_part_of_each_profile() {
+    let keys = format!("{KNOWN}|traffic.cover = {{ loop = 2, drop = 1 }}|traffic.receivers = 8");
+    let model = model(&Folder::with(&[TRACE]), &keys);
+    assert_eq!(
+        profile(&model, 0),
+        &Profile { floor: 0.25 / 8.0, contacts: vec![(0, 0.25 * 0.75), (2, 0.5)] }
+    );
+    assert_eq!(profile(&model, 1), &Profile { floor: 0.5 / 8.0, contacts: vec![] });
+}
+
+#[test]
+fn ignoring_changes_the_model_and_not_the_traffic() {
+    let folder = Folder::with(&[]);
+    let keys = format!("{NETWORK}|traffic = {{ messages = 60, senders = 5, contacts = 2, known_mixes = 2 }}");
+    let full = folder.observe(&keys).unwrap();
+    let ignoring = |what: &str| {
+        let observation = folder.observe(&format!("{keys}|adversary.ignores = ['{what}']")).unwrap();
+        assert_eq!((&observation.trace, &observation.truth), (&full.trace, &full.truth));
+        observation.model
+    };
+    assert!(full.model.routes.len() > 1 && full.model.profiles.len() > 1);
+    assert_eq!(ignoring("routing"), Model { topology: Topology::Memoryless, ..full.model.clone() });
+    let model = ignoring("mix_knowledge");
+    assert_eq!(
+        (model.routes.len(), model.routes[0].mixes.len(), &model.profiles),
+        (1, 3, &full.model.profiles)
+    );
+    let model = ignoring("profiles");
+    assert_eq!(
+        (model.profiles, model.routes),
+        (vec![Profile { floor: 0.2, contacts: vec![] }], full.model.routes)
+    );
+}
+
+#[test]
+fn tables_in_files_say_the_same_as_the_experiment() {
+    let mixes = ("m.csv", "Sender;Mix;Weight|ann;M2;0,5|ann;M0;1,5");
+    let profiles = ("p.csv", "Contacts, 2024||receiver,sender,count|z,ann,1|x,ann,3");
+    let folder = Folder::with(&[TRACE, mixes, profiles]);
+    assert_eq!(model(&folder, "knowledge = { mixes = 'm.csv', profiles = 'p.csv' }"), model(&folder, KNOWN));
+}
+
+#[test]
+fn faults_in_tables_name_the_line() {
+    let cases = [
+        ("sender,mix|ann,M0|ann,M7", "k.csv:3", "no mix named M7"),
+        ("sender,mix|ann,M0|ann,M0", "k.csv:3", "earlier row"),
+        ("sender,mix,weight|ann,M0,-1", "k.csv:2", "no weight"),
+        ("sender,mix,weight|ann,M0,1|bob,M0,0", "k.csv:3", "all weights of bob"),
+        ("sender,mix|cy,M0", "senders.cy.mixes", "keep one"),
+    ];
+    for (table, place, cause) in cases {
+        let keys =
+            format!("{NETWORK}|traffic.trace = 't.csv'|knowledge.mixes = 'k.csv'|senders.cy.mixes.M0 = 1");
+        assert_refused(Folder::with(&[TRACE, ("k.csv", table)]).observe(&keys), &[place, cause]);
+    }
+}
+
+#[test]
+fn a_misspelt_sender_is_reported() {
+    let keys = format!("{NETWORK}|traffic.trace = 't.csv'|senders.Ann.profile.x = 1");
+    let facts = Folder::with(&[TRACE]).observe(&keys).unwrap().facts;
+    assert!(facts.to_string().contains("1 sent nothing (Ann)"), "{facts}");
+}
+
+#[test]
+fn a_log_is_replayed_and_can_give_the_profiles() {
+    let folder = Folder::with(&[("log.csv", "sender,receiver,time|a,x,100|b,y,101|a,y,102|a,x,104|a,x,115")]);
+    let keys = "network.mixes = 1|network.mix = { kind = 'timed', period = 10 }|traffic.log = 'log.csv'";
+    let observation = folder.observe(&format!("{keys}|knowledge.profiles_from_log = true")).unwrap();
+    let (trace, truth) = (&observation.trace, observation.truth.as_ref().unwrap());
+    let ends =
+        truth.messages.iter().map(|m| [trace.ends(m.input).0, trace.ends(m.output.unwrap()).1].concat());
+    assert_eq!(ends.collect::<Vec<_>>(), ["ax", "by", "ay", "ax", "ax"]);
+    assert_eq!(trace.rounds.iter().map(|round| round.arrivals.len()).collect::<Vec<_>>(), [4, 1]);
+    assert_eq!(observation.facts.latency.unwrap().mean, (10.0 + 9.0 + 8.0 + 6.0 + 5.0) / 5.0);
+    let x = trace.receivers.iter().position(|name| name == "x").unwrap() as u32;
+    assert!(profile(&observation.model, 0).contacts.contains(&(x, 0.75)));
+    assert_eq!(folder.observe(keys).unwrap().model.profiles.len(), 1);
+    assert_refused(folder.observe(&format!("{keys}|senders.a.profile.x = 1")), &["log.csv", "a writes to y"]);
+}

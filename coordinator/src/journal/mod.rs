@@ -74,9 +74,9 @@ impl Journal {
         for (segment, (_, path)) in (0..).zip(&segments) {
             let visit = |record: Record, extent: Extent| {
                 let Some(&key) = record.key.first_chunk() else { return };
-                if record.numerics != NUMERICS {
-                    foreign += 1;
-                } else if record.retracted {
+                // A key hashes the version of the numerics, so no task will ask for these.
+                foreign += u64::from(record.numerics != NUMERICS);
+                if record.retracted {
                     index.remove(&key);
                 } else {
                     match index.entry(key) {

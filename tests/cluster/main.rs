@@ -1,0 +1,8 @@
+//! The coordinator and its workers: as a library with scripted tasks, and as real processes.
+
+mod door;
+mod journal;
+mod scripted;
+#[path = "../support/mod.rs"]
+mod support;
+mod tasks;

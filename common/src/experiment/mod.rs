@@ -64,6 +64,7 @@ impl Experiment {
     pub fn validate(&self) -> Result<()> {
         self.validate_scenario()?;
         self.sampler.validate()?;
+        self.focus.validate()?;
         Ok(())
     }
 

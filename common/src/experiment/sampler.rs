@@ -14,10 +14,10 @@ pub struct Sampler {
     /// The largest standard error of a link probability. The mean total-variation error of a
     /// message stays under five times this. By default 0.005, or 0.02 when calibrating.
     pub precision: Option<f64>,
-    /// The number of independent chains to begin with. By default 16.
+    /// The number of independent chains: a multiple of 16, and by default 16.
     pub chains: Option<u32>,
     /// The most sweeps of one chain before it is reported as not converged. By default 1,000,000,
-    /// or fewer on a large trace.
+    /// or fewer if the chains of a large trace disagree.
     pub max_sweeps: Option<u64>,
     /// For `paper`: the steps between samples. By default 6,011, or 7,011 from 100 messages.
     pub iterations: Option<u64>,
@@ -68,6 +68,11 @@ impl Default for Flips {
 }
 
 impl Sampler {
+    /// The precision, with its default for one inference.
+    pub fn precision(&self) -> f64 {
+        self.precision.unwrap_or(0.005)
+    }
+
     /// Refuses values that no run could use.
     pub fn validate(&self) -> Result<()> {
         let require = |holds: bool, key: &str, cure: &str| {
@@ -78,7 +83,11 @@ impl Sampler {
             "precision",
             "give a standard error from 0.00001 to 0.5",
         )?;
-        require(self.chains.is_none_or(|n| (4..=4096).contains(&n)), "chains", "give from 4 to 4096 chains")?;
+        require(
+            self.chains.is_none_or(|n| (16..=4096).contains(&n) && n % 16 == 0),
+            "chains",
+            "give a multiple of 16, up to 4096",
+        )?;
         require(
             self.max_sweeps.is_none_or(|n| (8..=1_000_000_000).contains(&n)),
             "max_sweeps",
@@ -131,6 +140,26 @@ pub struct Focus {
     pub targets: Option<Targets>,
     /// Two senders, for how well the adversary can tell which of them sent an output.
     pub unlinkability: Option<[String; 2]>,
+}
+
+impl Focus {
+    /// Refuses values that no trace could use.
+    pub fn validate(&self) -> Result<()> {
+        if matches!(&self.targets, Some(Targets::Count(0)))
+            || self.targets == Some(Targets::Names(Vec::new()))
+        {
+            return Err(Error::setting(
+                "focus.targets",
+                "give at least one target, or remove the key for all",
+            ));
+        }
+        match &self.unlinkability {
+            Some([first, second]) if first == second => {
+                Err(Error::setting("focus.unlinkability", "give two different senders"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Some of a trace's messages.

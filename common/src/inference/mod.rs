@@ -1,22 +1,75 @@
-//! The inference analysis.
-#![allow(missing_docs)]
-use crate::{Result, analysis::Analysis, experiment::Experiment, task::Blob};
-use serde::{Deserialize, Serialize};
+//! Who talks to whom: the posterior over the hidden states of one trace.
+//!
+//! A hidden state matches every departure from a mix to an earlier arrival there, and weighs the
+//! product of its paths' weights. [`infer`] sums over those states exactly where it can, and samples
+//! them elsewhere. It sees a [`Trace`] and a [`Model`], and never what a simulator knows.
 
-#[derive(Serialize, Deserialize)]
-pub enum Work {}
+mod chain;
+mod classes;
+mod engine;
+mod estimate;
+mod exact;
+mod impossible;
+mod layout;
+mod plan;
+mod posterior;
+mod problem;
+mod results;
+mod selection;
+mod sources;
+mod tally;
+mod weights;
+mod work;
 
-impl Work {
-    pub(crate) fn compute(self, _inputs: &[Blob]) -> Result<Vec<u8>> {
-        match self {}
+pub use self::classes::Classes;
+use self::engine::Engine;
+pub use self::estimate::Estimate;
+use self::exact::Flow;
+pub(crate) use self::plan::plan;
+pub use self::posterior::{Contact, Posterior};
+use self::problem::Problem;
+pub use self::results::{
+    Algorithm, Anonymity, Convergence, Distribution, Entropy, Exposed, Findings, HeatMap, Histogram, Named,
+    Role, RoundNetwork, RoundNode, Unlinkability,
+};
+use self::sources::Sources;
+pub use self::work::Work;
+use crate::experiment::{Method, Sampler};
+use crate::model::Model;
+use crate::trace::Trace;
+use crate::{Error, Result, Seed};
+
+/// The posterior of every message of `trace`, computed on this thread.
+///
+/// Check [`Posterior::converged`] before using it. The errors are [`Error::Impossible`] for a trace that
+/// cannot have happened, and [`Error::GaveUp`] if no hidden state that fits it was found.
+pub fn infer(trace: &Trace, model: &Model, sampler: &Sampler, seed: Seed) -> Result<Posterior> {
+    sampler.validate()?;
+    let problem = Problem::new(trace, model, sampler.method != Method::Paper);
+    impossible::check(&problem).map_err(|failure| failure.explain(trace))?;
+    let forward =
+        Engine::goes_forward(&problem, sampler).then(|| Sources::new(Flow::onward(&problem))).transpose()?;
+    let mut engine = Engine::new(problem, sampler, seed, forward);
+    loop {
+        let wave = engine.next_wave()?;
+        if wave.is_empty() {
+            return engine.finish().ok_or_else(|| Error::Malformed("the tasks gave no posterior".into()));
+        }
+        for (index, task) in wave.iter().enumerate() {
+            engine.absorb(trace, index, &task.compute()?)?;
+        }
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Findings {
-    pub converged: bool,
-}
-
-pub(crate) fn plan(_experiment: &Experiment) -> Result<Box<dyn Analysis>> {
-    Err(crate::Error::setting("kind", "inference is not built yet"))
+/// What an adversary believes who takes every message held to be equally likely to leave next, and
+/// knows nothing of routes or contacts. `sampler` sets only the precision of contact probabilities.
+pub fn forward_rule(trace: &Trace, sampler: &Sampler, seed: Seed) -> Result<Posterior> {
+    let sampler = Sampler { precision: sampler.precision, ..Sampler::default() };
+    let model = Model {
+        topology: crate::model::Topology::Memoryless,
+        routes: Vec::new(),
+        profiles: Vec::new(),
+        senders: vec![crate::model::Habits { routes: 0, profile: 0 }; trace.senders.len()],
+    };
+    infer(trace, &model, &sampler, seed)
 }

@@ -1,0 +1,291 @@
+//! The sampler of Troncoso and Danezis (2009), on the corrected path weights.
+//!
+//! One chain swaps two connections of a random round at each step, and is looked at rarely. It never
+//! leaves the valid states, and so cannot reach them all.
+
+use rand::{Rng, RngExt};
+use serde::{Deserialize, Serialize};
+
+use super::counter::Counter;
+use super::monitor::{Draw, Series};
+use super::start;
+use super::state::State;
+use super::waves::{Errors, evidence};
+use super::weigher::{Weigher, WithWeigher, with_weigher};
+use crate::experiment::{Flips, Sampler};
+use crate::inference::Convergence;
+use crate::inference::estimate::GROUPS;
+use crate::inference::impossible::Failure;
+use crate::inference::layout::{NONE, Span, below};
+use crate::inference::problem::Problem;
+use crate::inference::tally::{Counts, Tally};
+use crate::inference::weights::Label;
+use crate::trace::LinkId;
+use crate::{Error, Result, Seed};
+
+/// Out of 65,536, the chances of Q_none and Q_det, which the paper leaves open.
+const Q_NONE: u32 = 655;
+const Q_DET: u32 = 3_277;
+
+/// A whole run.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Run {
+    seed: Seed,
+    iterations: u64,
+    burn_in: u64,
+    samples: u32,
+    p_flip: Flips,
+}
+
+/// What a run found. Consecutive batches of samples stand in for independent groups.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Report {
+    batches: Vec<Counts>,
+    draws: Vec<Draw>,
+}
+
+impl Run {
+    /// The settings of `sampler`, with the paper's Table 1 for the rest.
+    pub(crate) fn new(problem: &Problem, sampler: &Sampler, seed: Seed) -> Self {
+        Self {
+            seed,
+            iterations: sampler.iterations.unwrap_or(if problem.layout.inputs.len() < 100 {
+                6_011
+            } else {
+                7_011
+            }),
+            burn_in: sampler.burn_in.unwrap_or(8_011),
+            samples: sampler.samples.unwrap_or(500),
+            p_flip: sampler.p_flip.unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn run(self, problem: &Problem) -> Result<Report, Failure> {
+        let state = start::find(problem, &mut self.seed.child("start", 0).rng())?;
+        with_weigher(problem, Job { run: self, problem, state })
+    }
+
+    fn stride(self) -> u32 {
+        self.samples.div_ceil(512)
+    }
+
+    /// Adds `report` to `tally`. One chain can only be compared with itself, quarter by quarter.
+    pub(crate) fn absorb(self, problem: &Problem, tally: &mut Tally, report: Report) -> Result<Convergence> {
+        if report.batches.len() != GROUPS || report.draws.len() < 16 {
+            return Err(Error::Malformed("the paper's sampler reports too few samples".into()));
+        }
+        for (group, counts) in report.batches.iter().enumerate() {
+            tally.add(problem, group, counts)?;
+        }
+        let chains = report.draws.chunks_exact(report.draws.len() / 2).map(<[_]>::to_vec).collect();
+        let series = Series { chains, stride: self.stride().into() };
+        let rhat = series.rhat();
+        Ok(Convergence {
+            converged: rhat.is_none_or(|rhat| rhat <= 1.1),
+            samples: self.samples.into(),
+            ..evidence(&series, rhat, Errors::of(problem, tally))
+        })
+    }
+}
+
+struct Job<'a> {
+    run: Run,
+    problem: &'a Problem,
+    state: State,
+}
+
+impl WithWeigher for Job<'_> {
+    type Output = Result<Report, Failure>;
+
+    fn run(self, weigher: impl Weigher) -> Self::Output {
+        let Self { run, problem, state } = self;
+        let layout = &problem.layout;
+        let mut chain = Chain::new(problem, weigher, state, run.p_flip);
+        let mut rng = run.seed.rng();
+        (0..run.burn_in).for_each(|_| chain.step(&mut rng));
+        let mut report = Report { batches: Vec::new(), draws: Vec::new() };
+        let mut inputs = vec![NONE; layout.inside() as usize + 1];
+        let mut labels = Vec::new();
+        let bounds = |group: u32| run.samples * group / GROUPS as u32;
+        for group in 0..GROUPS as u32 {
+            let mut counter = Counter::new(problem);
+            for sample in bounds(group)..bounds(group + 1) {
+                (0..run.iterations).for_each(|_| chain.step(&mut rng));
+                labels.clear();
+                for &input in &layout.inputs {
+                    inputs[chain.state.end(layout, input) as usize] = input;
+                    let noncompliant = chain.state.labels[input as usize] == Label::Noncompliant;
+                    labels.extend(problem.weights.noncompliance.map(|_| f64::from(u8::from(noncompliant))));
+                }
+                let input_of = |output| inputs[output as usize];
+                counter.add(input_of, &labels)?;
+                if sample % run.stride() == 0 {
+                    report.draws.push(Draw::new(problem, &chain.state, input_of, &labels));
+                }
+            }
+            report.batches.push(counter.finish());
+        }
+        Ok(report)
+    }
+}
+
+/// A path's label, its weight with that label's prior, and whether it keeps the compliant rules.
+#[derive(Clone, Copy)]
+struct Labelled {
+    label: Label,
+    weight: f64,
+    keeps_rules: bool,
+}
+
+struct Chain<'a, W: Weigher> {
+    problem: &'a Problem,
+    weigher: W,
+    state: State,
+    /// Set if a swap may flip its paths' labels.
+    p_flip: Option<Flips>,
+    /// By input.
+    paths: Vec<Labelled>,
+    /// The rounds in which a swap can change something.
+    rounds: Vec<Span>,
+    /// The inputs whose labels only Q_det changes.
+    deterministic: Vec<LinkId>,
+}
+
+impl<'a, W: Weigher> Chain<'a, W> {
+    fn new(problem: &'a Problem, weigher: W, state: State, p_flip: Flips) -> Self {
+        let (layout, weights) = (&problem.layout, &problem.weights);
+        let fixed = |&input: &LinkId| {
+            let links = std::iter::successors(Some(input), |&link| Some(state.after[link as usize]));
+            let mut arrivals = links.take_while(|&link| layout.mix[link as usize] != NONE);
+            weights.noncompliance.is_some()
+                && (weights.per_sender()
+                    || arrivals.all(|link| {
+                        layout.rounds[layout.round_of(link) as usize].reach == 0
+                            || layout.joins[link as usize] == layout.inside()
+                    }))
+        };
+        let deterministic = layout.inputs.iter().copied().filter(fixed).collect();
+        let blank = Labelled { label: Label::Either, weight: 0.0, keeps_rules: true };
+        let mut chain = Self {
+            problem,
+            weigher,
+            state,
+            p_flip: weights.noncompliance.filter(|_| !weights.per_sender()).map(|_| p_flip),
+            paths: vec![blank; layout.inside() as usize],
+            rounds: layout.rounds.iter().copied().filter(|round| round.reach > 0).collect(),
+            deterministic,
+        };
+        for &input in &layout.inputs {
+            let mut path = chain.whole(input, chain.state.labels[input as usize]);
+            if chain.p_flip.is_some() {
+                path = chain.whole(input, Label::Compliant);
+                path = if path.weight > 0.0 { path } else { chain.whole(input, Label::Noncompliant) };
+            }
+            chain.set(input, path);
+        }
+        chain
+    }
+
+    fn set(&mut self, input: LinkId, path: Labelled) {
+        self.paths[input as usize] = path;
+        self.state.labels[input as usize] = path.label;
+    }
+
+    /// The present path of `input` under `label`.
+    fn whole(&mut self, input: LinkId, label: Label) -> Labelled {
+        let head = self.weigher.enter(input, label);
+        let tail = self.weigher.tail_at(&self.state, self.state.after[input as usize]);
+        let prior = if self.p_flip.is_some() { self.problem.weights.prior(label) } else { 1.0 };
+        let weight = prior * self.weigher.weigh(&self.state, head, tail);
+        let compliant = self.weigher.relabel(head, Label::Compliant);
+        Labelled { label, weight, keeps_rules: self.weigher.weigh(&self.state, compliant, tail) > 0.0 }
+    }
+
+    #[inline]
+    fn step(&mut self, rng: &mut impl Rng) {
+        let (first, second) = (rng.next_u64(), rng.next_u64());
+        match first as u32 & 0xffff {
+            ..Q_NONE => {}
+            kind if kind < Q_NONE + Q_DET && !self.deterministic.is_empty() => self.relabel(rng),
+            _ if self.rounds.is_empty() => {}
+            _ => {
+                let round = self.rounds[below(self.rounds.len() as u32, (first >> 32) as u32) as usize];
+                let product = (second >> 32) * u64::from(round.len);
+                let (i, j) = ((product >> 32) as u32, below(round.len - 1, product as u32));
+                let [a, b] = [i, j + u32::from(j >= i)]
+                    .map(|k| self.problem.layout.arrivals[(round.start + k) as usize]);
+                if self.state.can_swap(&self.problem.layout, a, b) {
+                    self.swap(a, b, (f64::from(second as u32) + 0.5) / 4_294_967_296.0, rng);
+                }
+            }
+        }
+    }
+
+    /// Q_swap.
+    #[inline]
+    fn swap(&mut self, a: LinkId, b: LinkId, uniform: f64, rng: &mut impl Rng) {
+        let mut ratio = 1.0;
+        let proposed = [(a, b), (b, a)].map(|(own, other)| {
+            let head = self.weigher.head_at(&self.state, own);
+            let tail = self.weigher.tail_at(&self.state, self.state.after[other as usize]);
+            let old = self.paths[W::input(head) as usize];
+            let mut new = old;
+            if let Some(p_flip) = self.p_flip {
+                let [compliant, other] = [Label::Compliant, Label::Noncompliant]
+                    .map(|label| self.weigher.weigh(&self.state, self.weigher.relabel(head, label), tail));
+                let forth = chance(p_flip, old.label, compliant > 0.0);
+                let flips = rng.random::<f32>() < forth as f32;
+                let label = if flips { old.label.flipped() } else { old.label };
+                let back = chance(p_flip, label, old.keeps_rules);
+                ratio *= if flips { back / forth } else { (1.0 - back) / (1.0 - forth) };
+                let weight = if label == Label::Compliant { compliant } else { other };
+                new = Labelled {
+                    label,
+                    weight: weight * self.problem.weights.prior(label),
+                    keeps_rules: compliant > 0.0,
+                };
+            } else {
+                new.weight = self.weigher.weigh(&self.state, head, tail);
+            }
+            ratio *= new.weight / old.weight;
+            (W::input(head), new)
+        });
+        if uniform < ratio {
+            self.state.swap(a, b);
+            proposed.into_iter().for_each(|(input, path)| self.set(input, path));
+        }
+    }
+
+    /// Q_det. A label that covers all of a sender's messages changes only here.
+    fn relabel(&mut self, rng: &mut impl Rng) {
+        let (problem, weights) = (self.problem, &self.problem.weights);
+        let input = self.deterministic[below(self.deterministic.len() as u32, rng.next_u32()) as usize];
+        let old = self.state.labels[input as usize];
+        let own = [input];
+        let (inputs, mut ratio) = match weights.per_sender() {
+            true => {
+                (problem.messages_of(problem.user(input)), weights.prior(old.flipped()) / weights.prior(old))
+            }
+            false => (&own[..], 1.0),
+        };
+        for &input in inputs {
+            ratio *= self.whole(input, old.flipped()).weight / self.paths[input as usize].weight;
+        }
+        if rng.random::<f64>() < ratio {
+            for &input in inputs {
+                let path = self.whole(input, old.flipped());
+                self.set(input, path);
+            }
+        }
+    }
+}
+
+/// The chance of proposing to flip `label` on a new path that does or does not keep the rules.
+fn chance(p_flip: Flips, label: Label, keeps_rules: bool) -> f64 {
+    match (label == Label::Compliant, keeps_rules) {
+        (true, true) => p_flip.compliant_compliant,
+        (true, false) => p_flip.compliant_noncompliant,
+        (false, true) => p_flip.noncompliant_compliant,
+        (false, false) => p_flip.noncompliant_noncompliant,
+    }
+}

@@ -1,0 +1,163 @@
+//! A hidden state: which arrival each departure continues, and who is non-compliant.
+
+use rand::Rng;
+use serde::{Deserialize, Serialize};
+
+use crate::inference::layout::{Layout, NONE, below};
+use crate::inference::problem::Problem;
+use crate::inference::weights::{Label, Verdict};
+use crate::trace::LinkId;
+use crate::{Error, Result};
+
+/// A matching that respects time, valid or not, with a label for each message.
+pub(crate) struct State {
+    /// For a departure, the arrival that it continues. `NONE` for an input.
+    pub(crate) before: Vec<LinkId>,
+    /// For an arrival, the departure that continues it, or [`Layout::inside`].
+    pub(crate) after: Vec<LinkId>,
+    /// For an input, its label.
+    pub(crate) labels: Vec<Label>,
+}
+
+/// A [`State`] on its way from one task to the next.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Saved {
+    /// For each departure, how many links earlier its arrival is.
+    gaps: Vec<u32>,
+    labels: Vec<Label>,
+}
+
+/// One message's way through the network, cut after one of its arrivals.
+#[derive(Default)]
+pub(crate) struct Path {
+    pub(crate) input: LinkId,
+    pub(crate) mixes: Vec<u32>,
+    /// The number of mixes before the cut.
+    cut: usize,
+    /// `NONE` if it is still inside.
+    pub(crate) receiver: u32,
+}
+
+impl State {
+    fn empty(layout: &Layout, label: Label) -> Self {
+        let links = layout.inside() as usize + 1;
+        Self { before: vec![NONE; links], after: vec![layout.inside(); links], labels: vec![label; links] }
+    }
+
+    /// A matching drawn uniformly from those that respect time.
+    pub(crate) fn random(layout: &Layout, label: Label, rng: &mut impl Rng) -> Self {
+        let mut state = Self::empty(layout, label);
+        let mut pool = layout.arrivals.clone();
+        for departure in &layout.departures {
+            let first = departure.slot as usize;
+            pool.swap(first, first + below(departure.held, rng.next_u32()) as usize);
+            state.join(pool[first], departure.link);
+        }
+        state
+    }
+
+    pub(crate) fn save(&self, problem: &Problem) -> Saved {
+        let layout = &problem.layout;
+        let label =
+            |input| if problem.weights.per_sender() { self.labels[input as usize] } else { Label::Either };
+        Saved {
+            gaps: layout.departures.iter().map(|d| d.link - self.before[d.link as usize]).collect(),
+            labels: layout.inputs.iter().map(|&input| label(input)).collect(),
+        }
+    }
+
+    /// Restores `saved`, which came from a peer and must be a valid state of `problem`.
+    pub(crate) fn restore(problem: &Problem, saved: &Saved) -> Result<Self> {
+        let layout = &problem.layout;
+        let invalid = || Error::Malformed("a chain's state does not fit its trace".into());
+        if saved.gaps.len() != layout.departures.len() || saved.labels.len() != layout.inputs.len() {
+            return Err(invalid());
+        }
+        let mut state = Self::empty(layout, Label::Either);
+        for (departure, &gap) in layout.departures.iter().zip(&saved.gaps) {
+            let arrival = departure.link.checked_sub(gap).filter(|&arrival| {
+                layout.joins[arrival as usize] <= departure.link
+                    && layout.round_of(arrival) == layout.round[departure.slot as usize]
+                    && state.after[arrival as usize] == layout.inside()
+            });
+            state.join(arrival.ok_or_else(invalid)?, departure.link);
+        }
+        let mut path = Path::default();
+        for (&input, &label) in layout.inputs.iter().zip(&saved.labels) {
+            state.labels[input as usize] = label;
+            path.read(layout, &state, input, layout.inside());
+            if path.verdict(problem, label).faults > 0 {
+                return Err(invalid());
+            }
+        }
+        Ok(state)
+    }
+
+    pub(crate) fn join(&mut self, arrival: LinkId, departure: LinkId) {
+        self.after[arrival as usize] = departure;
+        self.before[departure as usize] = arrival;
+    }
+
+    /// Whether two arrivals of one round have different departures, and time lets them exchange these.
+    pub(crate) fn can_swap(&self, layout: &Layout, a: LinkId, b: LinkId) -> bool {
+        let (from_a, from_b) = (self.after[a as usize], self.after[b as usize]);
+        from_a != from_b && layout.joins[a as usize] <= from_b && layout.joins[b as usize] <= from_a
+    }
+
+    pub(crate) fn swap(&mut self, a: LinkId, b: LinkId) {
+        let (from_a, from_b) = (self.after[a as usize], self.after[b as usize]);
+        self.join(a, from_b);
+        self.join(b, from_a);
+    }
+
+    /// The link `hops` after `link`.
+    pub(crate) fn follow(&self, link: LinkId, hops: u32) -> LinkId {
+        (0..hops).fold(link, |link, _| self.after[link as usize])
+    }
+
+    /// The output that `link` leads to, or [`Layout::inside`].
+    pub(crate) fn end(&self, layout: &Layout, mut link: LinkId) -> LinkId {
+        while layout.mix[link as usize] != NONE {
+            link = self.after[link as usize];
+        }
+        link
+    }
+}
+
+impl Path {
+    /// Reads the path through `arrival`. Links from `horizon` on count as not yet sent.
+    pub(crate) fn read(&mut self, layout: &Layout, state: &State, arrival: LinkId, horizon: LinkId) {
+        self.read_head(layout, state, arrival);
+        self.read_tail(layout, state, state.after[arrival as usize], horizon);
+    }
+
+    pub(crate) fn read_head(&mut self, layout: &Layout, state: &State, mut link: LinkId) {
+        self.mixes.clear();
+        while link != NONE {
+            self.mixes.push(layout.mix[link as usize]);
+            self.input = link;
+            link = state.before[link as usize];
+        }
+        self.mixes.reverse();
+        self.cut = self.mixes.len();
+    }
+
+    pub(crate) fn read_tail(&mut self, layout: &Layout, state: &State, mut link: LinkId, horizon: LinkId) {
+        while link < horizon && layout.mix[link as usize] != NONE {
+            self.mixes.push(layout.mix[link as usize]);
+            link = state.after[link as usize];
+        }
+        self.receiver = if link < horizon { layout.user[link as usize] } else { NONE };
+    }
+
+    /// Becomes `head` up to its cut, and then `tail` from its cut.
+    pub(crate) fn splice(&mut self, head: &Self, tail: &Self) {
+        self.mixes.clear();
+        self.mixes.extend(head.mixes[..head.cut].iter().chain(&tail.mixes[tail.cut..]));
+        (self.input, self.cut, self.receiver) = (head.input, head.cut, tail.receiver);
+    }
+
+    pub(crate) fn verdict(&self, problem: &Problem, label: Label) -> Verdict {
+        problem.weights.path(problem.user(self.input), label, &self.mixes, self.receiver)
+    }
+}

@@ -1,0 +1,230 @@
+//! Deciding, on complete waves of chains, whether and how long to go on.
+
+use super::monitor::Series;
+use super::{Report, Stretch};
+use crate::experiment::Sampler;
+use crate::inference::Convergence;
+use crate::inference::estimate::GROUPS;
+use crate::inference::problem::Problem;
+use crate::inference::tally::Tally;
+use crate::inference::work::Job;
+use crate::task::{Blob, Task};
+use crate::{Error, Result, Seed};
+
+/// Chains agree below this R-hat, at which each is about 20 autocorrelation times long.
+const RHAT: f64 = 1.05;
+/// The swaps of a task beyond which a chain is forked, so that more workers can share a wave.
+const TASK_STEPS: u64 = 200_000_000;
+const MAX_FORKS: u64 = 64;
+
+/// The errors of a tally.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Errors {
+    pub(crate) largest: f64,
+    pub(crate) total_variation: f64,
+    label: f64,
+}
+
+impl Errors {
+    pub(crate) fn of(problem: &Problem, tally: &Tally) -> Self {
+        let (mut errors, mut messages) = (Self::default(), 0.0);
+        for class in (0..problem.inputs.len()).filter(|&class| problem.scope.analysed[class as usize]) {
+            let row: Vec<_> = tally.row(problem, class).collect();
+            let cells = row.iter().map(|(outputs, p)| (problem.outputs.size(*outputs), p.error()));
+            for (links, error) in cells.chain([(1.0, problem.delivered(&row).error())]) {
+                errors.largest = errors.largest.max(error);
+                errors.total_variation += problem.inputs.size(class) * links * error;
+            }
+            errors.label = errors.label.max(tally.noncompliance(problem, class).error());
+            messages += problem.inputs.size(class);
+        }
+        // Half the sum of absolute errors, each of which is sqrt(2 / pi) standard errors on average.
+        errors.total_variation *= 0.398_942_28 / f64::max(messages, 1.0);
+        errors
+    }
+
+    /// How many times larger they are than `precision` allows.
+    fn excess(self, precision: f64) -> f64 {
+        self.largest.max(self.label).max(self.total_variation / 5.0) / precision
+    }
+}
+
+pub(crate) struct Waves {
+    seed: Seed,
+    precision: f64,
+    chains: usize,
+    /// The most sweeps of a chain, and the most while chains disagree.
+    budget: u64,
+    patience: u64,
+    spent: u64,
+    wave: u64,
+    /// The current wave, but for its seeds.
+    stretch: Stretch,
+    forks: u64,
+    /// Where each chain stands.
+    positions: Vec<Blob>,
+    current: Series,
+    /// The longest wave in the tally, its length and its R-hat.
+    judged: (Series, u64, Option<f64>),
+    /// The errors after the last wave, and the samples that they came from.
+    errors: (Errors, u64),
+    converged: bool,
+}
+
+impl Waves {
+    pub(crate) fn new(problem: &Problem, sampler: &Sampler, seed: Seed) -> Self {
+        let (steps, precision) = (steps(problem), sampler.precision());
+        let scale = (0.005 / precision) * (0.005 / precision);
+        let budget = sampler.max_sweeps.unwrap_or((1e6 * scale.max(1.0)) as u64);
+        let patience =
+            sampler.max_sweeps.unwrap_or(((2e8 * scale.min(1.0)) as u64 / steps).clamp(5_000, 1_000_000));
+        let sweeps = (50_000 / steps).clamp(64, 512).min(budget * 3 / 4);
+        let excursion_steps = if is_rigid(problem) { steps / 8 } else { steps / 256 }.max(8);
+        Self {
+            seed,
+            precision,
+            chains: sampler.chains.map_or(GROUPS, |chains| chains as usize),
+            budget: budget
+                .min(countable(problem) / sampler.chains.map_or(1, |n| u64::from(n) / GROUPS as u64)),
+            patience,
+            spent: 0,
+            wave: 0,
+            stretch: Stretch { seed, burn_in: sweeps / 3, sweeps, excursion_steps },
+            forks: 1,
+            positions: Vec::new(),
+            current: Series::default(),
+            judged: Default::default(),
+            errors: Default::default(),
+            converged: false,
+        }
+    }
+
+    /// The next wave, or none. Counts from chains that disagreed are dropped as burn-in.
+    pub(crate) fn next(&mut self, problem: &Problem, blob: &Blob, tally: &mut Tally) -> Result<Vec<Task>> {
+        if self.wave > 0 && !self.go_on(problem, tally) {
+            return Ok(Vec::new());
+        }
+        self.wave += 1;
+        self.spent += self.stretch.burn_in + self.stretch.sweeps * self.forks;
+        self.current = Series { chains: Vec::new(), stride: self.stretch.stride() };
+        let positions = std::mem::take(&mut self.positions);
+        let tasks = (0..self.chains * self.forks as usize).map(|index| {
+            let seed = self.seed.child("wave", self.wave).child("chain", index as u64);
+            let inputs = std::iter::once(blob).chain(positions.get(index % self.chains)).cloned();
+            Job::Chain(Stretch { seed, ..self.stretch }).task(inputs.collect())
+        });
+        tasks.collect()
+    }
+
+    /// Folds in the report of the task at `index`. Forks of a chain share its group, so that their
+    /// common start cannot make the errors look small.
+    pub(crate) fn absorb(
+        &mut self,
+        problem: &Problem,
+        tally: &mut Tally,
+        index: usize,
+        report: Report,
+    ) -> Result<()> {
+        if report.draws.len() as u64 != self.stretch.sweeps.div_ceil(self.stretch.stride()) {
+            return Err(Error::Malformed("a chain reports the wrong number of draws".into()));
+        }
+        tally.add(problem, index % GROUPS, &report.counts)?;
+        if index < self.chains {
+            self.positions.push(Blob::of(&report.position)?);
+            self.current.chains.push(report.draws);
+        }
+        Ok(())
+    }
+
+    /// Judges the wave that has ended, and plans another if one is needed and allowed.
+    fn go_on(&mut self, problem: &Problem, tally: &mut Tally) -> bool {
+        let sweeps = self.stretch.sweeps;
+        if sweeps >= self.judged.1 {
+            let rhat = self.current.rhat();
+            self.judged = (std::mem::take(&mut self.current), sweeps, rhat);
+        }
+        let samples = tally.samples.iter().sum::<u64>();
+        let (before, samples_before) =
+            std::mem::replace(&mut self.errors, (Errors::of(problem, tally), samples));
+        let excess = self.errors.0.excess(self.precision);
+        // Chains stuck apart in one corner of a large trace barely raise R-hat, but their error stays.
+        let stalled = samples_before > 0
+            && samples >= 4 * samples_before
+            && excess > f64::max(1.0, 0.9 * before.excess(self.precision));
+        let agree = self.judged.2.is_none_or(|rhat| rhat <= RHAT) && !stalled;
+        self.converged = agree && excess <= 1.0;
+        let left =
+            if agree { self.budget } else { self.budget.min(self.patience) }.saturating_sub(self.spent);
+        if self.converged || left < if agree { 8 } else { 2 * self.judged.1 } {
+            return false;
+        }
+        let steps = steps(problem);
+        if agree {
+            let counted = samples / self.chains as u64;
+            let wanted = counted as f64 * (1.15 * excess * excess - 1.0).clamp(0.25, 24.0);
+            let wanted = (wanted as u64).clamp(8, left);
+            self.forks = (wanted / (TASK_STEPS / steps).max(self.judged.1)).clamp(1, MAX_FORKS);
+            self.stretch = Stretch { burn_in: 0, sweeps: wanted / self.forks, ..self.stretch };
+        } else {
+            let sweeps = (3 * self.judged.1).min(left * 7 / 8);
+            let excursion_steps = (2 * self.stretch.excursion_steps).min(steps.max(64));
+            self.stretch = Stretch { burn_in: sweeps / 8, sweeps, excursion_steps, ..self.stretch };
+            (self.forks, self.errors.1, *tally) = (1, 0, Tally::default());
+        }
+        true
+    }
+
+    /// The evidence on `tally`. None if some group has no samples yet.
+    pub(crate) fn convergence(&self, problem: &Problem, tally: &Tally) -> Option<Convergence> {
+        let samples = tally.samples.iter().sum::<u64>();
+        if tally.samples.contains(&0) {
+            return None;
+        }
+        let errors = if samples == self.errors.1 { self.errors.0 } else { Errors::of(problem, tally) };
+        Some(Convergence {
+            converged: self.converged,
+            chains: self.chains as u32,
+            samples,
+            precision: Some(self.precision),
+            ..evidence(&self.judged.0, self.judged.2, errors)
+        })
+    }
+}
+
+/// What `series` and `errors` show, for one chain that has not converged.
+pub(crate) fn evidence(series: &Series, rhat: Option<f64>, errors: Errors) -> Convergence {
+    Convergence {
+        converged: false,
+        chains: 1,
+        samples: 0,
+        precision: None,
+        largest_error: errors.largest,
+        total_variation: errors.total_variation,
+        rhat,
+        ess: series.ess(),
+        independent_after: series.independent_after(),
+        traces: series.traces(),
+    }
+}
+
+/// The swaps in a sweep.
+fn steps(problem: &Problem) -> u64 {
+    problem.layout.departures.len().max(1) as u64
+}
+
+/// The most samples of a group that cannot overflow its counts.
+fn countable(problem: &Problem) -> u64 {
+    let classes = (0..problem.inputs.len()).map(|class| problem.inputs.members(class).len());
+    let senders = (0..problem.senders()).filter(|&sender| problem.scope.joint[sender as usize]);
+    let most = classes.chain(senders.map(|sender| problem.messages_of(sender).len())).max();
+    u64::from(u32::MAX) / most.unwrap_or(1) as u64
+}
+
+/// Whether the model rules out so much that swaps between valid states are likely to get stuck.
+fn is_rigid(problem: &Problem) -> bool {
+    let weights = &problem.weights;
+    let gapless = |exactly: &[f64]| exactly.iter().skip(1).is_sorted_by_key(|&p| p == 0.0);
+    weights.profiles.iter().any(|profile| profile.floor == 0.0)
+        || weights.routes.len() > 1
+        || (weights.free && weights.routes.iter().any(|routes| !gapless(&routes.lengths.exactly)))
+}

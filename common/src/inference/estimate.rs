@@ -1,0 +1,87 @@
+//! A number with its Monte Carlo error.
+
+use std::ops::{AddAssign, Mul};
+
+/// Chains are pooled into this many independent groups, whose spread gives every error.
+pub(crate) const GROUPS: usize = 16;
+
+/// Student's t at 97.5% for 15 degrees of freedom, over the normal quantile. It makes 1.96 errors a
+/// 95% interval although the error is itself estimated.
+const WIDENING: f64 = 2.131_449_5 / Z_975;
+
+/// The normal quantile of a 95% interval.
+pub(crate) const Z_975: f64 = 1.959_964;
+
+/// A posterior mean. Sums and multiples of estimates keep their true errors, correlations included.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Estimate {
+    /// The estimate from all chains.
+    pub value: f64,
+    /// How far each group of chains is from `value`.
+    deviations: [f64; GROUPS],
+}
+
+impl Estimate {
+    /// A value with no error.
+    pub fn exact(value: f64) -> Self {
+        Self { value, deviations: [0.0; GROUPS] }
+    }
+
+    /// The mean of a quantity, from each group's sum of it and number of samples.
+    pub(crate) fn mean(sums: [f64; GROUPS], samples: &[u64; GROUPS]) -> Self {
+        let total = samples.iter().sum::<u64>().max(1) as f64;
+        let value = sums.iter().sum::<f64>() / total;
+        let share = GROUPS as f64 / total;
+        Self { value, deviations: std::array::from_fn(|g| (sums[g] - value * samples[g] as f64) * share) }
+    }
+
+    /// The standard error: 0 for an exact value.
+    pub fn error(&self) -> f64 {
+        WIDENING * self.variance().sqrt()
+    }
+
+    /// Two independent estimates, each from half of the chains.
+    pub fn halves(&self) -> [f64; 2] {
+        let shift = self.deviations[..GROUPS / 2].iter().sum::<f64>() / (GROUPS / 2) as f64;
+        [self.value + shift, self.value - shift]
+    }
+
+    pub(crate) fn variance(&self) -> f64 {
+        self.deviations.iter().map(|d| d * d).sum::<f64>() / (GROUPS * (GROUPS - 1)) as f64
+    }
+
+    /// The same deviations around another value, as for a function that is linear nearby.
+    pub(crate) fn at(self, value: f64) -> Self {
+        Self { value, ..self }
+    }
+
+    /// One minus this probability. Rounding never leaves a trace of an impossible event.
+    pub(crate) fn complement(self) -> Self {
+        if self.value > 1.0 - 1e-9 { Self::default() } else { (self * -1.0).at(1.0 - self.value) }
+    }
+}
+
+impl AddAssign for Estimate {
+    fn add_assign(&mut self, other: Self) {
+        self.value += other.value;
+        for (mine, theirs) in self.deviations.iter_mut().zip(other.deviations) {
+            *mine += theirs;
+        }
+    }
+}
+
+impl Mul<f64> for Estimate {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        Self { value: self.value * factor, deviations: self.deviations.map(|d| d * factor) }
+    }
+}
+
+impl std::iter::Sum for Estimate {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        let mut sum = Self::default();
+        terms.for_each(|term| sum += term);
+        sum
+    }
+}

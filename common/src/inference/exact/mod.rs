@@ -1,0 +1,12 @@
+//! Posteriors that need no Markov chain.
+
+mod flow;
+pub(crate) mod forward;
+mod lattice;
+mod prefixes;
+
+pub(crate) use self::flow::{Flow, Origins};
+pub(crate) use self::lattice::{Lattice, Marginals};
+
+/// A message is followed until less than this much of its probability is left in the mixes.
+pub(crate) const NEGLIGIBLE: f64 = 1e-10;

@@ -1,0 +1,103 @@
+//! Findings in plain words.
+
+use std::fmt;
+
+use super::{Algorithm, Convergence, Findings, Unlinkability};
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Forward => "the forward computation, which is exact here",
+            Self::Exact => "an exact sum over all hidden states",
+            Self::Sampler => "the sampler",
+            Self::Paper => "the 2009 paper's sampler",
+        })
+    }
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.converged {
+            f.write_str("NOT CONVERGED: do not use these numbers. ")?;
+        }
+        match &self.anonymity {
+            Some(a) => writeln!(
+                f,
+                "A delivered message has {:.2} bits of anonymity on average, like one of {:.1} equally likely \
+                 outputs. The least protected 5% have {:.2} bits or less.",
+                a.mean,
+                libm::exp2(a.mean),
+                a.p5
+            )?,
+            None => {
+                writeln!(f, "No message that is measured was delivered, so there is no anonymity to report.")?
+            }
+        }
+        writeln!(f, "\n{} messages entered and {} were delivered.", self.messages, self.delivered)?;
+        if self.analysed < self.messages {
+            writeln!(f, "{} of them were analysed.", self.analysed)?;
+        }
+        writeln!(f, "Method: {}.", self.method)?;
+        if let Some(convergence) = &self.convergence {
+            writeln!(f, "{convergence}")?;
+        }
+        if let Some(bits) = self.forward_rule_entropy {
+            writeln!(f, "The forward rule, which ignores routes and contacts, would claim {bits:.2} bits.")?;
+        }
+        let views = [
+            ("over a message's receivers", &self.receiver_anonymity),
+            ("over an output's inputs", &self.origin_anonymity),
+            ("over an output's senders", &self.sender_anonymity),
+        ];
+        let views: Vec<_> = views
+            .iter()
+            .filter_map(|(name, view)| view.as_ref().map(|view| format!("{:.2} bits {name}", view.mean)))
+            .collect();
+        if !views.is_empty() {
+            writeln!(f, "Mean entropy: {}.", views.join(", "))?;
+        }
+        if let Some(unlinkability) = &self.unlinkability {
+            writeln!(f, "{unlinkability}")?;
+        }
+        let traffic = self.traffic.to_string();
+        let rest = traffic.lines().chain(self.notes.iter().map(String::as_str));
+        rest.into_iter().try_for_each(|line| writeln!(f, "{line}"))
+    }
+}
+
+impl fmt::Display for Convergence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} samples from {} chain{}; largest standard error {:.4}, mean total-variation error {:.4}",
+            self.samples,
+            self.chains,
+            if self.chains == 1 { "" } else { "s" },
+            self.largest_error,
+            self.total_variation
+        )?;
+        if let Some(rhat) = self.rhat {
+            write!(f, ", R-hat {rhat:.3}")?;
+        }
+        f.write_str(match (self.converged, self.precision) {
+            (true, _) => ".",
+            (false, Some(_)) => ". Raise sampler.max_sweeps, or ask for less precision.",
+            (false, None) => ". Raise sampler.iterations, or use the default method.",
+        })
+    }
+}
+
+impl fmt::Display for Unlinkability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [first, second] = &self.senders;
+        write!(
+            f,
+            "Telling {first} from {second}: certain for {:.1}% of their outputs",
+            100.0 * self.certain
+        )?;
+        match self.mean_absolute {
+            Some(mean) => write!(f, ", and a mean absolute log likelihood ratio of {mean:.2} for the rest."),
+            None => f.write_str("."),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Every method against brute force, on random combinations of all options.
+
+use std::collections::BTreeMap;
+
+use mixtrace_common::experiment::Method;
+use mixtrace_common::inference::{Algorithm, Estimate, Posterior};
+use mixtrace_common::simulate::Observation;
+
+use crate::support::{Exact, small_case};
+use crate::{agrees, links, paired, posterior, sampler};
+
+/// The first quantity on which `found` is wrong.
+fn disagreement(observation: &Observation, found: &Posterior, exact: &Exact) -> Option<String> {
+    let (mut expected, mut contacts) = (BTreeMap::new(), BTreeMap::new());
+    for sender in 0..observation.trace.senders.len() as u32 {
+        for contact in found.contacts(sender) {
+            expected.insert((sender, contact.receiver), contact.expected);
+            contacts.insert((sender, contact.receiver), contact.probability);
+        }
+    }
+    let labels: BTreeMap<_, Estimate> = observation
+        .trace
+        .inputs()
+        .filter_map(|(input, _)| Some((input, found.noncompliance(input)?)))
+        .collect();
+    // Where links are exact, contacts may still be drawn, and a rare one missed.
+    let close = |name, (estimate, exact): &(Estimate, f64)| {
+        agrees(found, *estimate, *exact) || (name == "contact" && (estimate.value - exact).abs() < 0.002)
+    };
+    let tables = [
+        ("link", paired(&links(found), &exact.links)),
+        ("expected messages", paired(&expected, &exact.expected_messages)),
+        ("contact", paired(&contacts, &exact.contacts)),
+        ("label", paired(&labels, &exact.noncompliant)),
+    ];
+    tables.iter().find_map(|(name, pairs)| {
+        let (estimate, exact) = pairs.iter().find(|pair| !close(*name, pair))?;
+        Some(format!("{name}: {} ± {} for {exact}", estimate.value, estimate.error()))
+    })
+}
+
+#[test]
+fn the_default_agrees_with_brute_force() {
+    let mut used = Vec::new();
+    for seed in 0..300 {
+        let case = small_case(seed);
+        let found = posterior(&case.observation, &sampler(Method::Auto, 0.005), seed);
+        assert_eq!(
+            disagreement(&case.observation, &found, &case.exact),
+            None,
+            "{:?}\n{}",
+            found.algorithm,
+            case.text
+        );
+        assert!(found.converged(), "{}", case.text);
+        used.push(found.algorithm);
+    }
+    for algorithm in [Algorithm::Forward, Algorithm::Exact, Algorithm::Sampler] {
+        assert!(used.iter().filter(|&&used| used == algorithm).count() >= 20, "{algorithm:?}");
+    }
+}
+
+#[test]
+fn the_sampler_agrees_with_brute_force() {
+    for seed in 300..600 {
+        let case = small_case(seed);
+        let found = posterior(&case.observation, &sampler(Method::Sampler, 0.005), seed);
+        assert_eq!(disagreement(&case.observation, &found, &case.exact), None, "{}", case.text);
+        assert!(found.converged(), "{}", case.text);
+    }
+}
+
+#[test]
+fn brute_force_exposes_a_wrong_weight_for_messages_still_inside() {
+    let caught = (0..60).filter(|&seed| {
+        let mut case = small_case(seed);
+        for routes in &mut case.observation.model.routes {
+            (1..)
+                .zip(&mut routes.lengths.at_least)
+                .for_each(|(hops, weight)| *weight /= f64::from(hops * hops));
+        }
+        let found = posterior(&case.observation, &sampler(Method::Sampler, 0.005), seed);
+        disagreement(&case.observation, &found, &case.exact).is_some()
+    });
+    assert!(caught.count() >= 10);
+}

@@ -1,0 +1,234 @@
+//! The tables and findings of an `infer` experiment.
+
+use std::collections::BTreeMap;
+
+use mixtrace_common::analysis::{self, complete, plan};
+use mixtrace_common::experiment::Experiment;
+use mixtrace_common::inference::{Algorithm, Findings};
+use mixtrace_common::table::{Cell, Tables};
+use mixtrace_common::{Result, Seed};
+use rand::RngExt;
+
+use crate::entropy;
+use crate::support::{experiment, small_case};
+
+type Row = BTreeMap<&'static str, String>;
+
+#[derive(Default)]
+struct Memory {
+    tables: BTreeMap<&'static str, Vec<Row>>,
+    current: (&'static str, Vec<&'static str>),
+}
+
+impl Tables for Memory {
+    fn begin(&mut self, name: &'static str, columns: &[&'static str]) -> Result<()> {
+        self.tables.entry(name).or_default();
+        self.current = (name, columns.to_vec());
+        Ok(())
+    }
+
+    fn row(&mut self, cells: &[Cell<'_>]) -> Result<()> {
+        assert_eq!(cells.len(), self.current.1.len(), "{}", self.current.0);
+        let texts = cells.iter().map(|cell| match *cell {
+            Cell::Text(text) => text.to_owned(),
+            Cell::Count(count) => count.to_string(),
+            Cell::Number(number) => number.to_string(),
+            Cell::Flag(flag) => flag.to_string(),
+            Cell::Empty => String::new(),
+        });
+        self.tables
+            .entry(self.current.0)
+            .or_default()
+            .push(self.current.1.iter().copied().zip(texts).collect());
+        Ok(())
+    }
+}
+
+fn run(experiment: &Experiment) -> (Findings, BTreeMap<&'static str, Vec<Row>>) {
+    let (mut analysis, mut memory) = (plan(experiment).unwrap(), Memory::default());
+    complete(&mut *analysis).unwrap();
+    let Some(analysis::Findings::Infer(findings)) = analysis.finish(&mut memory).unwrap() else { panic!() };
+    let json = serde_json::to_string(&findings).unwrap();
+    (serde_json::from_str(&json).unwrap(), memory.tables)
+}
+
+fn number(row: &Row, column: &str) -> f64 {
+    row[column].parse().unwrap()
+}
+
+/// The entropy of `cells`, and of their sums by user.
+fn entropies(cells: &[(&str, f64)]) -> [f64; 2] {
+    let mut users: BTreeMap<&str, f64> = BTreeMap::new();
+    cells.iter().for_each(|&(user, p)| *users.entry(user).or_default() += p);
+    [entropy(cells.iter().map(|cell| cell.1)), entropy(users.values().copied())]
+}
+
+#[test]
+fn entropies_from_both_sides_agree_with_brute_force() {
+    for seed in 0..120 {
+        let case = small_case(seed);
+        let (trace, (findings, tables)) = (&case.observation.trace, run(&case.experiment));
+        let slack = if findings.method == Algorithm::Sampler { 0.003 } else { 1e-7 };
+        let check = |row: &Row, prefix: &str, exact: f64| {
+            let [bits, high] = ["entropy", "high"].map(|column| number(row, &format!("{prefix}{column}")));
+            assert!(
+                (bits - exact).abs() <= 3.0 * (high - bits) + slack,
+                "{prefix}: {exact} {row:?}\n{}",
+                case.text
+            );
+        };
+        for ((input, _), row) in trace.inputs().zip(&tables["anonymity.csv"]) {
+            let cells: Vec<_> =
+                trace.outputs().map(|(o, _)| (trace.ends(o).1, case.exact.link(input, Some(o)))).collect();
+            assert_eq!(
+                row["entropy"].is_empty(),
+                cells.iter().all(|cell| cell.1 == 0.0),
+                "{row:?}\n{}",
+                case.text
+            );
+            if !row["entropy"].is_empty() {
+                ["", "receiver_"]
+                    .into_iter()
+                    .zip(entropies(&cells))
+                    .for_each(|(prefix, exact)| check(row, prefix, exact));
+                let likeliest = case.exact.link(input, Some(number(row, "likeliest_output") as u32 - 1));
+                assert!(
+                    cells.iter().all(|cell| cell.1 <= likeliest + 10.0 * slack),
+                    "{row:?}\n{}",
+                    case.text
+                );
+            }
+        }
+        for ((output, _), row) in trace.outputs().zip(&tables["origins.csv"]) {
+            let cells: Vec<_> =
+                trace.inputs().map(|(i, _)| (trace.ends(i).0, case.exact.link(i, Some(output)))).collect();
+            ["", "sender_"]
+                .into_iter()
+                .zip(entropies(&cells))
+                .for_each(|(prefix, exact)| check(row, prefix, exact));
+        }
+        let total: f64 = tables["links.csv"].iter().map(|row| number(row, "probability")).sum();
+        assert!((total - findings.messages as f64).abs() < 1e-6);
+        let total: f64 = tables["contacts.csv"].iter().map(|row| number(row, "expected_messages")).sum();
+        assert!((total - findings.delivered as f64).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn likelihood_ratios_agree_with_brute_force() {
+    let mut compared = 0;
+    for seed in 0..80 {
+        let mut case = small_case(seed);
+        let trace = &case.observation.trace;
+        let Some([first, second]) = trace.senders.first_chunk() else { continue };
+        case.experiment.focus.unlinkability = Some([first.clone(), second.clone()]);
+        for row in &run(&case.experiment).1["unlinkability.csv"] {
+            let output = Some(number(row, "output") as u32 - 1);
+            let [a, b] = [0, 1].map(|sender| {
+                let own: Vec<_> = trace.inputs().filter(|input| input.1 == sender).collect();
+                own.iter().map(|input| case.exact.link(input.0, output)).sum::<f64>() / own.len() as f64
+            });
+            if a.min(b) > 0.005 {
+                let gap = number(row, "log_ratio") - libm::log(a / b);
+                assert!(gap.abs() <= 6.0 * number(row, "error") + 1e-7, "{row:?}\n{}", case.text);
+                compared += 1;
+            }
+        }
+    }
+    assert!(compared > 100);
+}
+
+#[test]
+fn a_timed_mix_gives_the_logarithm_of_its_batch() {
+    let text = "kind = \"infer\"\nnetwork = { mixes = 1, mix = { kind = \"timed\", period = 10 } }\ntraffic.messages = 300";
+    let (findings, tables) = run(&experiment(text));
+    assert_eq!(findings.method, Algorithm::Forward);
+    for row in &tables["anonymity.csv"] {
+        let batch = tables["links.csv"].iter().filter(|link| link["input"] == row["input"]).count();
+        assert!((number(row, "entropy") - libm::log2(batch as f64)).abs() < 1e-12);
+    }
+}
+
+const POISSON: &str =
+    "kind = \"infer\"\nnetwork = { layers = [3, 3, 3], mix = { kind = \"poisson\", mean_delay = 0.267 } }\n";
+
+#[test]
+fn three_layers_of_poisson_mixes_give_about_7_3_bits() {
+    let mean = |more: &str| {
+        let text = format!("{POISSON}focus.targets = 200\ntraffic = {{ messages = 3000, {more} }}");
+        let means: Vec<_> = (0..12)
+            .map(|seed| run(&Experiment { seed, ..experiment(&text) }).0.anonymity.unwrap().mean)
+            .collect();
+        let mean = means.iter().sum::<f64>() / 12.0;
+        (mean, (means.iter().map(|m| (m - mean) * (m - mean)).sum::<f64>() / 132.0).sqrt())
+    };
+    // The published figure has one decimal.
+    let is_close = |(mean, error): (f64, f64)| (mean - 7.3).abs() < 0.05 + 4.0 * error;
+    assert!(is_close(mean("rate = 100")));
+    assert!(!is_close(mean("rate = 70")));
+}
+
+#[test]
+fn targets_get_the_rows_that_they_have_among_all() {
+    let text = format!("{POISSON}traffic = {{ messages = 150, rate = 10, senders = 12 }}\n");
+    let (_, all) = run(&experiment(&text));
+    let (findings, some) = run(&experiment(&format!("{text}focus.targets = [\"S3\", \"1\"]")));
+    assert!(findings.analysed < 30 && findings.notes.iter().any(|note| note.contains("contacts.csv")));
+    assert!(some["anonymity.csv"].iter().all(|row| row["sender"] == "S3" || row["input"] == "1"));
+    for (table, keys, value) in [
+        ("links.csv", ["input", "output"], "probability"),
+        ("contacts.csv", ["sender", "receiver"], "expected_messages"),
+        ("anonymity.csv", ["input", "sender"], "entropy"),
+    ] {
+        let all: BTreeMap<_, _> =
+            all[table].iter().map(|row| (keys.map(|key| &row[key]), number(row, value))).collect();
+        assert!(!some[table].is_empty());
+        assert!(
+            some[table].iter().all(|row| (all[&keys.map(|key| &row[key])] - number(row, value)).abs() < 1e-7)
+        );
+    }
+    let unknown = plan(&experiment(&format!("{text}focus.targets = [\"nobody\"]")));
+    assert!(unknown.err().unwrap().to_string().contains("nobody"));
+}
+
+#[test]
+fn only_the_papers_bound_gives_bits_to_a_message_that_has_none() {
+    let text = "kind = \"infer\"\nnetwork = { mixes = 1, mix = { kind = \"threshold\", threshold = 1 } }\ntraffic.messages = 1000\n";
+    let bits = |method: &str| {
+        run(&experiment(&format!("{text}sampler.method = \"{method}\""))).0.anonymity.unwrap().mean
+    };
+    assert_eq!([bits("auto"), bits("sampler")], [0.0, 0.0]);
+    assert!((6.9..7.4).contains(&bits("paper")));
+}
+
+#[test]
+fn damaged_answers_never_panic() {
+    let mut rng = Seed::new(1).rng();
+    let mut refused = 0;
+    for seed in 0..400 {
+        let mut experiment = small_case(seed % 40).experiment;
+        experiment.sampler.max_sweeps = Some(40);
+        let mut analysis = plan(&experiment).unwrap();
+        let mut attempt = || -> Result<()> {
+            loop {
+                let wave = analysis.next_wave()?;
+                if wave.is_empty() {
+                    return Ok(());
+                }
+                for (index, task) in wave.iter().enumerate() {
+                    let mut answer = task.compute()?;
+                    if rng.random_ratio(1, 2 * wave.len() as u32) {
+                        let at = rng.random_range(0..answer.len());
+                        answer[at] = rng.random();
+                    }
+                    analysis.absorb(index, &answer)?;
+                }
+            }
+        };
+        match attempt() {
+            Ok(()) => drop(analysis.finish(&mut Memory::default())),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 40);
+}

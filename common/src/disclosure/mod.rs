@@ -1,22 +1,27 @@
-//! The disclosure analysis.
-#![allow(missing_docs)]
-use crate::{Result, analysis::Analysis, experiment::Experiment, task::Blob};
-use serde::{Deserialize, Serialize};
+//! Long-term disclosure attacks: what the counts of many rounds tell of who writes to whom.
+//!
+//! The network is one mix. `traffic` makes its rounds, `attacks` estimate profiles from them,
+//! `scoring` compares those with the truth, and `theory` predicts the error of least squares, after
+//! Oya, Troncoso and Pérez-González, "Understanding the Effects of Real-World Behavior in
+//! Statistical Disclosure Attacks".
 
-#[derive(Serialize, Deserialize)]
-pub enum Work {}
+mod algebra;
+mod attacks;
+mod behaviour;
+mod campaign;
+mod covariance;
+mod evaluation;
+mod findings;
+mod listing;
+mod rounds;
+mod scoring;
+mod summary;
+mod tables;
+mod theory;
+mod traffic;
+mod truth;
+mod work;
 
-impl Work {
-    pub(crate) fn compute(self, _inputs: &[Blob]) -> Result<Vec<u8>> {
-        match self {}
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Findings {
-    pub rounds: u64,
-}
-
-pub(crate) fn plan(_experiment: &Experiment) -> Result<Box<dyn Analysis>> {
-    Err(crate::Error::setting("kind", "disclosure is not built yet"))
-}
+pub(crate) use self::campaign::plan;
+pub use self::findings::*;
+pub use self::work::Work;

@@ -3,7 +3,166 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::network::require;
+use super::{Adversary, Corrupt, Experiment, Kind, Knowledge, Names};
+use crate::Result;
+
 /// The long-term attacks.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Disclosure {}
+pub struct Disclosure {
+    /// The attacks to run side by side.
+    pub attacks: Vec<Attack>,
+    /// The mean squared error at which a profile counts as exposed, for the rounds needed.
+    pub target_error: f64,
+    /// Senders whose whole profiles are written even when `profiles.csv` is too large for all.
+    pub targets: Vec<String>,
+    /// Messages that senders add and the mix drops. They do not count toward its threshold.
+    pub dummies: Dummies,
+    /// Whether `em` believes that users write to themselves. By default it does, unless most of them
+    /// would then be their own top contact, which is how replies within a round look.
+    pub self_addressed: Option<bool>,
+    /// How synthetic senders choose receivers. By default `multinomial`.
+    pub output_model: Option<OutputModel>,
+    /// How unequal synthetic senders are: the k-th sends in proportion to 1/k^skew. By default 0.
+    pub skew: Option<f64>,
+    /// How many times synthetic traffic is drawn. The curve is their mean. By default 1.
+    pub repeats: Option<u32>,
+    /// The most receivers that one task of `lsda`, `sda` or `background` takes.
+    pub receivers_per_task: u32,
+}
+
+impl Default for Disclosure {
+    fn default() -> Self {
+        Self {
+            attacks: Attack::ALL.to_vec(),
+            target_error: 0.01,
+            targets: Vec::new(),
+            dummies: Dummies::default(),
+            self_addressed: None,
+            output_model: None,
+            skew: None,
+            repeats: None,
+            receivers_per_task: 20_000,
+        }
+    }
+}
+
+/// A way to estimate senders' profiles from what entered and left each round.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Attack {
+    /// Least squares, with the minimum-norm solution where there are many.
+    Lsda,
+    /// Least squares with each profile a probability distribution.
+    Constrained,
+    /// Expectation maximisation, in which each round is explained by what the others taught.
+    Em,
+    /// The classic statistical disclosure attack, with a measured background.
+    Sda,
+    /// The guess that everyone writes to receivers at their overall frequencies.
+    Background,
+}
+
+impl Attack {
+    /// Every attack.
+    pub const ALL: [Self; 5] = [Self::Lsda, Self::Constrained, Self::Em, Self::Sda, Self::Background];
+
+    /// Its name in experiment files and tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Lsda => "lsda",
+            Self::Constrained => "constrained",
+            Self::Em => "em",
+            Self::Sda => "sda",
+            Self::Background => "background",
+        }
+    }
+}
+
+/// How a sender spreads the messages of one round over her contacts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OutputModel {
+    /// She draws a receiver for each message.
+    Multinomial,
+    /// She draws one receiver for all of them.
+    MaxVariance,
+}
+
+/// Each sender's dummies in a round are a Poisson number, whose mean is the sum of two parts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dummies {
+    /// The same for every sender.
+    pub per_round: f64,
+    /// This many for each real message that she sends in an average round.
+    pub per_message: f64,
+}
+
+impl Dummies {
+    /// Whether any are sent.
+    pub fn any(self) -> bool {
+        self.per_round > 0.0 || self.per_message > 0.0
+    }
+}
+
+impl Disclosure {
+    fn validate(&self) -> Result<()> {
+        let Self { attacks, dummies, .. } = self;
+        let all_differ = attacks.iter().enumerate().all(|(index, attack)| !attacks[..index].contains(attack));
+        let rules = [
+            ("attacks", !attacks.is_empty() && all_differ, "list at least one attack, and each only once"),
+            ("target_error", (1e-12..=2.0).contains(&self.target_error), "give an error from 1e-12 to 2"),
+            ("targets", self.targets.len() <= 1000, "name at most 1000 senders"),
+            ("dummies.per_round", (0.0..=1e3).contains(&dummies.per_round), "give from 0 to 1000"),
+            ("dummies.per_message", (0.0..=1e3).contains(&dummies.per_message), "give from 0 to 1000"),
+            ("skew", self.skew.is_none_or(|skew| (0.0..=5.0).contains(&skew)), "give from 0 to 5"),
+            ("repeats", self.repeats.is_none_or(|n| (1..=10_000).contains(&n)), "give from 1 to 10000"),
+            ("receivers_per_task", self.receivers_per_task >= 1, "give at least 1"),
+        ];
+        rules
+            .into_iter()
+            .try_for_each(|(key, holds, cure)| require(holds, &format!("disclosure.{key}"), cure))
+    }
+}
+
+impl Experiment {
+    /// Refuses settings that a disclosure attack could not use, or would silently ignore.
+    pub(super) fn validate_disclosure(&self) -> Result<()> {
+        let Self { disclosure, network, traffic, .. } = self;
+        disclosure.validate()?;
+        if self.kind != Kind::Disclose {
+            return Ok(());
+        }
+        let is_real = traffic.log.is_some() || traffic.observed.is_some();
+        let one_mix = "disclose treats the network as a single mix; remove this";
+        let made_up = "only synthetic traffic has this setting; remove it";
+        let no_knowledge = "a disclosure attack starts with no knowledge of senders; remove this";
+        let misplaced = [
+            (
+                "traffic.top_senders",
+                traffic.observed.is_some() && traffic.top_senders.is_some(),
+                "without links, the other senders' messages cannot be taken out; remove this",
+            ),
+            ("network.mixes", network.mixes.as_ref().map_or(1, Names::count) > 1, one_mix),
+            ("network.layers", network.layers.is_some(), one_mix),
+            ("network.corrupt", network.corrupt != Corrupt::default(), one_mix),
+            ("network.latency", network.latency.is_some(), one_mix),
+            ("routing", self.routing.is_some(), one_mix),
+            ("senders", !self.senders.is_empty(), no_knowledge),
+            ("knowledge", self.knowledge != Knowledge::default(), no_knowledge),
+            ("adversary", self.adversary != Adversary::default(), no_knowledge),
+            ("focus.targets", self.focus.targets.is_some(), "name the senders in disclosure.targets instead"),
+            ("disclosure.output_model", is_real && disclosure.output_model.is_some(), made_up),
+            ("disclosure.skew", is_real && disclosure.skew.is_some(), made_up),
+            ("disclosure.repeats", is_real && disclosure.repeats.is_some(), made_up),
+            (
+                "disclosure.dummies",
+                traffic.observed.is_some() && disclosure.dummies.any(),
+                "observations already hold whatever dummies were sent; remove this",
+            ),
+        ];
+        misplaced.into_iter().try_for_each(|(key, wrong, cure)| require(!wrong, key, cure))
+    }
+}

@@ -65,6 +65,7 @@ impl Experiment {
         self.validate_scenario()?;
         self.sampler.validate()?;
         self.focus.validate()?;
+        self.validate_disclosure()?;
         Ok(())
     }
 

@@ -13,6 +13,7 @@ mod records;
 mod times;
 
 pub use self::columns::{Column, Columns, Field};
+pub(crate) use self::log::renumber;
 pub use self::log::{Facts, Log, Message};
 pub use self::names::Names;
 pub use self::reader::{Reader, Row};

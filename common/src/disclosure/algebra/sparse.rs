@@ -1,0 +1,190 @@
+//! Matrices that are mostly zero, stored by row.
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+/// One value in a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    column: u32,
+    value: f32,
+}
+
+impl Entry {
+    pub(crate) fn column(self) -> usize {
+        self.column as usize
+    }
+
+    pub(crate) fn value(self) -> f64 {
+        self.value.into()
+    }
+}
+
+/// A matrix of positive values, each row in order of column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sparse {
+    columns: u32,
+    starts: Vec<u32>,
+    entries: Vec<Entry>,
+}
+
+impl Sparse {
+    /// A matrix with no rows yet.
+    pub(crate) fn new(columns: usize) -> Self {
+        Self { columns: columns as u32, starts: vec![0], entries: Vec::new() }
+    }
+
+    /// Adds a row of (column, value), in order of column.
+    pub(crate) fn push_row(&mut self, row: impl IntoIterator<Item = (usize, f64)>) {
+        let entry = |(column, value)| Entry { column: column as u32, value: value as f32 };
+        self.entries.extend(row.into_iter().map(entry));
+        self.starts.push(self.entries.len() as u32);
+    }
+
+    /// The sums of (row, column, value), which may come in any order.
+    pub(crate) fn sum(
+        rows: usize,
+        columns: usize,
+        cells: impl Iterator<Item = (usize, usize, f64)> + Clone,
+    ) -> Self {
+        let unsorted = Self::scatter(rows, columns, cells);
+        let mut sums = vec![0.0; columns];
+        let mut touched = Vec::new();
+        let mut matrix = Self::new(columns);
+        for row in unsorted.iter() {
+            for entry in row {
+                if sums[entry.column()] == 0.0 {
+                    touched.push(entry.column());
+                }
+                sums[entry.column()] += entry.value();
+            }
+            touched.sort_unstable();
+            matrix.push_row(touched.drain(..).map(|column| (column, std::mem::take(&mut sums[column]))));
+        }
+        matrix
+    }
+
+    /// Puts each cell in its row, keeping their order.
+    fn scatter(
+        rows: usize,
+        columns: usize,
+        cells: impl Iterator<Item = (usize, usize, f64)> + Clone,
+    ) -> Self {
+        let mut starts = vec![0_u32; rows + 2];
+        cells.clone().for_each(|(row, ..)| starts[row + 2] += 1);
+        (2..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
+        let mut entries = vec![Entry::default(); starts[rows + 1] as usize];
+        cells.for_each(|(row, column, value)| {
+            entries[starts[row + 1] as usize] = Entry { column: column as u32, value: value as f32 };
+            starts[row + 1] += 1;
+        });
+        starts.pop();
+        Self { columns: columns as u32, starts, entries }
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub(crate) fn columns(&self) -> usize {
+        self.columns as usize
+    }
+
+    /// All entries, row after row.
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Where `row` lies among the entries.
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
+        self.starts[row] as usize..self.starts[row + 1] as usize
+    }
+
+    pub(crate) fn row(&self, row: usize) -> &[Entry] {
+        &self.entries[self.span(row)]
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &[Entry]> + Clone {
+        (0..self.rows()).map(|row| self.row(row))
+    }
+
+    /// Every (row, column, value).
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (usize, usize, f64)> + Clone {
+        let rows = self.iter().enumerate();
+        rows.flat_map(|(row, entries)| entries.iter().map(move |entry| (row, entry.column(), entry.value())))
+    }
+
+    pub(crate) fn transposed(&self) -> Self {
+        Self::scatter(
+            self.columns(),
+            self.rows(),
+            self.cells().map(|(row, column, value)| (column, row, value)),
+        )
+    }
+
+    /// The first `rows` rows, which must lie within the first `columns` columns.
+    pub(crate) fn head(&self, rows: usize, columns: usize) -> Self {
+        let entries = self.entries[..self.starts[rows] as usize].to_vec();
+        Self { columns: columns as u32, starts: self.starts[..=rows].to_vec(), entries }
+    }
+
+    /// The rows that `keep` accepts.
+    pub(crate) fn select(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let mut kept = Self::new(self.columns());
+        for row in (0..self.rows()).filter(|&row| keep(row)) {
+            kept.push_row(self.row(row).iter().map(|entry| (entry.column(), entry.value())));
+        }
+        kept
+    }
+
+    pub(crate) fn row_sums(&self) -> Vec<f64> {
+        self.iter().map(|row| row.iter().fold(0.0, |sum, entry| sum + entry.value())).collect()
+    }
+
+    /// The sum of each column over the first `rows` rows.
+    pub(crate) fn column_sums(&self, rows: usize) -> Vec<f64> {
+        let mut sums = vec![0.0; self.columns()];
+        self.entries[..self.starts[rows] as usize]
+            .iter()
+            .for_each(|entry| sums[entry.column()] += entry.value());
+        sums
+    }
+
+    /// Adds `factor` times `row` to `sums`.
+    pub(crate) fn add_row(&self, row: usize, factor: f64, sums: &mut [f64]) {
+        self.row(row).iter().for_each(|entry| sums[entry.column()] += factor * entry.value());
+    }
+
+    /// AᵀA.
+    pub(crate) fn gram(&self) -> DMatrix<f64> {
+        let size = self.columns();
+        let mut gram = DMatrix::zeros(size, size);
+        // Columns are taken in order, so each row's next unused entry is the column's own.
+        let mut next = self.starts.clone();
+        for (sums, uses) in gram.as_mut_slice().chunks_mut(size.max(1)).zip(self.transposed().iter()) {
+            for used in uses {
+                let row = used.column();
+                for entry in &self.entries[next[row] as usize..self.starts[row + 1] as usize] {
+                    sums[entry.column()] += used.value() * entry.value();
+                }
+                next[row] += 1;
+            }
+        }
+        gram.fill_upper_triangle_with_lower_triangle();
+        gram
+    }
+
+    /// Whether a matrix that came as bytes can be indexed without a panic.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        self.starts.first() == Some(&0)
+            && self.starts.is_sorted()
+            && self.starts.last() == Some(&(self.entries.len() as u32))
+            && self
+                .entries
+                .iter()
+                .all(|entry| entry.column < self.columns && entry.value.is_normal() && entry.value > 0.0)
+            && self.iter().all(|row| row.is_sorted_by(|a, b| a.column < b.column))
+    }
+}

@@ -1,0 +1,142 @@
+//! The least-squares disclosure attack: P̂ = Û⁺Y.
+//!
+//! Û⁺ is dense, so it is made for a few senders at a time and applied to the sparse Y. That costs
+//! senders × messages, where solving for each receiver would cost senders² × receivers.
+
+use std::ops::Range;
+
+use multiversion::multiversion;
+use serde::{Deserialize, Serialize};
+
+use super::Sink;
+use crate::Result;
+use crate::disclosure::algebra::{Entry, PseudoInverse, Sparse};
+use crate::disclosure::rounds::{Rounds, View};
+
+/// The senders that are estimated together. Their sums fill eight AVX registers.
+const GROUP: usize = 32;
+
+type Lanes = [f64; GROUP];
+
+/// What least squares says of the rounds themselves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Solution {
+    pub(crate) rank: usize,
+    pub(crate) identifiable: Vec<bool>,
+    /// Each sender's variance given the inputs, under the multinomial and the maximum-variance
+    /// model. Empty if no noise was given.
+    pub(crate) predicted: Vec<[f64; 2]>,
+}
+
+/// How much each round adds to the variance of an estimate.
+///
+/// With w a row of Û⁺, and z_r the mean of w over the rounds in which a message of round r may
+/// leave, the variance summed over receivers is Σ_r (leaving_r·w_r² + entering_r·z_r²).
+pub(crate) struct Noise {
+    leaving: Vec<f64>,
+    entering: Vec<[f64; 2]>,
+    leave: f64,
+}
+
+impl Noise {
+    pub(crate) fn new(rounds: &Rounds, view: &View, uniformities: &[f64]) -> Self {
+        let count = view.expected.rows();
+        let shares = rounds.real_shares(count);
+        let entering = |row: &[Entry]| {
+            let seen = row.iter().filter(|entry| entry.column() < shares.len());
+            seen.fold([0.0; 2], |[multinomial, max_variance], entry| {
+                let (count, share, uniformity) =
+                    (entry.value(), shares[entry.column()], uniformities[entry.column()]);
+                let weight = share * share * count;
+                [
+                    multinomial + weight * (uniformity - 1.0),
+                    max_variance + weight * (count * uniformity - 1.0),
+                ]
+            })
+        };
+        Self {
+            leaving: view.expected.row_sums(),
+            entering: rounds.entered().iter().take(count).map(entering).collect(),
+            leave: rounds.leave,
+        }
+    }
+}
+
+pub(super) fn run(
+    view: &View,
+    receivers: Range<usize>,
+    noise: Option<&Noise>,
+    sink: &mut impl Sink,
+) -> Result<Solution> {
+    let senders = view.senders();
+    let inverse = PseudoInverse::new(view.expected.gram(), view.expected.rows())?;
+    let receipts = view.received.transposed();
+    let mut predicted = Vec::new();
+    let mut columns = vec![[0.0; GROUP]; senders];
+    let mut weights = vec![[0.0; GROUP]; view.expected.rows()];
+    for first in (0..senders).step_by(GROUP) {
+        let width = GROUP.min(senders - first);
+        for (lanes, column) in columns.iter_mut().zip(inverse.matrix.as_slice().chunks(senders)) {
+            lanes[..width].copy_from_slice(&column[first..first + width]);
+        }
+        weigh_rounds(&view.expected, &columns, &mut weights);
+        estimate(&receipts, receivers.clone(), &weights, first..first + width, sink);
+        if let Some(noise) = noise {
+            let [multinomial, max_variance] = variances(noise, &weights);
+            predicted
+                .extend((0..width).map(|lane| [multinomial[lane].max(0.0), max_variance[lane].max(0.0)]));
+        }
+    }
+    Ok(Solution { rank: inverse.rank, identifiable: inverse.identifiable, predicted })
+}
+
+#[inline(always)]
+fn combine(row: &[Entry], table: &[Lanes]) -> Lanes {
+    let mut sums = [0.0; GROUP];
+    for entry in row {
+        let (factor, lanes) = (entry.value(), &table[entry.column()]);
+        for lane in 0..GROUP {
+            sums[lane] += factor * lanes[lane];
+        }
+    }
+    sums
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn weigh_rounds(expected: &Sparse, columns: &[Lanes], weights: &mut [Lanes]) {
+    for (round, weights) in weights.iter_mut().enumerate() {
+        *weights = combine(expected.row(round), columns);
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn estimate<S: Sink>(
+    receipts: &Sparse,
+    receivers: Range<usize>,
+    weights: &[Lanes],
+    senders: Range<usize>,
+    sink: &mut S,
+) {
+    for receiver in receivers {
+        let row = receipts.row(receiver);
+        if !row.is_empty() {
+            sink.put(receiver, senders.start, &combine(row, weights)[..senders.len()]);
+        }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn variances(noise: &Noise, weights: &[Lanes]) -> [Lanes; 2] {
+    let mut sums = [[0.0; GROUP]; 2];
+    let mut means = [0.0; GROUP];
+    for (round, weights) in weights.iter().enumerate().rev() {
+        let (leaving, entering) = (noise.leaving[round], noise.entering[round]);
+        for lane in 0..GROUP {
+            means[lane] = noise.leave * weights[lane] + (1.0 - noise.leave) * means[lane];
+            let (direct, delayed) = (leaving * (weights[lane] * weights[lane]), means[lane] * means[lane]);
+            sums[0][lane] += direct + entering[0] * delayed;
+            sums[1][lane] += direct + entering[1] * delayed;
+        }
+    }
+    sums
+}

@@ -1,0 +1,124 @@
+//! The mean absolute covariances of senders' inputs, which show whether they are independent.
+//!
+//! Terms in one or two senders are exact. A term in three is zero unless two given ones share a
+//! round, so it is summed over such pairs: all of them if they are few, or else a systematic sample
+//! in proportion to how often they meet.
+
+use super::Covariance;
+use super::algebra::{Entry, Sparse};
+
+/// Each term, and the number of distinct senders in it.
+const TERMS: [(&str, usize); 10] = [
+    ("Cov(Xk, Xk)", 1),
+    ("Cov(Xk, Xm)", 2),
+    ("Cov(Xk², Xk)", 1),
+    ("Cov(Xk·Xm, Xk)", 2),
+    ("Cov(Xk², Xm)", 2),
+    ("Cov(Xk·Xm, Xn)", 3),
+    ("Cov(Xk², Xk²)", 1),
+    ("Cov(Xk², Xk·Xm)", 2),
+    ("Cov(Xk², Xm²)", 2),
+    ("Cov(Xk², Xm·Xn)", 3),
+];
+
+/// The pairs in a sample. Up to 64 senders have fewer.
+const SAMPLE: f64 = 2048.0;
+
+struct Inputs<'a> {
+    sent: &'a Sparse,
+    by_sender: Sparse,
+    /// 1 over the number of rounds.
+    each: f64,
+    /// E[X] and E[X²] of each sender.
+    means: Vec<[f64; 2]>,
+}
+
+pub(super) fn covariances(sent: &Sparse) -> Vec<Covariance> {
+    let by_sender = sent.transposed();
+    let each = 1.0 / sent.rows() as f64;
+    let means = by_sender.iter().map(|row| [moment(row, each, 1), moment(row, each, 2)]).collect();
+    let inputs = Inputs { sent, by_sender, each, means };
+
+    let senders = sent.columns() as f64;
+    let sampled = senders * (senders - 1.0) / 2.0 > SAMPLE;
+    let squared_sizes: f64 = sent.row_sums().iter().map(|size| size * size * each).sum();
+    let all_meetings = (squared_sizes - inputs.means.iter().map(|[_, square]| square).sum::<f64>()) / 2.0;
+    let mut sums = [0.0; 10];
+    let mut due = 0.5;
+    for k in 0..sent.columns() {
+        for (m, meeting) in inputs.add_pairs(k, &mut sums).into_iter().enumerate().skip(k + 1) {
+            let chance = if sampled { (SAMPLE * meeting / all_meetings).min(1.0) } else { 1.0 };
+            due += if meeting > 0.0 { chance } else { 0.0 };
+            if due >= 1.0 {
+                due -= 1.0;
+                // The pair stands for (m, k) too.
+                let [plain, squared] = inputs.triples(k, m, meeting).map(|sum| 2.0 * sum / chance);
+                sums[5] += plain;
+                sums[9] += squared;
+            }
+        }
+    }
+    let term = |(&(name, distinct), sum): (&(&str, usize), f64)| {
+        let tuples: f64 = (0..distinct).map(|taken| senders - taken as f64).product();
+        let value = (tuples > 0.0).then(|| sum / tuples);
+        Covariance { name: name.into(), value, sampled: sampled && distinct == 3 }
+    };
+    TERMS.iter().zip(sums).map(term).collect()
+}
+
+fn moment(row: &[Entry], each: f64, power: usize) -> f64 {
+    row.iter().map(|entry| std::iter::repeat_n(entry.value(), power).product::<f64>()).sum::<f64>() * each
+}
+
+impl Inputs<'_> {
+    /// Adds the terms in `k` alone and in `k` and one other. Returns E[Xk·Xm] for each m.
+    fn add_pairs(&self, k: usize, sums: &mut [f64; 10]) -> Vec<f64> {
+        // E[Xk·Xm], E[Xk²·Xm], E[Xk³·Xm] and E[Xk²·Xm²].
+        let mut joint = vec![[0.0; 4]; self.means.len()];
+        for own in self.by_sender.row(k) {
+            let x = own.value();
+            for other in self.sent.row(own.column()) {
+                let product = x * other.value();
+                let terms = [product, x * product, x * x * product, product * product];
+                joint[other.column()].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            }
+        }
+        let [mean, square] = self.means[k];
+        for (m, (joint, [other_mean, other_square])) in joint.iter().zip(&self.means).enumerate() {
+            let [km, kkm, kkkm, kkmm] = joint.map(|sum| sum * self.each);
+            if m == k {
+                sums[0] += (km - mean * mean).abs();
+                sums[2] += (kkm - square * mean).abs();
+                sums[6] += (kkmm - square * square).abs();
+            } else {
+                sums[1] += (km - mean * other_mean).abs();
+                sums[3] += (kkm - km * mean).abs();
+                sums[4] += (kkm - square * other_mean).abs();
+                sums[7] += (kkkm - square * km).abs();
+                sums[8] += (kkmm - square * other_square).abs();
+            }
+        }
+        joint.iter().map(|joint| joint[0] * self.each).collect()
+    }
+
+    /// Σ|Cov(Xk·Xm, Xn)| and Σ|Cov(Xk·Xm, Xn²)| over the other senders n.
+    fn triples(&self, k: usize, m: usize, meeting: f64) -> [f64; 2] {
+        let mut joint = vec![[0.0; 2]; self.means.len()];
+        let mut theirs = self.by_sender.row(m).iter().peekable();
+        for own in self.by_sender.row(k) {
+            while theirs.next_if(|entry| entry.column() < own.column()).is_some() {}
+            let Some(other) = theirs.next_if(|entry| entry.column() == own.column()) else { continue };
+            for third in self.sent.row(own.column()) {
+                let product = own.value() * other.value() * third.value();
+                joint[third.column()][0] += product;
+                joint[third.column()][1] += product * third.value();
+            }
+        }
+        let others = joint.iter().zip(&self.means).enumerate().filter(|&(n, _)| n != k && n != m);
+        others.fold([0.0; 2], |sums, (_, (joint, means))| {
+            std::array::from_fn(|power| {
+                sums[power] + (joint[power] * self.each - meeting * means[power]).abs()
+            })
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! Each sender's largest estimates.
+
+use super::attacks::Sink;
+
+/// A receiver and a value.
+pub(super) type Listed = (u32, f64);
+
+/// Keeps, for each sender, a number of the receivers whose values are largest and above a floor.
+pub(super) struct Listing {
+    room: Vec<usize>,
+    floors: Vec<f64>,
+    rows: Vec<Vec<Listed>>,
+}
+
+/// Sorts `row`, the largest value first and ties by receiver, and keeps `room` of it.
+pub(super) fn keep_largest<T>(row: &mut Vec<T>, room: usize, listed: impl Fn(&T) -> Listed) {
+    row.sort_unstable_by(|a, b| {
+        let (a, b) = (listed(a), listed(b));
+        b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
+    });
+    row.truncate(room);
+}
+
+impl Listing {
+    /// Each sender's `room` must be at least 1.
+    pub(super) fn new(room: Vec<usize>, floors: Vec<f64>) -> Self {
+        Self { rows: vec![Vec::new(); room.len()], room, floors }
+    }
+
+    /// Each sender's receivers, the largest value first.
+    pub(super) fn finish(mut self) -> Vec<Vec<Listed>> {
+        self.rows.iter_mut().zip(self.room).for_each(|(row, room)| keep_largest(row, room, |&listed| listed));
+        self.rows
+    }
+
+    #[inline(never)]
+    fn admit(&mut self, receiver: usize, first_sender: usize, values: &[f64]) {
+        for (sender, &value) in (first_sender..).zip(values) {
+            if value > self.floors[sender] {
+                let (row, room) = (&mut self.rows[sender], self.room[sender]);
+                row.push((receiver as u32, value));
+                if row.len() / 2 >= room {
+                    keep_largest(row, room, |&listed| listed);
+                    self.floors[sender] = row[room - 1].1;
+                }
+            }
+        }
+    }
+}
+
+impl Sink for Listing {
+    #[inline(always)]
+    fn put(&mut self, receiver: usize, first_sender: usize, values: &[f64]) {
+        // Nearly all values are below their floors, and this test has no branches.
+        if values
+            .iter()
+            .zip(&self.floors[first_sender..])
+            .fold(false, |any, (value, floor)| any | (value > floor))
+        {
+            self.admit(receiver, first_sender, values);
+        }
+    }
+}

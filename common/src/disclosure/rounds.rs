@@ -1,0 +1,148 @@
+//! What enters and leaves a mix, round by round.
+
+use serde::{Deserialize, Serialize};
+
+use super::algebra::{Entry, Sparse};
+
+/// A pool is taken to hold no more of a message once less than this is left of it.
+pub(super) const POOL_TAIL: f64 = 1e-6;
+
+/// The counts of all rounds, with no links between them. Senders are numbered by their first round.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Rounds {
+    /// The real messages of each round and sender.
+    pub(super) sent: Sparse,
+    /// The same with their dummies, if there are any.
+    pub(super) padded: Option<Sparse>,
+    /// The messages of each round and receiver.
+    pub(super) received: Sparse,
+    /// The probability that a message held leaves in a round.
+    pub(super) leave: f64,
+    /// For each receiver, the sender of the same name.
+    pub(super) namesakes: Vec<Option<u32>>,
+}
+
+/// All that an attack is given.
+pub(super) struct View {
+    /// Û: the real messages of each sender that are expected to leave in each round.
+    pub(super) expected: Sparse,
+    /// Y.
+    pub(super) received: Sparse,
+    /// Whether just the expected messages left each round.
+    pub(super) is_exact: bool,
+    pub(super) namesakes: Vec<Option<u32>>,
+}
+
+impl Rounds {
+    pub(super) fn count(&self) -> usize {
+        self.sent.rows()
+    }
+
+    /// The number of rounds at each tenth of them, the largest first.
+    pub(super) fn checkpoints(&self) -> Vec<usize> {
+        let mut checkpoints: Vec<usize> =
+            (1..=10).rev().map(|tenth| (self.count() * tenth / 10).max(1)).collect();
+        checkpoints.dedup();
+        checkpoints
+    }
+
+    /// The number of senders with a real message in the first `rounds` rounds.
+    pub(super) fn senders_seen(&self, rounds: usize) -> usize {
+        self.sent
+            .iter()
+            .take(rounds)
+            .filter_map(<[Entry]>::last)
+            .map(|last| last.column() + 1)
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// What is seen to enter the mix.
+    pub(super) fn entered(&self) -> &Sparse {
+        self.padded.as_ref().unwrap_or(&self.sent)
+    }
+
+    /// The share of each sender's messages that is real. The adversary is taken to know it.
+    pub(super) fn real_shares(&self, rounds: usize) -> Vec<f64> {
+        let (real, all) = (self.sent.column_sums(rounds), self.entered().column_sums(rounds));
+        real.iter()
+            .zip(all)
+            .take(self.senders_seen(rounds))
+            .map(|(real, all)| real / all.max(*real).max(1.0))
+            .collect()
+    }
+
+    /// What the adversary has after `rounds` rounds.
+    pub(super) fn view(&self, rounds: usize) -> View {
+        let is_plain = self.leave == 1.0 && self.padded.is_none();
+        let expected =
+            if is_plain { self.sent.head(rounds, self.senders_seen(rounds)) } else { self.expected(rounds) };
+        let received = self.received.head(rounds, self.received.columns());
+        let is_exact = is_plain && expected.row_sums() == received.row_sums();
+        View { expected, received, is_exact, namesakes: self.namesakes.clone() }
+    }
+
+    fn expected(&self, rounds: usize) -> Sparse {
+        let shares = self.real_shares(rounds);
+        let mut expected = Sparse::new(shares.len());
+        let mut held = vec![0.0; shares.len()];
+        let mut holders = Vec::new();
+        for row in self.entered().iter().take(rounds) {
+            for entry in
+                row.iter().filter(|entry| shares.get(entry.column()).is_some_and(|&share| share > 0.0))
+            {
+                if held[entry.column()] == 0.0 {
+                    holders.push(entry.column());
+                }
+                held[entry.column()] += entry.value();
+            }
+            holders.sort();
+            expected
+                .push_row(holders.iter().map(|&sender| (sender, self.leave * shares[sender] * held[sender])));
+            holders.retain(|&sender| {
+                let stays = held[sender] * (1.0 - self.leave);
+                held[sender] = if stays < POOL_TAIL { 0.0 } else { stays };
+                held[sender] > 0.0
+            });
+        }
+        expected
+    }
+
+    pub(super) fn is_well_formed(&self) -> bool {
+        let fits = |matrix: &Sparse| matrix.is_well_formed() && matrix.rows() == self.count();
+        self.sent.is_well_formed()
+            && fits(&self.received)
+            && fits(self.entered())
+            && self.entered().columns() == self.sent.columns()
+            && (self.leave > 0.0 && self.leave <= 1.0)
+            && self.namesakes.len() == self.received.columns()
+            && self.namesakes.iter().flatten().all(|&sender| (sender as usize) < self.sent.columns())
+    }
+}
+
+impl View {
+    pub(super) fn senders(&self) -> usize {
+        self.expected.columns()
+    }
+
+    pub(super) fn receivers(&self) -> usize {
+        self.received.columns()
+    }
+
+    /// Each receiver's share of all receipts.
+    pub(super) fn background(&self) -> Vec<f64> {
+        let counts = self.received.column_sums(self.received.rows());
+        let total = counts.iter().sum::<f64>().max(1.0);
+        counts.iter().map(|count| count / total).collect()
+    }
+
+    /// The rounds that `keep` accepts.
+    pub(super) fn select(&self, keep: impl Fn(usize) -> bool) -> Self {
+        Self {
+            expected: self.expected.select(&keep),
+            received: self.received.select(&keep),
+            is_exact: self.is_exact,
+            namesakes: self.namesakes.clone(),
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Right posteriors pass the calibration, and wrong ones fail.
+
+use mixtrace_common::Seed;
+use mixtrace_common::analysis::{self, Findings};
+use mixtrace_common::calibration::{self, Scores};
+use mixtrace_common::experiment::{Experiment, Kind, Sampler};
+use mixtrace_common::inference::infer;
+use mixtrace_common::model::Model;
+use mixtrace_common::simulate::{Observation, Scenario};
+use mixtrace_common::trace::{Round, Trace};
+
+use crate::folder::{Folder, Written, inference};
+
+const SMALL: &str = "network = { mixes = 3, mix = { kind = 'threshold', threshold = 3 } }";
+const LARGE: &str = "network = { mixes = 10, mix = { kind = 'threshold', threshold = 20 } }";
+const NONCOMPLIANT: &str = "routing.noncompliant = { probability = 0.1, length = { min = 1, max = 32 } }";
+
+fn experiment(observations: u32, keys: &[&str]) -> Experiment {
+    let mut experiment = inference(&keys.join("|"));
+    experiment.kind = Kind::Calibrate;
+    experiment.calibration.observations = observations;
+    experiment
+}
+
+fn run(experiment: &Experiment) -> (calibration::Findings, Written) {
+    let mut analysis = analysis::plan(experiment).unwrap();
+    analysis::complete(analysis.as_mut()).unwrap();
+    let mut written = Written::default();
+    let Some(Findings::Calibrate(findings)) = analysis.finish(&mut written).unwrap() else {
+        panic!("no findings")
+    };
+    (*findings, written)
+}
+
+#[track_caller]
+fn assert_passes(observations: u32, keys: &[&str]) {
+    let (findings, _) = run(&experiment(observations, keys));
+    assert!(findings.passed, "{keys:?}\n{findings}");
+}
+
+/// The findings when inference is given what `distort` makes of each trace and model.
+fn distorted(
+    observations: u32,
+    keys: &[&str],
+    distort: impl Fn(&mut Trace, &mut Model, Seed),
+) -> calibration::Findings {
+    let scenario = Scenario::load(&experiment(observations, keys)).unwrap();
+    let sampler = Sampler { precision: Some(0.02), ..Sampler::default() };
+    let mut scores = Scores::new(30);
+    for index in 0..observations {
+        let seed = Seed::new(1).child("observation", index.into());
+        let observation = scenario.observe(seed).unwrap();
+        let Observation { mut trace, mut model, .. } = observation.clone();
+        distort(&mut trace, &mut model, seed.child("distortion", 0));
+        let posterior = infer(&trace, &model, &sampler, seed.child("inference", 0)).unwrap();
+        scores.add(&observation, &posterior, seed.child("pairs", 0)).unwrap();
+    }
+    scores.findings().unwrap()
+}
+
+#[test]
+fn passes_in_the_small_networks_of_table_1() {
+    for routing in ["", NONCOMPLIANT] {
+        assert_passes(2000, &[SMALL, routing, "traffic.messages = 10"]);
+        assert_passes(400, &[SMALL, routing, "traffic.messages = 10", "sampler.method = 'sampler'"]);
+        assert_passes(200, &[SMALL, routing, "traffic.messages = 50"]);
+    }
+}
+
+#[test]
+fn passes_in_the_large_networks_of_table_1() {
+    for routing in ["", NONCOMPLIANT] {
+        assert_passes(300, &[LARGE, routing, "traffic.messages = 100"]);
+        assert_passes(50, &[LARGE, routing, "traffic.messages = 1000"]);
+    }
+}
+
+#[test]
+fn passes_with_each_kind_of_knowledge() {
+    let network = "network = { mixes = 5, mix = { kind = 'threshold', threshold = 3 } }";
+    for knowledge in [
+        "traffic.known_mixes = 3",
+        "senders = { a.mixes = { M0 = 9, M1 = 1, M2 = 1 }, b.mixes = { M0 = 1, M2 = 2, M3 = 5, M4 = 1 }, c = {} }",
+        "traffic.senders = 8|traffic.receivers = 6|traffic.contacts = 2",
+        "traffic.senders = 6|routing.noncompliant = { probability = 0.3, length.max = 6, per = 'sender' }",
+    ] {
+        assert_passes(200, &[network, knowledge, "traffic.messages = 30"]);
+    }
+}
+
+#[test]
+fn passes_with_every_mix_and_topology() {
+    for mix in [
+        "network.mix = { kind = 'threshold', threshold = 3 }",
+        "network.mix = { kind = 'timed', period = 4 }",
+        "network.mix = { kind = 'pool', threshold = 3, leave = 0.6 }",
+        "network.mix = { kind = 'poisson', mean_delay = 3 }",
+    ] {
+        let traffic = "traffic.rate = 1|traffic.duration = 25";
+        assert_passes(150, &[mix, traffic, "network.mixes = 3|network.latency = 0.5"]);
+        assert_passes(300, &[mix, traffic, "network.layers = [2, 2]|traffic.senders = 5"]);
+    }
+}
+
+#[test]
+fn passes_with_cover_corrupt_mixes_and_profiles() {
+    let poisson = "network.mix = { kind = 'poisson', mean_delay = 1 }|traffic.rate = 1|traffic.duration = 15";
+    for keys in [
+        "network.layers = [2, 2]|traffic.senders = 5|traffic.cover = { loop = 0.5, drop = 0.5 }",
+        "network.layers = [2, 2]|traffic.senders = 5|traffic.cover.drop = 0.5|traffic.contacts = 2",
+        "network.layers = [2, 2, 2]|network.corrupt = 0.5",
+        "network.mixes = 4|network.corrupt = ['M1']|traffic.senders = 5|traffic.contacts = 2",
+    ] {
+        assert_passes(150, &[poisson, keys]);
+    }
+}
+
+#[test]
+fn passes_on_the_times_and_senders_of_a_log() {
+    let rows = (0..24).map(|row| format!("|u{},u{},{}", row * row % 5, row % 4, row * row / 8));
+    let folder = Folder::with(&[("log.csv", &format!("sender,receiver,time{}", rows.collect::<String>()))]);
+    let keys = [SMALL, "traffic = { log = 'log.csv', cover.loop = 0.3 }|knowledge.profiles_from_log = true"];
+    let (findings, _) = run(&folder.place(experiment(150, &keys)));
+    assert!(findings.passed, "{findings}");
+}
+
+/// The chance of one sequence of `length` different mixes out of `mixes`.
+fn sequence(mixes: usize, length: usize) -> f64 {
+    (0..length).map(|hop| 1.0 / (mixes - hop) as f64).product()
+}
+
+#[test]
+fn fails_with_the_printed_weight_of_a_message_still_inside() {
+    let keys =
+        ["network = { mixes = 5, mix = { kind = 'threshold', threshold = 2 } }", "traffic.messages = 10"];
+    let printed = |_: &mut Trace, model: &mut Model, _| {
+        // The paper sums whole paths from the shortest length on, whatever was seen.
+        let lengths = &mut model.routes[0].lengths;
+        let sum: f64 = (1..=3).map(|length| lengths.exactly[length] * sequence(5, length)).sum();
+        (1..=3).for_each(|seen| lengths.at_least[seen] = sum / sequence(5, seen));
+    };
+    assert!(distorted(2000, &keys, |_, _, _| {}).passed);
+    let findings = distorted(2000, &keys, printed);
+    assert!(!findings.passed, "{findings}");
+}
+
+#[test]
+fn fails_with_bridging_as_a_bare_indicator() {
+    let senders = "senders = { a.mixes = { M0 = 1, M1 = 1, M2 = 1 }, b = {}, c = {} }";
+    let keys = [
+        "network = { mixes = 5, mix = { kind = 'threshold', threshold = 2 } }",
+        senders,
+        "traffic.messages = 12",
+    ];
+    let printed = |_: &mut Trace, model: &mut Model, _| {
+        // The paper keeps the chance of a sequence of all five mixes, however few the sender knows.
+        for routes in &mut model.routes {
+            for length in 1..=3 {
+                let factor = sequence(5, length) / sequence(routes.mixes.len(), length);
+                routes.lengths.exactly[length] *= factor;
+                routes.lengths.at_least[length] *= factor;
+            }
+        }
+    };
+    assert!(distorted(2000, &keys, |_, _, _| {}).passed);
+    let findings = distorted(2000, &keys, printed);
+    assert!(!findings.passed, "{findings}");
+}
+
+#[test]
+fn fails_for_a_chain_that_never_moves() {
+    // In layers, first in and first out is a valid state, and so a start that a chain could find.
+    let keys = [
+        "network = { layers = [2, 2], mix = { kind = 'threshold', threshold = 3 } }",
+        "traffic.messages = 20",
+    ];
+    let frozen = |trace: &mut Trace, _: &mut Model, _| {
+        let singles = |round: &Round| {
+            let single = |(place, &arrival)| {
+                let departures = Vec::from_iter(round.departures.get(place).copied());
+                Round {
+                    mix: round.mix,
+                    arrivals: vec![arrival],
+                    arrived: vec![1; departures.len()],
+                    departures,
+                }
+            };
+            round.arrivals.iter().enumerate().map(single).collect::<Vec<_>>()
+        };
+        trace.rounds = trace.rounds.iter().flat_map(singles).collect();
+    };
+    let findings = distorted(100, &keys, frozen);
+    assert!(!findings.passed && findings.log_score.posterior > findings.log_score.guess, "{findings}");
+}
+
+#[test]
+fn fails_for_a_flat_guess_that_the_first_bin_hides() {
+    let keys = [
+        "network = { layers = [2, 2], mix = { kind = 'threshold', threshold = 40 } }",
+        "traffic.messages = 400",
+    ];
+    let flat = |trace: &mut Trace, _: &mut Model, _| {
+        // The whole network as one pool.
+        let all = |part: fn(&Round) -> &Vec<u32>| {
+            let mut links: Vec<u32> = trace.rounds.iter().flat_map(part).copied().collect();
+            links.sort_unstable();
+            links
+        };
+        let (arrivals, departures) = (all(|round| &round.arrivals), all(|round| &round.departures));
+        let arrived =
+            departures.iter().map(|left| arrivals.partition_point(|came| came < left) as u32).collect();
+        trace.rounds = vec![Round { mix: 0, arrivals, departures, arrived }];
+    };
+    let findings = distorted(60, &keys, flat);
+    assert!(!findings.passed, "{findings}");
+}
+
+#[test]
+fn right_posteriors_give_small_p_values_no_more_often_than_stated() {
+    let runs = (0..100).map(|seed| {
+        let keys = [SMALL, "traffic.messages = 8", &format!("seed = {seed}")];
+        run(&experiment(100, &keys)).0.p_value
+    });
+    let p_values: Vec<_> = runs.collect();
+    for level in [0.001, 0.05, 0.5] {
+        let below = p_values.iter().filter(|&&p_value| p_value < level).count();
+        assert!(below as f64 <= 100.0 * level, "{below} of 100 below {level}");
+    }
+}
+
+#[test]
+fn the_tables_are_those_of_section_5_2() {
+    let (findings, written) = run(&experiment(95, &[SMALL, "traffic = { messages = 12, senders = 4 }"]));
+    let number = |text: &String| text.parse::<f64>().unwrap();
+    let (pairs, bins) = (&written.tables["pairs.csv"][1..], &written.tables["bins.csv"][1..]);
+    assert_eq!((pairs.len(), bins.len(), findings.observations), (95, 60, 95));
+    for bin in bins {
+        let column = if bin[0] == "link" { 1 } else { 3 };
+        let range = number(&bin[1])..if bin[2] == "1" { 2.0 } else { number(&bin[2]) };
+        let inside: Vec<_> =
+            pairs.iter().filter(|pair| range.contains(&(number(&pair[column]) + 1e-11))).collect();
+        let sum = |column: usize| inside.iter().map(|pair| number(&pair[column])).sum::<f64>();
+        assert_eq!((number(&bin[3]), number(&bin[4])), (inside.len() as f64, sum(column + 1)), "{bin:?}");
+        assert!(inside.is_empty() || (number(&bin[5]) - sum(column) / inside.len() as f64).abs() < 1e-12);
+        if sum(column + 1) == 0.0 {
+            // Beta(1, n + 1) has a closed form.
+            let quantile = |p: f64| 1.0 - libm::pow(1.0 - p, 1.0 / (inside.len() + 1) as f64);
+            assert!(
+                (number(&bin[6]) - quantile(0.025)).abs() + (number(&bin[7]) - quantile(0.975)).abs() < 1e-9
+            );
+        }
+    }
+}
+
+#[test]
+fn more_observations_reuse_the_tasks_of_fewer() {
+    let keys = |observations| {
+        let mut analysis =
+            analysis::plan(&experiment(observations, &[SMALL, "traffic.messages = 50"])).unwrap();
+        analysis.next_wave().unwrap().iter().map(|task| task.key()).collect::<Vec<_>>()
+    };
+    assert!(keys(250).starts_with(&keys(100)) && keys(100).len() > 1);
+}

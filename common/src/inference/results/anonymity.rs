@@ -59,7 +59,10 @@ impl Side {
         let sender_of = |class| problem.user(problem.inputs.members(class)[0]);
         Self::gather(
             measured,
-            links.iter().enumerate().map(|(class, links)| combine(links, users.get(class), sender_of)),
+            links
+                .iter()
+                .enumerate()
+                .map(|(class, links)| combine(links, users.get(class), posterior.unseen(), sender_of)),
         )
     }
 
@@ -84,6 +87,14 @@ impl Posterior {
         self.anonymity_of(&self.row(class)).0
     }
 
+    /// The entropy of the likeliest outcome that all samples could have missed, by the rule of three.
+    fn unseen(&self) -> f64 {
+        self.convergence.as_ref().map_or(0.0, |convergence| {
+            let rare = 3.0 / convergence.samples.max(6) as f64;
+            rare * libm::log2(std::f64::consts::E / rare)
+        })
+    }
+
     fn anonymity_of(&self, row: &[(u32, Estimate)]) -> (Anonymity, [Estimate; 2]) {
         let problem = &self.problem;
         let mut links = EntropySums::default();
@@ -93,7 +104,9 @@ impl Posterior {
             problem.by_receiver(row).into_iter().for_each(|(receiver, p)| users.add(receiver, p, 1.0));
             users
         });
-        combine(&links, users.as_ref(), |class| problem.user(problem.outputs.members(class)[0]))
+        combine(&links, users.as_ref(), self.unseen(), |class| {
+            problem.user(problem.outputs.members(class)[0])
+        })
     }
 }
 
@@ -101,15 +114,16 @@ impl Posterior {
 fn combine(
     links: &EntropySums,
     users: Option<&EntropySums>,
+    unseen: f64,
     user_of: impl Fn(u32) -> u32,
 ) -> (Anonymity, [Estimate; 2]) {
     if links.total() == 0.0 {
         return Default::default();
     }
-    let link = links.finish();
+    let link = links.finish(unseen);
     let user = users.map_or_else(
         || (Entropy { likeliest: user_of(link.0.likeliest), ..link.0 }, link.1),
-        EntropySums::finish,
+        |users| users.finish(unseen),
     );
     (
         Anonymity { delivered: links.total(), reach: links.outcomes(), link: link.0, user: user.0 },

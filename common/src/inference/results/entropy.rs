@@ -41,7 +41,7 @@ impl Entropy {
 
     /// The min-entropy, in bits.
     pub fn min_entropy(&self) -> f64 {
-        (-libm::log2(self.probability)).clamp(0.0, self.bits)
+        libm::log2(1.0 / self.probability).clamp(0.0, self.bits)
     }
 }
 
@@ -85,7 +85,8 @@ impl EntropySums {
     ///
     /// To first order, noise in the probabilities moves the entropy as it moves the cross-entropy. To
     /// second order it lowers it, and adds noise of its own, which is all there is near the uniform.
-    pub(crate) fn finish(&self) -> (Entropy, Estimate) {
+    /// Samples that never varied get the margin `unseen`.
+    pub(crate) fn finish(&self, unseen: f64) -> (Entropy, Estimate) {
         let total = self.total.value;
         if total <= 0.0 {
             return Default::default();
@@ -97,6 +98,7 @@ impl EntropySums {
         let estimate = (linear * (1.0 / total)).at(bits);
         let second = (0.5 * LOG2_E * (2.0 * self.noise[1]).sqrt() / total).min(2.0 * bias);
         let margin = Z_975 * libm::hypot(estimate.error(), second);
+        let margin = if margin < 1e-12 { unseen } else { margin };
         let (likeliest, probability) = (self.likeliest.1, (self.likeliest.0 / total).min(1.0));
         (Entropy { bits, margin: margin as f32, likeliest, probability }, estimate)
     }

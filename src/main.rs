@@ -1,17 +1,22 @@
 //! The command line: arguments in, text out.
 
+mod check;
 mod cluster;
 mod failure;
 mod outcome;
 mod run;
+mod shortcuts;
+mod simulate;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::failure::Failure;
 use crate::outcome::say;
 use crate::run::{ExperimentArgs, Launch};
+use crate::shortcuts::{DiscloseArgs, InferArgs};
 
 const STATUSES: &str = "\
 Exit status: 0 done; 2 bad input; 3 finished, but the sampler did not converge or the calibration failed; \
@@ -36,6 +41,25 @@ enum Command {
         #[command(flatten)]
         launch: Launch,
     },
+    /// Infers who talks to whom from a trace, with no experiment file
+    Infer(InferArgs),
+    /// Runs long-term disclosure attacks on a message log, with no experiment file
+    Disclose(DiscloseArgs),
+    /// Prints a commented experiment that runs as it is
+    Init {
+        /// What the experiment finds out
+        kind: Template,
+    },
+    /// Validates an experiment and its inputs, and shows its sweep points and tasks
+    Check(ExperimentArgs),
+    /// Writes a simulated trace.csv, and what really happened as truth.csv
+    Simulate {
+        #[command(flatten)]
+        experiment: ExperimentArgs,
+        /// The folder for the files
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
     /// Computes tasks for a run that was started with --listen, until it is over
     Worker(cluster::WorkerArgs),
     /// Shows the progress, workers and time left of a live or a stopped run
@@ -44,7 +68,7 @@ enum Command {
     Report {
         /// The folder of the run
         #[arg(value_name = "DIR")]
-        folder: std::path::PathBuf,
+        folder: PathBuf,
     },
     /// Computes again, on its own, a task that failed a run
     Replay(cluster::ReplayArgs),
@@ -55,6 +79,16 @@ enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Template {
+    /// Who talks to whom in one trace
+    Infer,
+    /// Whether those probabilities are right, over many simulated traces
+    Calibrate,
+    /// What long-term attacks learn of senders' profiles
+    Disclose,
 }
 
 fn main() -> ExitCode {
@@ -72,11 +106,18 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
             let study = experiment.load()?;
             return launch.run(&study, study.file());
         }
+        Command::Infer(arguments) => return arguments.run(),
+        Command::Disclose(arguments) => return arguments.run(),
+        Command::Init { kind } => say(match kind {
+            Template::Infer => include_str!("../examples/infer.toml"),
+            Template::Calibrate => include_str!("../examples/calibrate.toml"),
+            Template::Disclose => include_str!("../examples/disclose.toml"),
+        }),
+        Command::Check(experiment) => check::check(&experiment.load()?)?,
+        Command::Simulate { experiment, out } => simulate::simulate(&experiment.load()?, &out)?,
         Command::Worker(arguments) => return cluster::worker(&arguments),
         Command::Status(arguments) => return cluster::status(&arguments),
-        Command::Report { folder } => {
-            return cluster::report(&mixtrace_report::RunFolder::study(&folder)?, &folder);
-        }
+        Command::Report { folder } => return run::report(&folder),
         Command::Replay(arguments) => return cluster::replay(&arguments),
         Command::Schema => say(format_args!("{:#}", mixtrace_common::experiment::schema())),
         Command::Completions { shell } => {

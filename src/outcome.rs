@@ -21,7 +21,7 @@ pub(crate) fn say(text: impl Display) {
 pub(crate) fn announce(summary: &Summary, folder: &Path) -> ExitCode {
     let tables = summary.tables.iter().map(|name| format!("{name}, ")).collect::<String>();
     say(format_args!(
-        "Results are in {}: {tables}summary.json\nThe report is {}",
+        "{summary}\nResults are in {}: {tables}summary.json\nThe report is {}",
         folder.display(),
         folder.join("report.html").display()
     ));

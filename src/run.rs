@@ -1,4 +1,4 @@
-//! `run`: an experiment file, and the folder that its results go to.
+//! `run` and `report`: an experiment file, and the folder that its results go to.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -8,8 +8,10 @@ use mixtrace_common::experiment::Study;
 use mixtrace_coordinator::Folder;
 use mixtrace_report::RunFolder;
 
+use crate::check::first_waves;
 use crate::cluster::{self, RunOptions};
 use crate::failure::Failure;
+use crate::outcome::announce;
 
 /// Keys set on the command line.
 #[derive(Args)]
@@ -54,13 +56,13 @@ impl Launch {
     pub(crate) fn run(&self, study: &Study, file: &Path) -> Result<ExitCode, Failure> {
         let folder = self.out.clone().unwrap_or_else(|| default_folder(file));
         self.options.check()?;
-        // A mistyped input must not cost the earlier results.
-        study.digests()?;
         if !self.replace {
             RunFolder::check(&folder, study)?;
         }
         let locked = Folder::lock(&folder)?;
         if self.replace && RunFolder::check(&folder, study).is_err() {
+            // A mistaken input must not cost the earlier results.
+            first_waves(study)?;
             RunFolder::release(&folder)?;
         }
         RunFolder::check(&folder, study)?;
@@ -70,6 +72,17 @@ impl Launch {
             RunFolder::release(&folder)?;
         }
         outcome
+    }
+}
+
+/// Draws a finished run again from its summary, which needs no input. Any other is folded from its journal.
+pub(crate) fn report(folder: &Path) -> Result<ExitCode, Failure> {
+    match RunFolder::finished(folder)? {
+        Some(mut summary) if summary.tables.iter().all(|table| folder.join(table).exists()) => {
+            summary.redraw(folder)?;
+            Ok(announce(&summary, folder))
+        }
+        _ => cluster::report(&RunFolder::study(folder)?, folder),
     }
 }
 

@@ -118,7 +118,7 @@ impl RunFolder {
     }
 }
 
-fn in_the_way(file: &Path) -> Error {
+pub(crate) fn in_the_way(file: &Path) -> Error {
     Error::file(
         file,
         None,
@@ -128,7 +128,7 @@ fn in_the_way(file: &Path) -> Error {
 
 /// The digests of the inputs and the user's own tables, if `study` may use the folder.
 fn examine(path: &Path, study: &Study, earlier: Option<&Record>) -> Result<(Digests, BTreeSet<String>)> {
-    let inputs = study.digests()?;
+    let inputs = study.digests()?.clone();
     if path.exists() && !path.is_dir() {
         return Err(Error::file(path, None, "this is a file: name a folder with --out"));
     }

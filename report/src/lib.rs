@@ -4,11 +4,18 @@
 //! point into it and ends with a [`Summary`], from which the report is drawn.
 
 mod draft;
+mod export;
 mod folder;
+mod page;
 mod results;
 mod summary;
+mod svg;
+mod sweep;
 mod table;
+mod text;
+mod wording;
 
+pub use export::Export;
 pub use folder::RunFolder;
 pub use results::Results;
 pub use summary::{Outcome, Status, Summary};

@@ -1,5 +1,8 @@
 //! The result files of a run, gathered point by point and published together.
 
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
 use mixtrace_common::analysis::Analysis;
 use mixtrace_common::experiment::Study;
 use mixtrace_common::table::{Cell, Tables};
@@ -8,6 +11,7 @@ use serde_json::Value;
 
 use crate::folder::RunFolder;
 use crate::summary::{Outcome, Status, Summary};
+use crate::sweep::measures;
 use crate::table::{Table, push_cells};
 
 /// Results on their way to a run's folder. Nothing there changes before [`Results::commit`].
@@ -17,6 +21,15 @@ pub struct Results {
     /// The swept values of each point.
     values: Vec<Vec<Value>>,
     tables: Vec<Table>,
+    /// The inputs that a sweep reads again for each point, as they were at its start.
+    inputs: Vec<(PathBuf, Stamp)>,
+}
+
+type Stamp = Option<(u64, SystemTime)>;
+
+fn stamp(file: &Path) -> Stamp {
+    let about = file.metadata().ok()?;
+    Some((about.len(), about.modified().ok()?))
 }
 
 impl Results {
@@ -26,11 +39,20 @@ impl Results {
             point.values.iter().map(|value| serde_json::to_value(value).unwrap_or_default()).collect()
         });
         let summary = Summary::new(study, folder.inputs())?;
-        Ok(Self { folder: folder.clone(), summary, values: values.collect(), tables: Vec::new() })
+        let inputs = study.inputs().values().filter(|_| study.points.len() > 1);
+        let inputs = inputs.map(|file| (file.clone(), stamp(file))).collect();
+        Ok(Self { folder: folder.clone(), summary, values: values.collect(), tables: Vec::new(), inputs })
     }
 
     /// Finishes the analysis of the study's `point`. Points come in ascending order.
     pub fn add(&mut self, point: usize, analysis: Box<dyn Analysis>) -> Result<()> {
+        if let Some((file, _)) = self.inputs.iter().find(|(file, then)| stamp(file) != *then) {
+            return Err(Error::file(
+                file,
+                None,
+                "it changed while the sweep ran: run the same command again",
+            ));
+        }
         let values = std::mem::take(&mut self.values[point]);
         let mut ending = Vec::new();
         for value in &values {
@@ -42,7 +64,14 @@ impl Results {
             }
         }
         ending.push(b'\n');
-        let findings = analysis.finish(&mut Rows { results: self, current: None, ending })?;
+        let mut rows = Rows { results: self, current: None, ending };
+        let findings = analysis.finish(&mut rows)?;
+        if let Some(findings) = findings.as_ref().filter(|_| !values.is_empty()) {
+            rows.begin("sweep.csv", &["measure", "value"])?;
+            for (measure, value) in measures(findings) {
+                rows.row(&[Cell::Text(measure), Cell::Number(value)])?;
+            }
+        }
         let status = findings.as_ref().map_or(Status::Partial, Status::of);
         self.tables.iter_mut().for_each(|table| table.end_point(status));
         self.summary.points.extend(findings.map(|findings| Outcome { values, status, findings }));

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::draft::{self, Draft, failure};
+use crate::folder::FIGURES;
+use crate::page::{Page, page};
 
 pub(crate) const FILE: &str = "summary.json";
 pub(crate) const REPORT: &str = "report.html";
@@ -133,6 +135,12 @@ impl Summary {
 
     /// Drafts the report, and only then replaces the files in `folder`, this summary last.
     pub(crate) fn publish(&mut self, folder: &Path, mut drafts: Vec<Draft>) -> Result<()> {
+        let Page { html, figures } = page(self);
+        self.figures = figures.iter().map(|(name, _)| name.clone()).collect();
+        std::fs::create_dir_all(folder.join(FIGURES)).map_err(|error| failure(folder, &error))?;
+        for (name, text) in figures.into_iter().chain([(REPORT.to_owned(), html)]) {
+            drafts.push(Draft::holding(folder.join(name), &text)?);
+        }
         drafts.push(draft_json(folder.join(FILE), self)?);
         for name in files_listed(folder) {
             if name != REPORT && !self.tables.contains(&name) && !self.figures.contains(&name) {

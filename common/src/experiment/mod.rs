@@ -83,6 +83,9 @@ impl Experiment {
 
     /// Spells out the defaults that depend on other keys. The results stay the same.
     pub fn fill_defaults(&mut self) {
+        if self.kind != Kind::Disclose && self.network.layers.is_none() {
+            self.routing.get_or_insert_default();
+        }
         if self.kind != Kind::Disclose && self.sampler.method != Method::Paper {
             self.sampler.precision.get_or_insert(if self.kind == Kind::Calibrate { 0.02 } else { 0.005 });
         }

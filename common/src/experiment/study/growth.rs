@@ -16,8 +16,11 @@ pub type Digests = BTreeMap<String, String>;
 type Settings = BTreeMap<Key, String>;
 
 impl Study {
-    /// Reads every input file through.
-    pub fn digests(&self) -> Result<Digests> {
+    /// The digests of the inputs, which are read through the first time that this is asked.
+    pub fn digests(&self) -> Result<&Digests> {
+        if let Some(digests) = self.digests.get() {
+            return Ok(digests);
+        }
         let digest = |(name, path): (&String, &PathBuf)| {
             let hint = if Path::new(name).is_relative() && Path::new(name).exists() {
                 ". Paths in an experiment are relative to the experiment's file"
@@ -32,7 +35,8 @@ impl Study {
             hasher.update_reader(std::fs::File::open(path).map_err(unreadable)?).map_err(unreadable)?;
             Ok((name.clone(), hasher.finalize().to_string()))
         };
-        self.inputs.iter().map(digest).collect()
+        let digests = self.inputs.iter().map(digest).collect::<Result<_>>()?;
+        Ok(self.digests.get_or_init(|| digests))
     }
 
     /// What `earlier` asked for and this study does not, in words. There is nothing if this one only

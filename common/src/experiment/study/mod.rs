@@ -8,6 +8,7 @@ mod source;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use toml::{Table, Value};
 
@@ -32,6 +33,7 @@ pub struct Study {
     folder: PathBuf,
     /// Each input file as the experiment names it, with the path that opens it.
     inputs: BTreeMap<String, PathBuf>,
+    digests: OnceLock<Digests>,
 }
 
 /// One combination of swept values.
@@ -67,7 +69,14 @@ impl Study {
             return Err(source.locate(Error::setting("sweep", problem)));
         }
         let keys = source.axes.iter().map(|(key, _)| key.to_string()).collect();
-        let mut study = Self { keys, points: Vec::new(), source, folder, inputs: BTreeMap::new() };
+        let mut study = Self {
+            keys,
+            points: Vec::new(),
+            source,
+            folder,
+            inputs: BTreeMap::new(),
+            digests: OnceLock::new(),
+        };
         for point in 0..count {
             let mut experiment = study.as_written(point).map_err(|error| study.explain(point, error))?;
             for path in experiment.files_mut() {
@@ -197,7 +206,7 @@ fn sections(table: &Table) -> String {
     let order = ["network", "routing", "traffic", "senders", "knowledge", "adversary", "sampler", "focus"];
     tables.sort_by_key(|(name, _)| order.iter().position(|known| known == name).unwrap_or(order.len()));
     for (name, section) in tables {
-        if !section.is_empty() || name == "routing" {
+        if !section.is_empty() {
             let _ = write!(text, "\n[{name}]\n{}", section.iter().map(line).collect::<String>());
         }
     }

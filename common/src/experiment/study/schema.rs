@@ -74,6 +74,7 @@ fn unknown_key(table: &Table, parent: &Key, schema: &Json) -> Option<Error> {
         let elsewhere: Vec<_> = keys_named(name, schema, &Key::default()).into_iter().collect();
         let advice = match nearest(name, &known) {
             Some((nearest, close)) if close || elsewhere.is_empty() => format!("did you mean `{nearest}`?"),
+            _ if elsewhere == [name.clone()] => "it belongs above the first section.".to_owned(),
             _ => format!("did you mean `{}`?", elsewhere.join("` or `")),
         };
         let known = known.join(", ");

@@ -87,10 +87,12 @@ impl Source {
             let problem = format!("the sweep replaces all of {outer}: set {outer} or sweep.{outer} instead");
             return Err(Error::setting(key.to_string(), problem));
         }
+        let axes = self.axes.len();
         self.axes.retain(|(axis, _)| !axis.is_within(&key));
         match value {
             Some(value) => key.set(&mut self.fixed, value)?,
-            None => drop(key.remove(&mut self.fixed)),
+            None if key.remove(&mut self.fixed).is_some() || self.axes.len() < axes => {}
+            None => return Err(Error::setting(key.to_string(), "the experiment has no such key to remove")),
         }
         self.overridden.push(key);
         Ok(())

@@ -1,0 +1,192 @@
+//! The figures and the evidence of an inference.
+
+use maud::{Markup, html};
+use mixtrace_common::inference::{Convergence, Distribution, Exposed, Findings, Histogram, Unlinkability};
+
+use super::parts::{Figures, name, table};
+use crate::svg::{self, Axis, COLOURS, Chart, Drawing, Marks, Series};
+use crate::wording::{grouped, number, optional, percent};
+
+pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
+    html! {
+        @if let Some(anonymity) = &findings.anonymity {
+            (figures.add(
+                "anonymity",
+                "The distribution of anonymity",
+                "The entropy of the adversary's belief about which output a message is, given that it was \
+                 delivered. At 0 bits she knows; each further bit doubles the candidates.",
+                distribution(anonymity),
+            ))
+            (views(findings))
+        }
+        @if !findings.exposed.is_empty() { (exposed(&findings.exposed)) }
+        @if !findings.heat_map.senders.is_empty() && !findings.heat_map.receivers.is_empty() {
+            (figures.add(
+                "contacts",
+                "Senders and receivers",
+                &format!(
+                    "The messages that the adversary expects between {} of the {} senders, the most exposed, \
+                     and {} of the {} receivers. contacts.csv has the numbers.",
+                    findings.heat_map.senders.len(),
+                    grouped(findings.traffic.senders),
+                    findings.heat_map.receivers.len(),
+                    grouped(findings.traffic.receivers),
+                ),
+                svg::heat_map(&findings.heat_map),
+            ))
+        }
+        @if let Some(network) = &findings.network {
+            (figures.add(
+                "rounds",
+                "The network of rounds",
+                "What the adversary saw, from senders on the left through the rounds of mixes to receivers on \
+                 the right. Thicker lines carry more messages; a dashed line runs backwards.",
+                svg::network(network),
+            ))
+        }
+        @if !findings.noncompliant.is_empty() {
+            h3 { "The senders most likely to break the routing rules" }
+            (table(
+                &["sender", "#probability", "#standard error"],
+                findings.noncompliant.iter().map(|s| vec![name(&s.name), percent(s.probability), percent(s.error)]),
+            ))
+        }
+        @if let Some(pair) = findings.unlinkability.as_ref().filter(|pair| !pair.histogram.shares.is_empty()) {
+            (unlinkability(pair, figures))
+        }
+        h2 { "How sure are these numbers?" }
+        p { "They come from " (findings.method) "." }
+        @match &findings.convergence {
+            Some(evidence) => (convergence(evidence, figures)),
+            None => p { "Nothing was sampled, so they have no Monte Carlo error." },
+        }
+    }
+}
+
+fn bars(histogram: &Histogram) -> Series {
+    let Histogram { start, width, shares } = histogram;
+    let bins =
+        shares.iter().zip(0..).map(|(share, bin)| (start + (f64::from(bin) + 0.5) * width, 100.0 * share));
+    Series::new("", COLOURS[0], Marks::Bars(*width), bins)
+}
+
+fn distribution(anonymity: &Distribution) -> Drawing {
+    let tallest = 100.0 * anonymity.histogram.shares.iter().copied().fold(0.0, f64::max);
+    let mark = |name: &str, bits: f64, colour, dashes| {
+        let name = format!("{name}: {bits:.2} bits");
+        Series::new(&name, colour, Marks::Dashes(dashes), [(bits, 0.0), (bits, tallest)])
+    };
+    let series = vec![
+        bars(&anonymity.histogram),
+        mark("fifth percentile", anonymity.p5, COLOURS[1], "2 3"),
+        mark("mean", anonymity.mean, COLOURS[6], "7 4"),
+    ];
+    let x = Axis::linear("entropy (bits)").covering(0.0).covering(1.0);
+    Chart { x, y: Axis::linear("share of messages (%)").covering(0.0), series }.draw(240.0)
+}
+
+fn views(findings: &Findings) -> Markup {
+    let views = [
+        ("Which output is this input?", &findings.anonymity),
+        ("Who received this input?", &findings.receiver_anonymity),
+        ("Which input is this output?", &findings.origin_anonymity),
+        ("Who sent this output?", &findings.sender_anonymity),
+    ];
+    let rows = views.into_iter().filter_map(|(question, view)| {
+        let view = view.as_ref()?;
+        let mean = match view.error {
+            ..1e-9 => format!("{:.2}", view.mean),
+            error => format!("{:.3} ± {:.3}", view.mean, error.max(0.001)),
+        };
+        let bits =
+            [view.min, view.p5, view.median, view.max, view.mean_min_entropy].map(|b| format!("{b:.2}"));
+        Some([question.to_owned(), mean].into_iter().chain(bits).collect())
+    });
+    html! {
+        (table(&["entropy (bits) of", "#mean", "#least", "#5%", "#median", "#most", "#min-entropy"], rows))
+        @if let Some(bits) = findings.forward_rule_entropy {
+            p.note {
+                "The forward rule of other simulators, which ignores what is known of routes and contacts, "
+                "would claim " (format!("{bits:.2}")) " bits for the first mean."
+            }
+        }
+    }
+}
+
+fn exposed(messages: &[Exposed]) -> Markup {
+    let row = |message: &Exposed| {
+        let receivers =
+            message.receivers.iter().map(|to| format!("{} ({})", name(&to.name), percent(to.probability)));
+        vec![
+            name(&message.input),
+            name(&message.sender),
+            percent(message.delivered),
+            format!("{:.2}", message.entropy),
+            receivers.collect::<Vec<_>>().join(", "),
+        ]
+    };
+    html! {
+        h3 { "The most exposed messages" }
+        (table(
+            &["message", "sender", "#delivered", "#entropy (bits)", "likeliest receivers"],
+            messages.iter().map(row),
+        ))
+    }
+}
+
+fn unlinkability(pair: &Unlinkability, figures: &mut Figures) -> Markup {
+    let [first, second] = pair.senders.each_ref().map(|sender| name(sender));
+    let caption = format!(
+        "For outputs that came from either sender. At 0 the two cannot be told apart; to the right {first} is \
+         likelier. Left out: the {} for which one of them is ruled out.",
+        percent(pair.certain)
+    );
+    let chart = Chart {
+        x: Axis::linear("log likelihood ratio (nats)").covering(0.0),
+        y: Axis::linear("share of outputs (%)").covering(0.0),
+        series: vec![bars(&pair.histogram)],
+    };
+    figures.add("unlinkability", &format!("Telling {first} from {second}"), &caption, chart.draw(200.0))
+}
+
+fn convergence(evidence: &Convergence, figures: &mut Figures) -> Markup {
+    let at_most =
+        |factor: f64| evidence.precision.map_or(String::new(), |p| format!("at most {}", number(factor * p)));
+    let rows = [
+        ("independent chains", grouped(evidence.chains.into()), String::new()),
+        ("hidden states counted", grouped(evidence.samples), String::new()),
+        ("largest standard error of a link's probability", number(evidence.largest_error), at_most(1.0)),
+        ("mean total-variation error of a message", number(evidence.total_variation), at_most(5.0)),
+        (
+            "worst rank-normalised split R-hat",
+            evidence.rhat.map_or(optional(None), |rhat| format!("{rhat:.3}")),
+            "near 1".to_owned(),
+        ),
+        ("least effective sample size, of the draws kept", optional(evidence.ess), String::new()),
+        (
+            "samples between independent ones, by the 2009 paper's test",
+            evidence.independent_after.map_or(optional(None), grouped),
+            String::new(),
+        ),
+    ];
+    let series = evidence.traces.iter().zip(COLOURS).enumerate().map(|(chain, (draws, colour))| {
+        let points = (1..).map(f64::from).zip(draws.iter().copied());
+        Series::new(&format!("chain {}", chain + 1), colour, Marks::Line, points)
+    });
+    let chart =
+        Chart { x: Axis::whole("draw"), y: Axis::linear("monitored statistic"), series: series.collect() };
+    html! {
+        (table(
+            &["evidence", "#value", "wanted"],
+            rows.map(|(evidence, value, wanted)| vec![evidence.to_owned(), value, wanted]),
+        ))
+        @if evidence.traces.iter().any(|draws| draws.len() > 1) {
+            (figures.add(
+                "chains",
+                "The course of the chains",
+                "Each chain has its own start. Chains that agree overlap, and show no trend.",
+                chart.draw(160.0),
+            ))
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! `report.html`: the finding, the figures, the evidence, and how to repeat the run.
+//!
+//! The page has no script and needs nothing outside itself.
+
+mod calibrate;
+mod disclose;
+mod infer;
+mod parts;
+mod sweep;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use mixtrace_common::analysis::Findings;
+
+use self::parts::Figures;
+use crate::summary::{Outcome, Summary};
+use crate::wording::{harmless, shortened};
+
+/// The most points of a sweep that are shown in full, and the bytes after which no more are.
+const MOST_POINTS: usize = 30;
+const MOST_BYTES: usize = 2_000_000;
+
+/// The most bytes of the experiment, or of a finding's words, that are shown.
+const MOST_TEXT: usize = 20_000;
+
+/// A report.
+pub(crate) struct Page {
+    pub(crate) html: String,
+    /// The name and the text of each figure's own file.
+    pub(crate) figures: Vec<(String, String)>,
+}
+
+pub(crate) fn page(summary: &Summary) -> Page {
+    let mut figures = Figures::new(summary.status);
+    let title = match summary.points.first().map(|point| &point.findings) {
+        None => "No results yet",
+        Some(Findings::Infer(_)) => "Who talks to whom",
+        Some(Findings::Calibrate(_)) => "Are the probabilities right?",
+        Some(Findings::Disclose(_)) => "What long-term attacks learn",
+    };
+    let results = match &summary.points[..] {
+        [] => html! {},
+        [point] if summary.swept.is_empty() => point_in_full(point, &mut figures),
+        _ => html! { (sweep::overview(summary, &mut figures)) (points(summary, &mut figures)) },
+    };
+    let html = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy"
+                    content="default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                link rel="icon" href="data:,";
+                title { (title) " · mixtrace" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (title) }
+                @if let Some(warning) = summary.warning() { p.warning { (warning) } }
+                (results)
+                (repeating(summary))
+            }
+        }
+    };
+    Page { html: html.into_string(), figures: figures.files }
+}
+
+fn point_in_full(point: &Outcome, figures: &mut Figures) -> Markup {
+    let text = shortened(&point.text(), MOST_TEXT);
+    let (finding, rest) = text.split_once("\n\n").unwrap_or((&text, ""));
+    let sections = match &point.findings {
+        Findings::Infer(findings) => infer::sections(findings, figures),
+        Findings::Calibrate(findings) => calibrate::sections(findings, figures),
+        Findings::Disclose(findings) => disclose::sections(findings, figures),
+    };
+    html! {
+        p.finding { (finding) }
+        (sections)
+        @if !rest.trim().is_empty() {
+            h2 { "The run in brief" }
+            pre.text { (rest.trim_end()) }
+        }
+    }
+}
+
+fn points(summary: &Summary, figures: &mut Figures) -> Markup {
+    let mut shown = Vec::new();
+    let mut bytes = 0;
+    for (position, point) in summary.points.iter().enumerate().take(MOST_POINTS) {
+        figures.begin_point(position + 1, point.status);
+        let details = point_in_full(point, figures);
+        bytes += details.0.len();
+        shown.push(html! {
+            details {
+                summary { (position + 1) ". " (shortened(&summary.describe(point, |_| true), 200)) }
+                (details)
+            }
+        });
+        if bytes > MOST_BYTES {
+            break;
+        }
+    }
+    html! {
+        h2 { "Each point in full" }
+        @for details in &shown { (details) }
+        @if shown.len() < summary.points.len() {
+            p.note {
+                "These are the first " (shown.len()) " of " (summary.points.len()) " points. The tables and "
+                "summary.json hold them all. For the figures of another, run it alone with " code { "--set" } "."
+            }
+        }
+    }
+}
+
+fn repeating(summary: &Summary) -> Markup {
+    let cut = summary.experiment.floor_char_boundary(MOST_TEXT);
+    html! {
+        h2 { "Repeating this run" }
+        p {
+            "Made by mixtrace " (summary.version) " (numerics version " (summary.numerics) "). The experiment is "
+            "saved beside this page, and " code { "mixtrace run experiment.toml --out again" } " repeats it."
+        }
+        pre {
+            (harmless(&summary.experiment[..cut]))
+            @if cut < summary.experiment.len() { "\n# … experiment.toml has the rest." }
+        }
+        @if !summary.inputs.is_empty() {
+            p { "The inputs, with their BLAKE3 hashes:" }
+            ul {
+                @for (digest, name) in summary.inputs.iter().take(50) {
+                    li { (harmless(name)) ": " code { (digest) } }
+                }
+            }
+        }
+        @if !summary.tables.is_empty() {
+            p {
+                "The tables: "
+                @for name in &summary.tables { code { (name) } ", " }
+                code { "summary.json" } "."
+            }
+        }
+    }
+}

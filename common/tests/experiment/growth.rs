@@ -1,0 +1,50 @@
+//! Which experiments may continue in the folder of another.
+
+use mixtrace_common::experiment::Digests;
+
+use crate::{BASIC, study};
+
+/// What changed, given the settings and the content of the trace before and after.
+fn changes(before: (&[&str], &str), after: (&[&str], &str)) -> Vec<String> {
+    let [(earlier, then), (later, now)] = [before, after].map(|(settings, content)| {
+        let study = study(BASIC, settings).unwrap();
+        let digest = blake3::hash(content.as_bytes()).to_string();
+        let digests: Digests = study.inputs().keys().map(|name| (name.clone(), digest.clone())).collect();
+        (study, digests)
+    });
+    later.changes_from(&now, &earlier, &then).unwrap()
+}
+
+#[test]
+fn growth_is_no_change() {
+    let cases: [(&[&str], &[&str]); 6] = [
+        (&[], &["sampler.precision=0.005"]),
+        (&[], &["sweep.seed=[2, 1]"]),
+        (&[], &["traffic.trace=moved.csv"]),
+        (&["sweep.seed=[1, 2]"], &["sweep.network.mixes=[3, 4]", "sweep.seed=[3, 2, 1]"]),
+        (&["calibration.observations=10"], &["calibration.observations=11"]),
+        (&["network.mix={kind='timed', period=60}"], &["network.mix={kind='timed', period='1min'}"]),
+    ];
+    for (before, after) in cases {
+        assert_eq!(changes((before, "a"), (after, "a")), [""; 0], "{before:?} to {after:?}");
+    }
+}
+
+#[test]
+fn anything_else_is_named() {
+    let cases: [(&[&str], &[&str], &str); 5] = [
+        (&[], &["network.mix.threshold=3"], "network.mix.threshold was 2 and is now 3"),
+        (&[], &["sampler.chains=8"], "sampler.chains was not set and is now 8"),
+        (&["sweep.seed=[1, 2]"], &["sweep.seed=[1, 3]"], "the sweep no longer has seed = 2"),
+        (
+            &["sweep.seed=[1, 2]"],
+            &["sweep.seed=[1, 2]", "network.mixes=4"],
+            "network.mixes was 3 and is now 4",
+        ),
+        (&[], &["calibration.observations=5"], "calibration.observations was 2000 and is now only 5"),
+    ];
+    for (before, after, change) in cases {
+        assert_eq!(changes((before, "a"), (after, "a")), [change]);
+    }
+    assert_eq!(changes((&[], "a"), (&[], "b")), ["the content of in/trace.csv (traffic.trace) changed"]);
+}

@@ -1,0 +1,101 @@
+//! Each command does what its help says.
+
+use crate::{sandbox, words};
+
+#[test]
+fn infer_builds_the_experiment_that_a_file_would_give() {
+    let sandbox = sandbox();
+    let ran = sandbox.run(&words("infer trace.csv --mixes 1 --threshold 2")).exits(0);
+    assert!(ran.stdout.contains("1.00 bits") && ran.stdout.contains("runs/trace/report.html"), "{ran:?}");
+    sandbox.run(&words("run trace.toml --out file")).exits(0);
+    sandbox.assert_same_results("runs/trace", "file");
+    sandbox.run(&words("run runs/trace/experiment.toml --out again")).exits(0);
+    sandbox.assert_same_results("runs/trace", "again");
+}
+
+#[test]
+fn infer_takes_every_topology_and_mix() {
+    let sandbox = sandbox();
+    let cases = [
+        ("--mixes M0,spare --threshold 2 --length 1", "mixes = [\"M0\", \"spare\"]"),
+        ("--layers 1 --period 3s", "period = 3.0"),
+        ("--layers M0,spare --mean-delay 100ms", "layers = [[\"M0\", \"spare\"]]"),
+        ("--mixes 1 --threshold 2 --leave 0.5 --seed 4", "kind = \"pool\""),
+    ];
+    for (options, saved) in cases {
+        sandbox.run(&words(&format!("infer trace.csv --out out --replace {options}"))).exits(0);
+        assert!(sandbox.read("out/experiment.toml").contains(saved), "{options}");
+        assert!(
+            sandbox.table("out/anonymity.csv").iter().all(|row| row.number("entropy") == 1.0),
+            "{options}"
+        );
+    }
+    sandbox.run(&words("infer trace.csv --mixes 1")).refuses(&["--threshold"]);
+    sandbox.run(&words("infer trace.csv --mixes 1 --period soon")).refuses(&["12h"]);
+    sandbox.run(&words("infer absent.csv --mixes 1 --threshold 2")).refuses(&["absent.csv"]);
+}
+
+#[test]
+fn disclose_says_which_option_a_log_needs() {
+    let sandbox = sandbox();
+    let rows = (0..400).map(|n| format!("s{},1,{n},r{}\n", n * n / 3 % 5, n * n / 3 % 5));
+    sandbox.write("log.csv", rows.collect::<String>());
+    let command = words("disclose log.csv --threshold 4 --attacks lsda --out out");
+    sandbox.run(&command).refuses(&["--columns"]);
+    for columns in ["sender=1,receiver=4,time=3", "columns = { sender = 1, receiver = 4, time = 3 }"] {
+        sandbox.run(&[&command[..], &["--columns", columns]].concat()).exits(0);
+        let profiles = sandbox.table("out/profiles.csv");
+        let found: Vec<_> = profiles.iter().filter(|row| row.number("probability") > 0.99).collect();
+        assert!(
+            found.len() > 2 && found.iter().all(|row| row.text("sender")[1..] == row.text("receiver")[1..])
+        );
+    }
+}
+
+#[test]
+fn check_lists_points_and_writes_nothing() {
+    let sandbox = sandbox();
+    let ran = sandbox.run(&words("check trace.toml --set sweep.seed=[4,5]")).exits(0);
+    assert!(ran.stdout.contains("2. seed = 5: ") && ran.stdout.contains("2 points"), "{ran:?}");
+    assert!(!sandbox.path("runs").exists());
+    let impossible = words("check trace.toml --set sweep.network.mix.threshold=[2,3]");
+    sandbox.run(&impossible).refuses(&["trace.csv", "at network.mix.threshold = 3"]);
+}
+
+#[test]
+fn simulate_writes_the_trace_that_run_analyses() {
+    let sandbox = sandbox();
+    sandbox.run(&words("simulate synthetic.toml --out sim --set seed=2")).exits(0);
+    sandbox.run(&words("simulate synthetic.toml --out sim")).exits(0);
+    assert_eq!(sandbox.table("sim/truth.csv").len(), 48);
+    sandbox.run(&words("infer sim/trace.csv --mixes 1 --threshold 2 --out sim")).exits(0);
+    sandbox.run(&words("run synthetic.toml")).exits(0);
+    assert_eq!(sandbox.read("sim/links.csv"), sandbox.read("runs/synthetic/links.csv"));
+    sandbox
+        .run(&words("simulate synthetic.toml --out x --set sweep.seed=[1,2]"))
+        .refuses(&["--set seed=VALUE"]);
+}
+
+#[test]
+fn simulate_never_replaces_a_real_trace() {
+    let sandbox = sandbox();
+    sandbox.run(&words("simulate synthetic.toml --out .")).refuses(&["trace.csv", "would replace"]);
+    assert_eq!(sandbox.read("trace.csv"), crate::TRACE);
+}
+
+#[test]
+fn init_prints_valid_experiments() {
+    let sandbox = sandbox();
+    for kind in ["infer", "calibrate", "disclose"] {
+        let text = sandbox.run(&["init", kind]).exits(0).stdout;
+        assert!(text.contains(&format!("kind = \"{kind}\"")));
+        sandbox.write("new.toml", text).run(&words("check new.toml")).exits(0);
+    }
+}
+
+#[test]
+fn completions_know_the_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(sandbox().run(&["completions", shell]).exits(0).stdout.contains("top-senders"), "{shell}");
+    }
+}

@@ -9,7 +9,7 @@ use super::scoring::{Detail, Verdict};
 use super::theory::steady_senders;
 use super::traffic::{Mixer, Synthetic, Traffic};
 use super::work::{Job, Work};
-use super::{Behaviour, Findings, Predictions};
+use super::{Behaviour, Predictions};
 use crate::analysis::{self, Analysis};
 use crate::experiment::{Attack, Disclosure, Experiment};
 use crate::input::Facts;
@@ -270,7 +270,7 @@ impl Analysis for Campaign {
     }
 
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<analysis::Findings>> {
-        let Some(findings): Option<Findings> = self.findings() else { return Ok(None) };
+        let Some(findings) = self.findings() else { return Ok(None) };
         self.write(&findings, tables)?;
         Ok(Some(analysis::Findings::Disclose(Box::new(findings))))
     }

@@ -21,8 +21,8 @@ const TERMS: [(&str, usize); 10] = [
     ("Cov(Xk², Xm·Xn)", 3),
 ];
 
-/// The pairs in a sample. Up to 64 senders have fewer.
-const SAMPLE: f64 = 2048.0;
+/// The fewest pairs in a sample.
+const LEAST_SAMPLE: f64 = 500.0;
 
 struct Inputs<'a> {
     sent: &'a Sparse,
@@ -40,14 +40,15 @@ pub(super) fn covariances(sent: &Sparse) -> Vec<Covariance> {
     let inputs = Inputs { sent, by_sender, each, means };
 
     let senders = sent.columns() as f64;
-    let sampled = senders * (senders - 1.0) / 2.0 > SAMPLE;
+    let sample = sample_size(sent);
+    let sampled = senders * (senders - 1.0) / 2.0 > sample;
     let squared_sizes: f64 = sent.row_sums().iter().map(|size| size * size * each).sum();
     let all_meetings = (squared_sizes - inputs.means.iter().map(|[_, square]| square).sum::<f64>()) / 2.0;
     let mut sums = [0.0; 10];
     let mut due = 0.5;
     for k in 0..sent.columns() {
         for (m, meeting) in inputs.add_pairs(k, &mut sums).into_iter().enumerate().skip(k + 1) {
-            let chance = if sampled { (SAMPLE * meeting / all_meetings).min(1.0) } else { 1.0 };
+            let chance = if sampled { (sample * meeting / all_meetings).min(1.0) } else { 1.0 };
             due += if meeting > 0.0 { chance } else { 0.0 };
             if due >= 1.0 {
                 due -= 1.0;
@@ -66,6 +67,14 @@ pub(super) fn covariances(sent: &Sparse) -> Vec<Covariance> {
     TERMS.iter().zip(sums).map(term).collect()
 }
 
+/// The number of pairs whose triples cost about as much as the terms in two senders.
+fn sample_size(sent: &Sparse) -> f64 {
+    let (senders, entries) = (sent.columns() as f64, sent.entries().len() as f64);
+    let triples: f64 = sent.iter().map(|row| row.len() as f64).map(|size| size * size * size).sum();
+    let steps_for_a_pair = senders + 2.0 * entries / senders + triples / (senders * senders);
+    ((5e6 + 20.0 * entries) / steps_for_a_pair).max(LEAST_SAMPLE)
+}
+
 fn moment(row: &[Entry], each: f64, power: usize) -> f64 {
     row.iter().map(|entry| std::iter::repeat_n(entry.value(), power).product::<f64>()).sum::<f64>() * each
 }
@@ -77,10 +86,11 @@ impl Inputs<'_> {
         let mut joint = vec![[0.0; 4]; self.means.len()];
         for own in self.by_sender.row(k) {
             let x = own.value();
+            let powers = [x, x * x, x * x * x, x * x];
             for other in self.sent.row(own.column()) {
-                let product = x * other.value();
-                let terms = [product, x * product, x * x * product, product * product];
-                joint[other.column()].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+                let (y, sums) = (other.value(), &mut joint[other.column()]);
+                let factors = [y, y, y, y * y];
+                *sums = std::array::from_fn(|term| sums[term] + powers[term] * factors[term]);
             }
         }
         let [mean, square] = self.means[k];

@@ -129,30 +129,34 @@ impl<'a> Sample<'a> {
     /// The layout that a row of known names gives. A header in a comment counts only if it is
     /// the last line above the table.
     fn by_header(&self) -> Option<Layout> {
-        self.lines.iter().enumerate().find_map(|(index, line)| {
-            let mut header = line.cells.clone();
-            let next = self.lines.get(index + 1);
-            if line.marked && fold(&header[0]).is_empty() && self.separator == SPACES {
-                header.remove(0);
-            }
-            let places = self.places(&header)?;
-            let layout = Layout {
-                separator: self.separator,
-                first_line: line.number + 1,
-                width: Some(header.len()),
-                places,
-                header,
-            };
-            let is_last = next.is_some_and(|next| !next.marked && self.places(&next.cells).is_none());
-            let has_width = next.is_none_or(|next| next.marked || next.cells.len() > 1);
-            let matches_rows = layout.header.len() == self.usual_width().0;
-            let rows_above = self.lines[..index].iter().filter(|above| self.is_row(above, &layout.places));
-            let is_header = has_width
-                && (!line.marked || (is_last && matches_rows))
-                && !self.has_values(line, &layout.places)
-                && rows_above.filter(|above| self.has_values(above, &layout.places)).count() < 2;
-            is_header.then_some(layout)
-        })
+        let fewest = self.fields.iter().filter(|field| field.required).count();
+        self.lines.iter().enumerate().filter(|(_, line)| line.cells.len() >= fewest).find_map(
+            |(index, line)| {
+                let mut header = line.cells.clone();
+                let next = self.lines.get(index + 1);
+                if line.marked && fold(&header[0]).is_empty() && self.separator == SPACES {
+                    header.remove(0);
+                }
+                let places = self.places(&header)?;
+                let layout = Layout {
+                    separator: self.separator,
+                    first_line: line.number + 1,
+                    width: Some(header.len()),
+                    places,
+                    header,
+                };
+                let is_last = next.is_some_and(|next| !next.marked && self.places(&next.cells).is_none());
+                let has_width = next.is_none_or(|next| next.marked || next.cells.len() > 1);
+                let matches_rows = layout.header.len() == self.usual_width().0;
+                let rows_above =
+                    self.lines[..index].iter().filter(|above| self.is_row(above, &layout.places));
+                let is_header = has_width
+                    && (!line.marked || (is_last && matches_rows))
+                    && !self.has_values(line, &layout.places)
+                    && rows_above.filter(|above| self.has_values(above, &layout.places)).count() < 2;
+                is_header.then_some(layout)
+            },
+        )
     }
 
     /// The column of each field under `header`, if all that are needed are there and some by name.

@@ -51,16 +51,26 @@ impl Sparse {
     ) -> Self {
         let unsorted = Self::scatter(rows, columns, cells);
         let mut sums = vec![0.0; columns];
+        let mut marks = vec![0_u64; columns.div_ceil(64)];
         let mut touched = Vec::new();
         let mut matrix = Self::new(columns);
+        matrix.entries.reserve(unsorted.entries.len());
         for row in unsorted.iter() {
-            for entry in row {
-                if sums[entry.column()] == 0.0 {
-                    touched.push(entry.column());
+            row.iter().for_each(|entry| sums[entry.column()] += entry.value());
+            // Reading the columns off a bit set is faster than sorting, unless the set is nearly empty.
+            if marks.len() > 8 * row.len() {
+                touched.extend(row.iter().map(|entry| entry.column()));
+                touched.sort_unstable();
+                touched.dedup();
+            } else {
+                row.iter().for_each(|entry| marks[entry.column() / 64] |= 1 << (entry.column % 64));
+                for (word, bits) in marks.iter_mut().enumerate() {
+                    while *bits != 0 {
+                        touched.push(64 * word + bits.trailing_zeros() as usize);
+                        *bits &= *bits - 1;
+                    }
                 }
-                sums[entry.column()] += entry.value();
             }
-            touched.sort_unstable();
             matrix.push_row(touched.drain(..).map(|column| (column, std::mem::take(&mut sums[column]))));
         }
         matrix
@@ -117,11 +127,16 @@ impl Sparse {
     }
 
     pub(crate) fn transposed(&self) -> Self {
-        Self::scatter(
-            self.columns(),
-            self.rows(),
-            self.cells().map(|(row, column, value)| (column, row, value)),
-        )
+        self.transposed_block(0..self.rows(), 0..self.columns())
+    }
+
+    /// The transpose of some rows and columns, each numbered from 0 again.
+    pub(crate) fn transposed_block(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        let cells = rows.clone().enumerate().flat_map(|(index, row)| {
+            let inside = self.row(row).iter().filter(|entry| columns.contains(&entry.column()));
+            inside.map(move |entry| (entry.column() - columns.start, index, entry.value()))
+        });
+        Self::scatter(columns.len(), rows.len(), cells)
     }
 
     /// The first `rows` rows, which must lie within the first `columns` columns.

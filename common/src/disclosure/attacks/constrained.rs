@@ -12,8 +12,8 @@ use crate::disclosure::algebra::Sparse;
 use crate::disclosure::listing::Listing;
 use crate::disclosure::rounds::View;
 
-const MOST_RENEWALS: usize = 30;
-const MOST_SWEEPS: usize = 15;
+const MOST_RENEWALS: usize = 100;
+const MOST_SWEEPS: usize = 10;
 
 /// The fewest receivers that may join a sender's working set at once.
 const NEWCOMERS: usize = 16;
@@ -84,7 +84,9 @@ impl Solver<'_> {
             pairs.retain(|pair| pair.probability > 0.0);
             pairs.iter().for_each(|pair| contacts[pair.sender as usize] += 1);
         }
-        let room = contacts.iter().map(|&contacts: &usize| contacts.max(NEWCOMERS)).collect();
+        // With more senders a renewal costs more beside a sweep, so it takes in more.
+        let room =
+            contacts.iter().map(|&contacts: &usize| contacts.max(NEWCOMERS).max(senders / 20)).collect();
         let mut newcomers = Listing::new(room, self.levels.clone());
         let mut descents = vec![0.0; senders];
         for (receiver, pairs) in self.pairs.iter_mut().enumerate() {

@@ -6,8 +6,10 @@
 //! The weights are scaled until each sender's shares add up to what she sent. A profile is a
 //! sender's credits over their sum.
 
+use std::ops::Range;
+
 use super::Sink;
-use crate::disclosure::algebra::Sparse;
+use crate::disclosure::algebra::{Entry, Sparse};
 use crate::disclosure::rounds::View;
 
 const ITERATIONS: usize = 30;
@@ -77,7 +79,7 @@ pub(super) fn run(view: &View, self_addressed: Option<bool>, sink: &mut impl Sin
 
 impl<'a> Fit<'a> {
     fn new(view: &'a View) -> Self {
-        let sending = |entry: &crate::disclosure::algebra::Entry| Sending {
+        let sending = |entry: &Entry| Sending {
             sender: entry.column() as u32,
             weight: entry.value() as f32,
             explained: 0.0,
@@ -99,7 +101,7 @@ impl<'a> Fit<'a> {
         }
     }
 
-    fn shares_of(&self, receipts: std::ops::Range<usize>) -> std::ops::Range<usize> {
+    fn shares_of(&self, receipts: Range<usize>) -> Range<usize> {
         self.starts[receipts.start] as usize..self.starts[receipts.end] as usize
     }
 

@@ -16,7 +16,13 @@ use crate::disclosure::rounds::{Rounds, View};
 /// The senders that are estimated together. Their sums fill eight AVX registers.
 const GROUP: usize = 32;
 
-type Lanes = [f64; GROUP];
+/// The rounds that are applied together. Their weights, which are read at random, stay in the cache.
+const STRETCH: usize = 2400;
+
+/// One value for each sender of a group, aligned so that no load straddles two cache lines.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Lanes([f64; GROUP]);
 
 /// What least squares says of the rounds themselves.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,17 +76,21 @@ pub(super) fn run(
 ) -> Result<Solution> {
     let senders = view.senders();
     let inverse = PseudoInverse::new(view.expected.gram(), view.expected.rows())?;
-    let receipts = view.received.transposed();
+    let rounds = view.expected.rows();
+    let stretch =
+        |start: usize| view.received.transposed_block(start..rounds.min(start + STRETCH), receivers.clone());
+    let stretches: Vec<Sparse> = (0..rounds).step_by(STRETCH).map(stretch).collect();
+    let mut sums = vec![Lanes::default(); if stretches.len() > 1 { receivers.len() } else { 0 }];
     let mut predicted = Vec::new();
-    let mut columns = vec![[0.0; GROUP]; senders];
-    let mut weights = vec![[0.0; GROUP]; view.expected.rows()];
+    let mut columns = vec![Lanes::default(); senders];
+    let mut weights = vec![Lanes::default(); view.expected.rows()];
     for first in (0..senders).step_by(GROUP) {
         let width = GROUP.min(senders - first);
-        for (lanes, column) in columns.iter_mut().zip(inverse.matrix.as_slice().chunks(senders)) {
+        for (Lanes(lanes), column) in columns.iter_mut().zip(inverse.matrix.as_slice().chunks(senders)) {
             lanes[..width].copy_from_slice(&column[first..first + width]);
         }
         weigh_rounds(&view.expected, &columns, &mut weights);
-        estimate(&receipts, receivers.clone(), &weights, first..first + width, sink);
+        estimate(&stretches, &weights, &mut sums, (receivers.start, first..first + width), sink);
         if let Some(noise) = noise {
             let [multinomial, max_variance] = variances(noise, &weights);
             predicted
@@ -91,10 +101,9 @@ pub(super) fn run(
 }
 
 #[inline(always)]
-fn combine(row: &[Entry], table: &[Lanes]) -> Lanes {
-    let mut sums = [0.0; GROUP];
+fn combine(mut sums: [f64; GROUP], row: &[Entry], table: &[Lanes]) -> [f64; GROUP] {
     for entry in row {
-        let (factor, lanes) = (entry.value(), &table[entry.column()]);
+        let (factor, Lanes(lanes)) = (entry.value(), &table[entry.column()]);
         for lane in 0..GROUP {
             sums[lane] += factor * lanes[lane];
         }
@@ -105,31 +114,40 @@ fn combine(row: &[Entry], table: &[Lanes]) -> Lanes {
 #[multiversion(targets("x86_64+avx2"))]
 fn weigh_rounds(expected: &Sparse, columns: &[Lanes], weights: &mut [Lanes]) {
     for (round, weights) in weights.iter_mut().enumerate() {
-        *weights = combine(expected.row(round), columns);
+        weights.0 = combine([0.0; GROUP], expected.row(round), columns);
     }
 }
 
+/// Applies the `weights` to each stretch of receipts. `sums` carries all but the last, and ends as zero.
 #[multiversion(targets("x86_64+avx2"))]
 fn estimate<S: Sink>(
-    receipts: &Sparse,
-    receivers: Range<usize>,
+    stretches: &[Sparse],
     weights: &[Lanes],
-    senders: Range<usize>,
+    sums: &mut [Lanes],
+    (first_receiver, senders): (usize, Range<usize>),
     sink: &mut S,
 ) {
-    for receiver in receivers {
-        let row = receipts.row(receiver);
-        if !row.is_empty() {
-            sink.put(receiver, senders.start, &combine(row, weights)[..senders.len()]);
+    let Some((last, earlier)) = stretches.split_last() else { return };
+    for (receipts, weights) in earlier.iter().zip(weights.chunks(STRETCH)) {
+        for (row, sums) in receipts.iter().zip(&mut *sums).filter(|(row, _)| !row.is_empty()) {
+            sums.0 = combine(sums.0, row, weights);
+        }
+    }
+    let weights = &weights[earlier.len() * STRETCH..];
+    for (index, row) in last.iter().enumerate() {
+        let carried = sums.get_mut(index).map(std::mem::take);
+        if carried.is_some() || !row.is_empty() {
+            let lanes = combine(carried.unwrap_or_default().0, row, weights);
+            sink.put(first_receiver + index, senders.start, &lanes[..senders.len()]);
         }
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn variances(noise: &Noise, weights: &[Lanes]) -> [Lanes; 2] {
+fn variances(noise: &Noise, weights: &[Lanes]) -> [[f64; GROUP]; 2] {
     let mut sums = [[0.0; GROUP]; 2];
     let mut means = [0.0; GROUP];
-    for (round, weights) in weights.iter().enumerate().rev() {
+    for (round, Lanes(weights)) in weights.iter().enumerate().rev() {
         let (leaving, entering) = (noise.leaving[round], noise.entering[round]);
         for lane in 0..GROUP {
             means[lane] = noise.leave * weights[lane] + (1.0 - noise.leave) * means[lane];

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::summary::{Outcome, Status, Summary};
 
+/// The measure that anonymity is usually traded against.
+pub(crate) const LATENCY: &str = "median latency (s)";
+
 /// The numbers by which points are compared, the main one first.
 pub(crate) fn measures(findings: &Findings) -> Vec<(&'static str, f64)> {
     let (main, others) = match findings {
@@ -19,7 +22,7 @@ pub(crate) fn measures(findings: &Findings) -> Vec<(&'static str, f64)> {
                     "mean entropy over senders (bits)",
                     findings.sender_anonymity.as_ref().map(|bits| bits.mean),
                 ),
-                ("median latency (s)", traffic.latency.map(|latency| latency.p50)),
+                (LATENCY, traffic.latency.map(|latency| latency.p50)),
                 ("99th percentile of latency (s)", traffic.latency.map(|latency| latency.p99)),
                 ("cover messages per real message", traffic.overhead),
                 ("share of paths wholly compromised", traffic.compromised),

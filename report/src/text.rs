@@ -5,7 +5,7 @@ use std::fmt;
 use mixtrace_common::analysis::Findings;
 
 use crate::summary::{Outcome, Status, Summary};
-use crate::sweep::{Comparison, Group, Spread, plain};
+use crate::sweep::{Comparison, Group, LATENCY, Spread, plain};
 use crate::wording::{grouped, number, optional, shortened};
 
 /// The most rows of a sweep that the terminal shows.
@@ -131,7 +131,7 @@ impl fmt::Display for Summary {
         }
         let comparison = Comparison::of(self);
         writeln!(f, "{}\n", self.range(&comparison))?;
-        let brief = |(rank, name): &(usize, &str)| *rank == 0 || name.starts_with("median latency");
+        let brief = |(rank, name): &(usize, &str)| *rank == 0 || *name == LATENCY;
         let measures: Vec<_> =
             comparison.measures.iter().copied().enumerate().filter(brief).map(|m| m.1).collect();
         let mut grid = self.grid(&comparison, &measures, MOST_ROWS);

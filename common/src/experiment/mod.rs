@@ -81,6 +81,18 @@ impl Experiment {
         files
     }
 
+    /// False for a section that this kind of experiment never reads and that holds only defaults.
+    fn has_use_for(&self, section: &str) -> bool {
+        let discloses = self.kind == Kind::Disclose;
+        match section {
+            "adversary" => !discloses || self.adversary != Adversary::default(),
+            "sampler" => !discloses || self.sampler != Sampler::default(),
+            "calibration" => self.kind == Kind::Calibrate || self.calibration != Calibration::default(),
+            "disclosure" => discloses || self.disclosure != Disclosure::default(),
+            _ => true,
+        }
+    }
+
     /// Spells out the defaults that depend on other keys. The results stay the same.
     pub fn fill_defaults(&mut self) {
         if self.kind != Kind::Disclose && self.network.layers.is_none() {

@@ -39,7 +39,7 @@ fn target(name: &str, question: &str, reliability: &Reliability, figures: &mut F
         (figures.add(
             &format!("calibration-{name}"),
             "One random pair from each observation",
-            "Figure 6 of Troncoso and Danezis. If the probabilities are right, about 19 in 20 crosses lie on \
+            "After Figure 6 of Troncoso and Danezis. If the probabilities are right, about 19 in 20 crosses lie on \
              their bars. A long bar means few pairs, as the lower panel shows.",
             panels(one_pair, false),
         ))
@@ -47,7 +47,8 @@ fn target(name: &str, question: &str, reliability: &Reliability, figures: &mut F
             &format!("calibration-{name}-all-pairs"),
             "Every pair",
             "The sharper test, on which the verdict rests. The upper panel shows how far the real frequency is \
-             from the inferred probability; its intervals allow for pairs of one observation being related.",
+             from the inferred probability; its intervals allow for pairs of one observation being related. \
+             It leaves out bins that agree with an interval wider than 0.2, unless all are such.",
             panels(all_pairs, true),
         ))
     }
@@ -57,8 +58,12 @@ fn target(name: &str, question: &str, reliability: &Reliability, figures: &mut F
 fn panels(bins: &[Bin], all_pairs: bool) -> Drawing {
     let across = |label| Axis::linear(label).covering(0.0).covering(1.0);
     let filled = || bins.iter().filter_map(|bin| Some((bin, bin.sampled?)));
+    // Vague bins would set the scale, and hide the sharp ones.
+    let is_vague = |bin: &Bin| bin.ci_high - bin.ci_low > 0.2;
+    let hide_vague = all_pairs && !filled().all(|(bin, _)| is_vague(bin));
     let intervals = |agrees: bool| {
-        filled().filter(move |(bin, _)| bin.agrees() == Some(agrees)).map(|(bin, x)| {
+        let shown = move |bin: &Bin| bin.agrees() == Some(agrees) && !(agrees && hide_vague && is_vague(bin));
+        filled().filter(move |(bin, _)| shown(bin)).map(|(bin, x)| {
             let zero = if all_pairs { x } else { 0.0 };
             let y = bin.hits as f64 / bin.count.max(1) as f64 - zero;
             Datum { x, y, range: Some((bin.ci_low - zero, bin.ci_high - zero)) }
@@ -84,7 +89,7 @@ fn panels(bins: &[Bin], all_pairs: bool) -> Drawing {
     let counts = bins.iter().map(|bin| ((bin.low + bin.high) / 2.0, bin.count as f64));
     let lower = Chart {
         x: across("inferred probability"),
-        y: if all_pairs { Axis::log("pairs").covering(1.0) } else { Axis::whole("pairs").covering(0.0) },
+        y: Axis::log("pairs").covering(0.5).covering(10.0).tight(),
         series: vec![Series::new("", COLOURS[0], Marks::Bars(1.0 / bins.len() as f64), counts)],
     };
     upper.above(lower.draw(110.0))

@@ -124,7 +124,7 @@ fn theory(evaluation: &Evaluation, figures: &mut Figures) -> Markup {
         (figures.add(
             "predictions",
             "The error of least squares, measured and predicted",
-            "Figure 3 of Oya, Troncoso and Pérez-González. A multinomial sender draws a receiver for each \
+            "After Figure 3 of Oya, Troncoso and Pérez-González. A multinomial sender draws a receiver for each \
              message; one of maximum variance draws one for each round.",
             drawing,
         ))
@@ -139,7 +139,7 @@ fn habits(behaviour: &Behaviour, figures: &mut Figures) -> Markup {
     let model = bins().filter(|(_, bin)| bin.model >= rarest / 10.0).map(|(x, bin)| (x, bin.model));
     let observed = bins().map(|(x, bin)| (x, bin.observed));
     let chart = Chart {
-        x: Axis::whole("messages from one sender in one round").covering(last + 1.0),
+        x: Axis::whole("messages from one sender in one round").covering(last + 1.5).tight(),
         y: Axis::log("share of senders and rounds").covering(rarest / 2.0),
         series: vec![
             Series::new("observed", COLOURS[0], Marks::Bars(1.0), observed),
@@ -155,13 +155,13 @@ fn habits(behaviour: &Behaviour, figures: &mut Figures) -> Markup {
         (figures.add(
             "inputs",
             "Messages in a round",
-            "Figure 2 of the paper. The bar at 50 holds all of 50 or more. A tail above the model means that \
+            "After Figure 2 of the paper. The bar at 50 holds all of 50 or more. A tail above the model means that \
              senders write in bursts.",
             chart.draw(220.0),
         ))
         h3 { "Covariances of the inputs" }
         (table(&["for distinct senders k, m and n", "#mean absolute value"], covariances))
-        p.note { "Table II of the paper. Its formulas assume that the terms between senders are the small ones." }
+        p.note { "After Table II of the paper. Its formulas assume that the terms between senders are the small ones." }
         @if !behaviour.recipients.is_empty() {
             h3 { "Receivers of one sender in a round" }
             (table(
@@ -169,7 +169,7 @@ fn habits(behaviour: &Behaviour, figures: &mut Figures) -> Markup {
                 behaviour.recipients.iter().map(recipients),
             ))
             p.note {
-                "Table III of the paper. "
+                "After Table III of the paper. "
                 @match behaviour.output_model {
                     Some(OutputModel::Multinomial) => "The multinomial model fits better.",
                     Some(OutputModel::MaxVariance) => "The maximum-variance model fits better.",

@@ -24,14 +24,7 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
             (figures.add(
                 "contacts",
                 "Senders and receivers",
-                &format!(
-                    "The messages that the adversary expects between {} of the {} senders, the most exposed, \
-                     and {} of the {} receivers. contacts.csv has the numbers.",
-                    findings.heat_map.senders.len(),
-                    grouped(findings.traffic.senders),
-                    findings.heat_map.receivers.len(),
-                    grouped(findings.traffic.receivers),
-                ),
+                &heat_map_caption(findings),
                 svg::heat_map(&findings.heat_map),
             ))
         }
@@ -61,6 +54,18 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
             None => p { "Nothing was sampled, so they have no Monte Carlo error." },
         }
     }
+}
+
+fn heat_map_caption(findings: &Findings) -> String {
+    let some = |shown: &[String], all: u64, users: &str| match shown.len() as u64 {
+        shown if shown < all => format!("the {shown} most exposed of the {} {users}", grouped(all)),
+        _ => format!("the {users}"),
+    };
+    format!(
+        "The messages that the adversary expects from {} to {}. contacts.csv has the numbers.",
+        some(&findings.heat_map.senders, findings.traffic.senders, "senders"),
+        some(&findings.heat_map.receivers, findings.traffic.receivers, "receivers"),
+    )
 }
 
 fn bars(histogram: &Histogram) -> Series {

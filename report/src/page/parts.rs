@@ -56,7 +56,10 @@ pub(super) fn table<H: AsRef<str>>(headings: &[H], rows: impl IntoIterator<Item 
         div.scroll {
             table {
                 thead { tr { @for heading in &headings {
-                    th.number[heading.starts_with('#')] { (shortened(heading.trim_start_matches('#'), 80)) }
+                    th.number[heading.starts_with('#')] {
+                        // A long dotted key may wrap at its dots.
+                        @for part in shortened(heading.trim_start_matches('#'), 80).split_inclusive('.') { (part) wbr; }
+                    }
                 } } }
                 tbody { @for row in rows { tr { @for (cell, heading) in row.iter().zip(&headings) {
                     td.number[heading.starts_with('#')] { (shortened(cell, 240)) }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::parts::{Figures, table};
 use crate::summary::Summary;
 use crate::svg::{Axis, COLOURS, Chart, Datum, Marks, Series};
-use crate::sweep::{Comparison, Group, plain};
+use crate::sweep::{Comparison, Group, LATENCY, plain};
 use crate::wording::{grouped, harmless};
 
 /// The most rows in the table.
@@ -28,13 +28,14 @@ pub(super) fn overview(summary: &Summary, figures: &mut Figures) -> Markup {
     let varies =
         |&key: &usize| comparison.groups.iter().any(|g| g.value(key) != comparison.groups[0].value(key));
     let keys: Vec<_> = comparison.keys.iter().copied().filter(varies).take(MOST_KEYS).collect();
-    let mut against_keys = |measure: &str| {
-        html! { @for &key in &keys { (figure(summary, &comparison, measure, key, figures)) } }
+    let mut against = |measure: &str, cost: Option<&str>| {
+        html! { @for &key in &keys { (figure(summary, &comparison, measure, key, cost, figures)) } }
     };
     html! {
         p.finding { (harmless(&summary.range(&comparison))) }
         @if let Some((main, others)) = comparison.measures.split_first() {
-            (against_keys(main))
+            (against(main, None))
+            @if others.contains(&LATENCY) && keys.len() == 1 { (against(main, Some(LATENCY))) }
             h3 { "The points side by side" }
             (table(&headings, grid))
             p.note {
@@ -46,7 +47,7 @@ pub(super) fn overview(summary: &Summary, figures: &mut Figures) -> Markup {
             }
             @if !others.is_empty() && !keys.is_empty() {
                 h2 { "The other measures" }
-                @for measure in others { details { summary { (measure) } (against_keys(measure)) } }
+                @for measure in others { details { summary { (measure) } (against(measure, None)) } }
             }
         }
     }
@@ -85,16 +86,21 @@ fn across(name: &str, values: &[&Value]) -> (Axis, Vec<f64>, bool) {
     (Axis::named(name, &names), places, false)
 }
 
+/// `measure` against the swept `key`, or against the measure `cost` as that key changes.
 fn figure(
     summary: &Summary,
     comparison: &Comparison<'_>,
     measure: &str,
-    key: usize,
-    figures: &mut Figures,
+    key: usize, cost: Option<&str>, figures: &mut Figures,
 ) -> Markup {
     let name = &summary.swept[key];
     let values: Vec<_> = comparison.groups.iter().map(|group| group.value(key)).collect();
-    let (x, places, ordered) = across(name, &values);
+    let (mut x, mut places, ordered) = across(name, &values);
+    if let Some(cost) = cost {
+        let costs = comparison.groups.iter().map(|group| group.spread(cost).map_or(f64::NAN, |cost| cost.mean));
+        places = costs.collect();
+        x = Axis::suiting(cost, &places);
+    }
     let others = |group: &Group<'_>| {
         summary.describe(group.points[0], |other| other != key && comparison.keys.contains(&other))
     };
@@ -139,6 +145,7 @@ fn figure(
     if stride > 1 {
         caption.push_str(&format!(" One value in {stride} is drawn."));
     }
-    let file = format!("{}-by-{name}", measure.split(" (").next().unwrap_or(measure));
+    let [measure, name] = [measure, cost.unwrap_or(name)].map(|label| label.split(" (").next().unwrap_or(label));
+    let file = format!("{measure}-by-{name}");
     figures.add(&file, &format!("The {measure} against {name}"), &caption, chart.draw(280.0))
 }

@@ -8,6 +8,7 @@ pub(crate) struct Axis {
     scale: Scale,
     /// Values that it covers even where there are no data.
     covers: Vec<f64>,
+    tight: bool,
 }
 
 enum Scale {
@@ -29,7 +30,7 @@ pub(super) struct Ruler {
 
 impl Axis {
     fn new(label: &str, scale: Scale) -> Self {
-        Self { label: shortened(label, 80), scale, covers: Vec::new() }
+        Self { label: shortened(label, 80), scale, covers: Vec::new(), tight: false }
     }
 
     pub(crate) fn linear(label: &str) -> Self {
@@ -65,6 +66,11 @@ impl Axis {
         self
     }
 
+    /// Ends with the data, and not at the ticks beyond them.
+    pub(crate) fn tight(self) -> Self {
+        Self { tight: true, ..self }
+    }
+
     pub(super) fn can_show(&self, value: f64) -> bool {
         value.abs() < 1e100 && (value > 1e-100 || !matches!(self.scale, Scale::Log))
     }
@@ -73,8 +79,7 @@ impl Axis {
     pub(super) fn fit(&self, values: impl Iterator<Item = f64>, ticks: f64) -> Ruler {
         let values = values.chain(self.covers.iter().copied()).filter(|&value| self.can_show(value));
         let (low, high) = extent(values).unwrap_or((1.0, 1.0));
-        match &self.scale {
-            Scale::Linear { whole } => linear(low, high, ticks, *whole),
+        let mut ruler = match &self.scale { Scale::Linear { whole } => linear(low, high, ticks, *whole),
             Scale::Log => logarithmic(low, high, ticks),
             Scale::Named(names) => Ruler {
                 log: false,
@@ -86,7 +91,12 @@ impl Axis {
                     .step_by(names.len() / 24 + 1)
                     .collect(),
             },
+        };
+        if self.tight && low < high {
+            ruler.ticks.retain(|(value, _)| (low..=high).contains(value));
+            [ruler.low, ruler.high] = [low, high].map(|end| if ruler.log { libm::log10(end) } else { end });
         }
+        ruler
     }
 }
 

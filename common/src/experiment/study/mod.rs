@@ -173,6 +173,8 @@ impl Study {
         for point in 1..self.points.len() {
             keep_equal(&mut shared, &self.table(point, rename)?);
         }
+        // The sections of other kinds of experiment say nothing, unless they were changed.
+        shared.retain(|section, _| self.points.iter().any(|point| point.experiment.has_use_for(section)));
         if let Some(folder) = paths_from.filter(|_| !self.inputs.is_empty()) {
             shared.insert(PATHS_FROM.to_owned(), folder.to_string_lossy().as_ref().into());
         }

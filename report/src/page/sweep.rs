@@ -91,13 +91,16 @@ fn figure(
     summary: &Summary,
     comparison: &Comparison<'_>,
     measure: &str,
-    key: usize, cost: Option<&str>, figures: &mut Figures,
+    key: usize,
+    cost: Option<&str>,
+    figures: &mut Figures,
 ) -> Markup {
     let name = &summary.swept[key];
     let values: Vec<_> = comparison.groups.iter().map(|group| group.value(key)).collect();
     let (mut x, mut places, ordered) = across(name, &values);
     if let Some(cost) = cost {
-        let costs = comparison.groups.iter().map(|group| group.spread(cost).map_or(f64::NAN, |cost| cost.mean));
+        let costs =
+            comparison.groups.iter().map(|group| group.spread(cost).map_or(f64::NAN, |cost| cost.mean));
         places = costs.collect();
         x = Axis::suiting(cost, &places);
     }
@@ -145,7 +148,8 @@ fn figure(
     if stride > 1 {
         caption.push_str(&format!(" One value in {stride} is drawn."));
     }
-    let [measure, name] = [measure, cost.unwrap_or(name)].map(|label| label.split(" (").next().unwrap_or(label));
+    let [measure, name] =
+        [measure, cost.unwrap_or(name)].map(|label| label.split(" (").next().unwrap_or(label));
     let file = format!("{measure}-by-{name}");
     figures.add(&file, &format!("The {measure} against {name}"), &caption, chart.draw(280.0))
 }

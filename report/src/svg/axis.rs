@@ -79,7 +79,8 @@ impl Axis {
     pub(super) fn fit(&self, values: impl Iterator<Item = f64>, ticks: f64) -> Ruler {
         let values = values.chain(self.covers.iter().copied()).filter(|&value| self.can_show(value));
         let (low, high) = extent(values).unwrap_or((1.0, 1.0));
-        let mut ruler = match &self.scale { Scale::Linear { whole } => linear(low, high, ticks, *whole),
+        let mut ruler = match &self.scale {
+            Scale::Linear { whole } => linear(low, high, ticks, *whole),
             Scale::Log => logarithmic(low, high, ticks),
             Scale::Named(names) => Ruler {
                 log: false,

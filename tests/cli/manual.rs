@@ -91,8 +91,9 @@ fn follow(page: &str) {
     assert!(commands.len() >= 3, "{page}");
     for command in commands {
         let mut command = command.replace("cargo run --release --", "mixtrace");
-        if command.starts_with("mixtrace run examples/calibrate.toml") {
-            command.push_str(" --set calibration.observations=100");
+        if let Some(example) = command.strip_prefix("mixtrace run examples/") {
+            let study = Study::load(&repository("examples").join(example), &[]).unwrap();
+            command.extend(reduced(&study, &sandbox).iter().map(|word| format!(" '{word}'")));
         }
         assert!(!command.contains("cargo"), "no check runs {command}");
         let mut shell = Command::new("sh");

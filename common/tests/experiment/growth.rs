@@ -34,7 +34,7 @@ fn growth_is_no_change() {
 fn anything_else_is_named() {
     let cases: [(&[&str], &[&str], &str); 5] = [
         (&[], &["network.mix.threshold=3"], "network.mix.threshold was 2 and is now 3"),
-        (&[], &["sampler.chains=8"], "sampler.chains was not set and is now 8"),
+        (&[], &["network.latency=1"], "network.latency was not set and is now 1.0"),
         (&["sweep.seed=[1, 2]"], &["sweep.seed=[1, 3]"], "the sweep no longer has seed = 2"),
         (
             &["sweep.seed=[1, 2]"],

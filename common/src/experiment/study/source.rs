@@ -119,13 +119,18 @@ impl Source {
         let key = Key::parse(&name);
         let written = self.written_keys();
         let offset = |key: &Key| written.iter().find(|(k, _)| k == key).map(|&(_, at)| at);
-        let only_set = |set: &Key| set.is_within(&key) && offset(&key).is_none();
-        if self.overridden.iter().any(|set| key.is_within(set) || only_set(set)) {
+        let inner = self.overridden.iter().find(|set| set.is_within(&key));
+        if self.overridden.iter().any(|set| key.is_within(set)) || (inner.is_some() && offset(&key).is_none())
+        {
             return Error::setting(format!("--set {name}"), problem);
         }
         let mut ancestors = (1..=key.0.len()).rev().map(|depth| Key(key.0[..depth].to_vec()));
         let at = ancestors.find_map(|key| offset(&swept(&key)).or_else(|| offset(&key)));
-        let problem = if name.is_empty() { problem } else { format!("{name}: {problem}") };
+        let problem = match inner {
+            Some(set) => format!("{name}, with --set {set}: {problem}"),
+            None if name.is_empty() => problem,
+            None => format!("{name}: {problem}"),
+        };
         Error::file(&self.file, at.map(|at| line_at(&self.text, at)), problem)
     }
 

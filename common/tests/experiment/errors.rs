@@ -35,11 +35,12 @@ fn a_wrong_value_has_its_line() {
     refused(&format!("{BASIC}[sampler]\n\nprecision = 7"), &[], &["x.toml:11: sampler.precision", "0.5"]);
     refused(&BASIC.replace("threshold = 2", "period = 2"), &[], &["x.toml:5:", "`period` does not go with"]);
     refused(&BASIC.replace("\"in/trace.csv\"", "trace.csv"), &[], &["x.toml:8:", "not valid TOML"]);
+    refused(&BASIC.replace("\"infer\"", "“infer”"), &[], &["x.toml:1:", "curly quotes"]);
 }
 
 #[test]
 fn a_missing_key_is_named() {
-    refused("", &[], &["lab/x.toml: add the key `kind`"]);
+    refused("", &[], &["lab/x.toml: add the key `kind`", "\"disclose\": What"]);
     refused(&BASIC.replace(", threshold = 2", ""), &[], &["x.toml:5:", "add the key `threshold`"]);
 }
 

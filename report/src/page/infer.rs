@@ -32,8 +32,8 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
             (figures.add(
                 "rounds",
                 "The network of rounds",
-                "What the adversary saw, from senders on the left through the rounds of mixes to receivers on \
-                 the right. Thicker lines carry more messages; a dashed line runs backwards.",
+                "What the adversary saw, from left to right: senders in blue, the rounds of each mix, and \
+                 receivers in orange. Thicker lines carry more messages; a dashed line runs backwards.",
                 svg::network(network),
             ))
         }

@@ -203,7 +203,7 @@ impl Chart {
             let (low, high) = datum.range.unwrap_or((datum.y, datum.y));
             [low, datum.y, high]
         });
-        (self.x.fit(xs, 9.0), self.y.fit(ys, (height / 40.0).max(3.0)))
+        (self.x.fit(xs, 9.0), self.y.fit(ys, (height / 40.0).max(4.0)))
     }
 
     /// The legend in rows, and the height under it.

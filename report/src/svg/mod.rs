@@ -34,7 +34,7 @@ pub(crate) struct Drawing {
 impl Drawing {
     /// Whether its text would be too small if it were shrunk to the page.
     pub(crate) fn is_wide(&self) -> bool {
-        self.width > 1200.0
+        self.width > 1100.0
     }
 
     /// This drawing with `other` under it.

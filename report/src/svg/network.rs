@@ -1,29 +1,44 @@
-//! A small trace as a graph, from senders on the left through rounds to receivers on the right.
+//! A small trace as a graph of rounds, running from left to right.
 
 use maud::{Markup, html};
 use mixtrace_common::inference::{Role, RoundNetwork};
 
-use super::{COLOURS, Drawing, GREY, label, px, text_width, widest};
+use super::{COLOURS, Drawing, GREY, label, px, text_width};
 use crate::wording::shortened;
 
-const ROW: f64 = 30.0;
-const GAP: f64 = 44.0;
+const GAP: f64 = 34.0;
 
-/// A place in a column: a node of the network, or a bend of a link that passes through.
+/// A place in a column: a round, a user, or a bend of a link that passes through.
 struct Slot {
+    /// None for a bend.
+    role: Option<Role>,
+    name: String,
     column: usize,
     /// The slots that it is linked to.
     neighbours: Vec<usize>,
     y: f64,
 }
 
-/// The column of each node: right of all that feed it, except along a link that closes a cycle.
-fn columns(network: &RoundNetwork, edges: &[(usize, usize, u32)]) -> Vec<usize> {
-    let role = |node: usize| network.nodes[node].role;
-    let mut column: Vec<_> =
-        (0..network.nodes.len()).map(|node| usize::from(role(node) != Role::Sender)).collect();
-    let mut waiting: Vec<_> = (0..column.len()).filter(|&node| role(node) == Role::Round).collect();
-    let mut last = 1;
+impl Slot {
+    fn height(&self) -> f64 {
+        match self.role {
+            Some(Role::Round) => 32.0,
+            Some(_) => 19.0,
+            None => 10.0,
+        }
+    }
+}
+
+/// The slots, and for each link its messages and the slots on its way.
+#[derive(Default)]
+struct Layout {
+    slots: Vec<Slot>,
+    routes: Vec<(u32, Vec<usize>)>,
+}
+
+/// The column of each round: right of all that feed it, except along a link that closes a cycle.
+fn columns(nodes: usize, mut waiting: Vec<usize>, edges: &[(usize, usize, u32)]) -> Vec<usize> {
+    let mut column = vec![1; nodes];
     while !waiting.is_empty() {
         let is_fed =
             |node| edges.iter().any(|&(from, to, _)| to == node && from != to && waiting.contains(&from));
@@ -31,113 +46,127 @@ fn columns(network: &RoundNetwork, edges: &[(usize, usize, u32)]) -> Vec<usize> 
         for &(_, to, _) in edges.iter().filter(|edge| edge.0 == node && waiting.contains(&edge.1)) {
             column[to] = column[to].max(column[node] + 1);
         }
-        last = last.max(column[node] + 1);
     }
-    let ends = (0..column.len()).filter(|&node| matches!(role(node), Role::Receiver | Role::Inside));
-    ends.for_each(|node| column[node] = last);
     column
 }
 
-/// Orders each column by where its slots' neighbours are, which undoes most crossings.
-fn untangle(slots: &mut [Slot], columns: usize) {
-    let mut members = vec![Vec::new(); columns];
-    slots.iter().enumerate().for_each(|(slot, place)| members[place.column].push(slot));
-    for pass in 0..9 {
-        for step in 0..columns {
-            let column = if pass % 2 == 0 { step } else { columns - 1 - step };
-            let pull = |slot: usize| {
-                let settled = |other: &&usize| (slots[**other].column < column) == (pass % 2 == 0);
-                let heights: Vec<_> =
-                    slots[slot].neighbours.iter().filter(settled).map(|&n| slots[n].y).collect();
-                if heights.is_empty() {
-                    slots[slot].y
-                } else {
-                    heights.iter().sum::<f64>() / heights.len() as f64
+impl Layout {
+    /// A user appears beside each round that she touches, which keeps her links short.
+    fn of(network: &RoundNetwork) -> Self {
+        let nodes = &network.nodes;
+        let edges = network.edges.iter().map(|&(from, to, messages)| (from as usize, to as usize, messages));
+        let edges: Vec<_> = edges.filter(|&(from, to, _)| from.max(to) < nodes.len()).collect();
+        let rounds: Vec<_> = (0..nodes.len()).filter(|&node| nodes[node].role == Role::Round).collect();
+        let column = columns(nodes.len(), rounds.clone(), &edges);
+        let mut layout = Self::default();
+        for &node in &rounds {
+            layout.add(Some(Role::Round), &nodes[node].label, column[node]);
+        }
+        for (from, to, messages) in edges {
+            let [start, end] = [(from, column[to] - 1), (to, column[from] + 1)].map(|(node, beside)| {
+                rounds
+                    .binary_search(&node)
+                    .unwrap_or_else(|_| layout.add(Some(nodes[node].role), &nodes[node].label, beside))
+            });
+            let between = layout.slots[start].column + 1..layout.slots[end].column;
+            let bends: Vec<_> = between.map(|column| layout.add(None, "", column)).collect();
+            let route = [vec![start], bends, vec![end]].concat();
+            for pair in route.windows(2) {
+                layout.slots[pair[0]].neighbours.push(pair[1]);
+                layout.slots[pair[1]].neighbours.push(pair[0]);
+            }
+            layout.routes.push((messages, route));
+        }
+        layout.untangle();
+        layout
+    }
+
+    fn add(&mut self, role: Option<Role>, name: &str, column: usize) -> usize {
+        self.slots.push(Slot { role, name: shortened(name, 20), column, neighbours: Vec::new(), y: 0.0 });
+        self.slots.len() - 1
+    }
+
+    fn columns(&self) -> usize {
+        self.slots.iter().map(|slot| slot.column + 1).max().unwrap_or(0)
+    }
+
+    /// Again and again, moves each slot toward its neighbours. That undoes most crossings.
+    fn untangle(&mut self) {
+        let mut members = vec![Vec::new(); self.columns()];
+        self.slots.iter().enumerate().for_each(|(slot, place)| members[place.column].push(slot));
+        for pass in 0..24 {
+            members.reverse();
+            for column in &mut members {
+                let pull = |&slot: &usize| {
+                    let neighbours = &self.slots[slot].neighbours;
+                    let sum: f64 = neighbours.iter().map(|&other| self.slots[other].y).sum();
+                    (if pass == 0 { 0.0 } else { sum / neighbours.len().max(1) as f64 }, slot)
+                };
+                let mut wanted: Vec<_> = column.iter().map(pull).collect();
+                wanted.sort_by(|a, b| a.0.total_cmp(&b.0));
+                let mean = wanted.iter().map(|(y, _)| y).sum::<f64>() / wanted.len() as f64;
+                let mut top = mean - column.iter().map(|&slot| self.slots[slot].height()).sum::<f64>() / 2.0;
+                *column = wanted.into_iter().map(|(_, slot)| slot).collect();
+                for &slot in &*column {
+                    self.slots[slot].y = top + self.slots[slot].height() / 2.0;
+                    top += self.slots[slot].height();
                 }
-            };
-            members[column].sort_by(|&a, &b| pull(a).total_cmp(&pull(b)));
-            let middle = (members[column].len() as f64 - 1.0) / 2.0;
-            for (position, &slot) in members[column].iter().enumerate() {
-                slots[slot].y = (position as f64 - middle) * ROW;
             }
         }
     }
 }
 
 pub(crate) fn network(network: &RoundNetwork) -> Drawing {
-    let names: Vec<_> = network.nodes.iter().map(|node| shortened(&node.label, 20)).collect();
-    let edges = network.edges.iter().map(|&(from, to, messages)| (from as usize, to as usize, messages));
-    let edges: Vec<_> = edges.filter(|&(from, to, _)| from.max(to) < names.len()).collect();
-    let column = columns(network, &edges);
-    let last = column.iter().copied().max().unwrap_or(0);
-    let mut slots: Vec<_> =
-        column.iter().map(|&column| Slot { column, neighbours: Vec::new(), y: 0.0 }).collect();
-    let mut routes = Vec::new();
-    for &(from, to, _) in &edges {
-        let mut route = vec![from];
-        for column in column[from] + 1..column[to] {
-            route.push(slots.len());
-            slots.push(Slot { column, neighbours: Vec::new(), y: 0.0 });
-        }
-        route.push(to);
-        for pair in route.windows(2) {
-            slots[pair[0]].neighbours.push(pair[1]);
-            slots[pair[1]].neighbours.push(pair[0]);
-        }
-        routes.push(route);
+    let layout = Layout::of(network);
+    let slots = &layout.slots;
+    let mut lefts = vec![8.0];
+    for column in 0..layout.columns() {
+        let names = slots.iter().filter(|slot| slot.column == column).map(|slot| text_width(&slot.name));
+        lefts.push(lefts[column] + names.fold(0.0, f64::max) + 20.0 + GAP);
     }
-    untangle(&mut slots, last + 1);
-
-    let widest_in = |wanted: &dyn Fn(usize) -> bool| {
-        widest(names.iter().zip(&column).filter(|(_, column)| wanted(**column)).map(|(name, _)| name))
-    };
-    let radius = widest_in(&|column| column > 0 && column < last) / 2.0 + 10.0;
-    let left = widest_in(&|column| column == 0) + 24.0;
-    let reach = slots.iter().map(|slot| slot.y.abs()).fold(0.0, f64::max) + ROW;
-    // Where links meet a slot, on its left and on its right.
-    let sides = |slot: usize| {
-        let Slot { column, y, .. } = slots[slot];
-        let start = left + column as f64 * (GAP + 2.0 * radius) - if column > 0 { 2.0 * radius } else { 0.0 };
-        (start, if column == 0 || column == last { start } else { start + 2.0 * radius }, y + reach)
-    };
-    let link = |route: &[usize], messages: u32| {
-        let (_, mut x, mut y) = sides(route[0]);
+    let top = slots.iter().map(|slot| slot.y).fold(f64::INFINITY, f64::min) - 30.0;
+    let bottom = slots.iter().map(|slot| slot.y).fold(top, f64::max) + 24.0;
+    // Where links meet a slot, on its left and on its right, and how far down.
+    let sides = |slot: &Slot| (lefts[slot.column], lefts[slot.column + 1] - GAP, slot.y - top);
+    let link = |messages: u32, route: &[usize]| {
+        let (_, mut x, mut y) = sides(&slots[route[0]]);
         let mut path = format!("M{} {}", px(x), px(y));
-        let forward = column[route[0]] < column[route[route.len() - 1]];
-        for &slot in &route[1..] {
+        let forward = slots[route[0]].column < slots[route[1]].column;
+        for slot in route[1..].iter().map(|&slot| &slots[slot]) {
             let (start, end, to) = sides(slot);
-            let lift = if forward { 0.0 } else { ROW };
-            let bends = [x + GAP / 2.0, y - lift, start - GAP / 2.0, to - lift, start, to].map(px);
-            path.push_str(&format!("C{}", bends.map(|n| n.to_string()).join(" ")));
-            if slot >= names.len() {
+            let lift = if forward { 0.0 } else { 28.0 };
+            let bends = [x + GAP / 2.0, y - lift, start - GAP / 2.0, to - lift, start, to];
+            path.push_str(&format!("C{}", bends.map(|n| px(n).to_string()).join(" ")));
+            if slot.role.is_none() {
                 path.push_str(&format!("H{}", px(end)));
             }
             (x, y) = (end, to);
         }
+        let (width, dashes) = (px(1.3 * f64::from(messages.min(6))), (!forward).then_some("4 3"));
         html! {
-            path d=(path) stroke-width=(px(1.3 * f64::from(messages.min(8)))) stroke-dasharray=[(!forward).then_some("4 3")] {
+            path d=(path) stroke-width=(width) stroke-dasharray=[dashes] {
                 title { (messages) @if messages == 1 { " message" } @else { " messages" } }
             }
         }
     };
     let shapes = html! {
         g fill="none" stroke=(GREY) stroke-opacity="0.8" {
-            @for (route, edge) in routes.iter().zip(&edges) { (link(route, edge.2)) }
+            @for (messages, route) in &layout.routes { (link(*messages, route)) }
         }
-        @for (slot, name) in names.iter().enumerate() { (node(network.nodes[slot].role, name, sides(slot))) }
+        @for slot in slots { @if let Some(role) = slot.role { (node(role, &slot.name, sides(slot))) } }
     };
-    let right =
-        (0..names.len()).map(|slot| sides(slot).1 + 24.0 + text_width(&names[slot])).fold(0.0, f64::max);
-    Drawing { width: right, height: 2.0 * reach, shapes }
+    Drawing { width: lefts[lefts.len() - 1], height: bottom - top, shapes }
 }
 
 fn node(role: Role, name: &str, (start, end, y): (f64, f64, f64)) -> Markup {
-    let triangle = |x: f64, colour: &str| html! { path d={ "M" (px(x)) " " (px(y - 7.0)) "l12 7-12 7z" } fill=(colour) {} };
+    let triangle = |x: f64, colour: &str| {
+        html! { path d={ "M" (px(x)) " " (px(y - 6.0)) "l11 6-11 6z" } fill=(colour) {} }
+    };
     match role {
-        Role::Sender => html! { (triangle(start - 11.0, COLOURS[0])) (label(start - 16.0, y, "end", name)) },
-        Role::Receiver => html! { (triangle(end, COLOURS[1])) (label(end + 17.0, y, "start", name)) },
+        Role::Sender => html! { (triangle(end - 10.0, COLOURS[0])) (label(end - 14.0, y, "end", name)) },
+        Role::Receiver => html! { (triangle(start, COLOURS[1])) (label(start + 14.0, y, "start", name)) },
         Role::Inside => html! {
-            (triangle(end, GREY)) g font-style="italic" { (label(end + 17.0, y, "start", name)) }
+            (triangle(start, GREY)) g font-style="italic" { (label(start + 14.0, y, "start", name)) }
         },
         Role::Round => html! {
             rect x=(px(start)) y=(px(y - 11.0)) width=(px(end - start)) height="22" rx="11" fill="#e8f2f9"

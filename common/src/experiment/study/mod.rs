@@ -78,7 +78,16 @@ impl Study {
             digests: OnceLock::new(),
         };
         for point in 0..count {
-            let mut experiment = study.as_written(point).map_err(|error| study.explain(point, error))?;
+            let mut experiment = study.as_written(point).map_err(|error| {
+                let is_general =
+                    |other| study.as_written(other).is_err_and(|e| e.to_string() == error.to_string());
+                // A fault that the first and the last point share is not the sweep's.
+                if [0, count - 1].into_iter().all(is_general) {
+                    study.source.locate(error)
+                } else {
+                    study.explain(point, error)
+                }
+            })?;
             for path in experiment.files_mut() {
                 let name = path.to_string_lossy().into_owned();
                 *path = study.folder.join(&*path);

@@ -103,8 +103,11 @@ fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<(&'a str, bool)> {
 fn reworded(message: &str, key: &Key, table: &Table, schema: &Json) -> String {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     let meaning = |key: &Key| {
-        let texts = forms_at(key, schema).into_iter().filter_map(|form| form["description"].as_str());
-        texts.map(|text| format!("\n    {}", text.replace('\n', " "))).collect::<String>()
+        let line = |form: &Json| {
+            let choice = form.get("const").map(|name| format!("{name}: ")).unwrap_or_default();
+            Some(format!("\n    {choice}{}", form["description"].as_str()?.replace('\n', " ")))
+        };
+        forms_at(key, schema).into_iter().filter_map(line).collect::<String>()
     };
     match quoted.split_first() {
         Some((name, _)) if message.starts_with("missing field") => {
@@ -114,11 +117,9 @@ fn reworded(message: &str, key: &Key, table: &Table, schema: &Json) -> String {
             format!("`{name}` does not go with the other keys here, which may be: {}", known.join(", "))
         }
         Some((name, known)) if message.starts_with("unknown variant") => {
-            let nearest = nearest(name, known).map_or("", |(nearest, _)| nearest);
-            format!(
-                "unknown value \"{name}\"; did you mean \"{nearest}\"? The choices are: {}",
-                known.join(", ")
-            )
+            let slip = nearest(name, known).filter(|&(_, close)| close);
+            let guess = slip.map_or(".".to_owned(), |(nearest, _)| format!("; did you mean \"{nearest}\"?"));
+            format!("unknown value \"{name}\"{guess} The choices are: {}", known.join(", "))
         }
         _ if message.starts_with("data did not match") => {
             let given = key.get(table).map(Value::to_string).unwrap_or_default();

@@ -50,7 +50,12 @@ impl Source {
             let line = error.span().map(|span| line_at(text, span.start));
             let shown = line.and_then(|n| text.lines().nth(n as usize - 1)).unwrap_or_default();
             let shown: String = shown.trim().chars().take(120).collect();
-            Error::file(file, line, format!("this is not valid TOML: {}\n    {shown}", error.message()))
+            let cause = if shown.contains(['\u{a0}', '“', '”', '‘', '’']) {
+                "it has a no-break space or curly quotes: type plain ones"
+            } else {
+                error.message()
+            };
+            Error::file(file, line, format!("this is not valid TOML: {cause}\n    {shown}"))
         })?;
         let sweep = fixed.remove("sweep");
         let (file, text) = (file.to_owned(), text.to_owned());

@@ -76,6 +76,11 @@ impl Reader {
         self.layout.places[field].is_some()
     }
 
+    /// The cells of the header. There are none if the file has no header.
+    pub fn header(&self) -> &[String] {
+        &self.layout.header
+    }
+
     /// A collector for the times in `field`.
     pub fn times(&self, field: usize) -> Times {
         let header = self.layout.places[field].and_then(|at| self.layout.header.get(at));

@@ -98,6 +98,21 @@ impl Layout {
         self.groups.partition_point(|layer| layer.end <= mix)
     }
 
+    /// The mean number of mixes on a route.
+    pub(crate) fn mean_length(&self) -> f64 {
+        if self.layered {
+            return self.groups.len() as f64;
+        }
+        let mean = |weights: &[f64]| {
+            let hops: f64 = weights.iter().enumerate().map(|(length, weight)| length as f64 * weight).sum();
+            hops / weights.iter().sum::<f64>()
+        };
+        let compliant = mean(&self.lengths).min(self.names.len() as f64);
+        self.noncompliance.map_or(compliant, |rule| {
+            compliant + rule.probability * (mean(&self.noncompliant_lengths.exactly) - compliant)
+        })
+    }
+
     /// The routes of a sender who knows the whole network.
     pub(crate) fn common_routes(&self) -> Result<Routes> {
         self.routes((0..).zip(self.weights.iter().copied()).collect())

@@ -172,14 +172,17 @@ impl fmt::Display for TrafficFacts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { messages, delivered, senders, receivers, measured, .. } = self;
         let over = self.duration.map(|span| format!(" over {}", time(span))).unwrap_or_default();
-        write!(
-            f,
-            "{senders} senders sent {messages} messages{over}; {delivered} reached {receivers} receivers."
-        )?;
+        let [messages, senders, receivers] =
+            [(messages, "message"), (senders, "sender"), (receivers, "receiver")]
+                .map(|(&count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
+        write!(f, "{senders} sent {messages}{over}; {delivered} reached {receivers}.")?;
+        if self.draws == 0 && self.duration.is_none() {
+            write!(f, " The trace has no column named time, so its rows were taken to be in order.")?;
+        }
         match self.warm_up_share {
             Some(share) if share > 0.0 => write!(
                 f,
-                " Averages are over the {measured} real messages outside the first and last {:.1}% of that time.",
+                " Averages are over {measured} messages, without known cover and outside the first and last {:.1}% of that time.",
                 100.0 * share
             )?,
             Some(_) => {}

@@ -10,18 +10,27 @@ use crate::input::{Columns, Field, Log, Reader};
 use crate::model::{Layout, Routes};
 use crate::{Error, Result};
 
+/// The usual header of a file, and its columns.
+type Table = (&'static str, [Field; 3]);
+
 const SENDER: Field = Field::name("sender", &["sender", "from", "user", "client", "source"]);
-const MIXES: [Field; 3] = [
-    SENDER,
-    Field::name("mix", &["mix", "node", "relay"]),
-    Field::number("weight", &["weight", "preference", "probability", "bandwidth"]).optional(),
-];
-const PROFILES: [Field; 3] = [
-    SENDER,
-    Field::name("receiver", &["receiver", "recipient", "to", "contact", "target"]),
-    Field::number("probability", &["probability", "weight", "share", "count", "messages", "prob", "p"])
-        .optional(),
-];
+const MIXES: Table = (
+    "sender,mix,weight",
+    [
+        SENDER,
+        Field::name("mix", &["mix", "node", "relay"]),
+        Field::number("weight", &["weight", "preference", "probability", "bandwidth"]).optional(),
+    ],
+);
+const PROFILES: Table = (
+    "sender,receiver,probability",
+    [
+        SENDER,
+        Field::name("receiver", &["receiver", "recipient", "to", "contact", "target"]),
+        Field::number("probability", &["probability", "weight", "share", "count", "messages", "prob", "p"])
+            .optional(),
+    ],
+);
 
 type Weights = BTreeMap<String, f64>;
 
@@ -101,6 +110,30 @@ impl Dossiers {
     }
 }
 
+/// Refuses two spellings that differ only in letter case, where that would keep knowledge from a user.
+pub(super) fn check_case(described: &[&str], seen: &[String]) -> Result<()> {
+    if described.is_empty() {
+        return Ok(());
+    }
+    let mut spellings: BTreeMap<String, BTreeMap<&str, bool>> = BTreeMap::new();
+    for name in described {
+        spellings.entry(name.to_lowercase()).or_default().insert(name, false);
+    }
+    for name in seen {
+        if let Some(alike) = spellings.get_mut(&name.to_lowercase()) {
+            alike.entry(name).and_modify(|matched| *matched = true).or_insert(false);
+        }
+    }
+    match spellings.values().find(|alike| alike.len() > 1 && alike.values().any(|matched| !matched)) {
+        None => Ok(()),
+        Some(alike) => {
+            let names = alike.keys().copied().collect::<Vec<_>>().join(" and ");
+            let cure = "Spell one user alike in the traffic and in what is known of her; if they are two, describe both";
+            Err(Error::setting("senders", format!("{names} differ only in letter case. {cure}")))
+        }
+    }
+}
+
 fn sorted<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
     names.map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect()
 }
@@ -108,11 +141,16 @@ fn sorted<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
 /// For each sender, her first line and the weight of each name in the second column.
 fn read_weights(
     file: &Path,
-    fields: &[Field; 3],
+    (header, fields): &Table,
     check: impl Fn(&str) -> Result<(), String>,
 ) -> Result<BTreeMap<String, (u64, Weights)>> {
     let mut reader = Reader::open(file, fields, &Columns::default())?;
     let weighted = reader.has(2);
+    // Weights under an unknown header must not pass for equal ones.
+    if !weighted && reader.header().iter().filter(|cell| !cell.is_empty()).count() != 2 {
+        let problem = format!("the header must be {header}, or just the first two if all weights are equal");
+        return Err(Error::file(file, None, problem));
+    }
     let mut table: BTreeMap<String, (u64, Weights)> = BTreeMap::new();
     while let Some(row) = reader.next_row()? {
         let (sender, name) = (row.text(0)?, row.text(1)?);

@@ -115,8 +115,7 @@ impl Mixnet<'_> {
                 self.forward_all(batch);
             }
             Mix::Pool { leave, .. } => {
-                let leaving = (0..self.pools[mix].held.len()).filter(|_| self.rng.random_bool(leave)).count();
-                for _ in 0..leaving {
+                for _ in 0..binomial(self.pools[mix].held.len(), leave, &mut self.rng) {
                     let held = &mut self.pools[mix].held;
                     let packet = held.swap_remove(self.rng.random_range(0..held.len()));
                     self.forward(packet);
@@ -185,4 +184,14 @@ impl Mixnet<'_> {
             }
         }
     }
+}
+
+/// The successes in `trials`. It skips from one to the next, so a large slow pool stays cheap.
+fn binomial(trials: usize, chance: f64, rng: &mut ChaCha8Rng) -> usize {
+    let (rate, mut tried) = (-libm::log1p(-chance), 0.0);
+    let succeeds = |_: &usize| {
+        tried += (exponential(rng) / rate).floor() + 1.0;
+        tried <= trials as f64
+    };
+    (0..trials).take_while(succeeds).count()
 }

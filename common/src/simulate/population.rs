@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::knowledge::Dossiers;
+use super::knowledge::{Dossiers, check_case};
 use crate::experiment::{Cover, Traffic};
 use crate::model::Routes;
 use crate::{Error, Result};
@@ -148,6 +148,8 @@ impl Population {
         receivers: &[String],
         dossiers: Dossiers,
     ) -> Result<(Self, Vec<u32>)> {
+        check_case(&dossiers.senders(), senders)?;
+        check_case(&dossiers.receivers(), receivers)?;
         let mut from = Register::numbered('S', 0);
         senders.iter().for_each(|name| _ = from.enter(name));
         let loops = traffic.cover.is_some_and(|cover| cover.loops > 0.0);

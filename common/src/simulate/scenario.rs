@@ -18,6 +18,9 @@ use crate::{Error, Result, Seed};
 /// The messages to simulate, over all draws, in search of a trace that delivers one.
 const DRAW_BUDGET: u64 = 5_000_000;
 
+/// The most links of one observation, and the most contacts and known mixes drawn for it.
+const MOST_ENTRIES: u64 = 200_000_000;
+
 /// A network with its users and their traffic. It needs no file, so it can travel to a worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scenario {
@@ -76,7 +79,7 @@ impl Scenario {
             load_log(experiment, file, dossiers)?
         } else {
             let population = Population::synthetic(traffic, dossiers)?;
-            let schedule = poisson(experiment, 1.0 + population.overhead())?;
+            let schedule = poisson(experiment, 1.0 + population.overhead());
             (population, Source::Simulated(schedule))
         };
         population.check_names(&layout.names)?;
@@ -85,7 +88,33 @@ impl Scenario {
             draw_routes(&layout, &layout.common_routes()?, count, &mut Seed::new(0).rng())?;
         }
         let (ignores, warm_up) = (experiment.adversary.ignores.clone(), traffic.warm_up.map(|time| time.0));
-        Ok(Self { layout, population, source, ignores, warm_up })
+        let scenario = Self { layout, population, source, ignores, warm_up };
+        if traffic.trace.is_none() {
+            scenario.check_size()?;
+        }
+        Ok(scenario)
+    }
+
+    fn check_size(&self) -> Result<()> {
+        let Self { layout, population, .. } = self;
+        let messages = self.messages() as f64;
+        let senders = population.senders.as_ref().map_or(messages, |all| messages.min(all.len().into()));
+        let known = population
+            .known_mixes
+            .map_or(0, |count| layout.names.len().min(count as usize * layout.groups.len()));
+        let drawn = senders * (known as f64 + f64::from(population.contacts.unwrap_or(0)));
+        let sizes = [
+            (messages, MAX_MESSAGES, "messages, cover included"),
+            (messages * (layout.mean_length() + 1.0), MOST_ENTRIES, "links"),
+            (drawn, MOST_ENTRIES, "contacts and known mixes of all senders"),
+        ];
+        match sizes.into_iter().find(|&(size, most, _)| size > most as f64) {
+            None => Ok(()),
+            Some((size, most, what)) => Err(Error::setting(
+                "traffic",
+                format!("this is {size:.0} {what}; at most {most} can be simulated"),
+            )),
+        }
     }
 
     /// The seed of the one observation that an experiment's `infer` and `simulate` both work on.
@@ -152,7 +181,7 @@ impl Scenario {
                 "there is nothing to simulate; give messages or log",
             ));
         };
-        let most = (DRAW_BUDGET / self.messages().max(50)).max(2);
+        let most = (DRAW_BUDGET / (self.messages() + self.layout.names.len() as u64).max(50)).max(2);
         for draw in 0..most {
             let mut simulation = self.draw(schedule, seed.child("draw", draw))?;
             if simulation.capture.trace.outputs().next().is_some() {
@@ -229,27 +258,17 @@ impl Simulation {
     }
 }
 
-fn check_size(messages: f64) -> Result<()> {
-    if messages <= MAX_MESSAGES as f64 {
-        return Ok(());
-    }
-    let problem =
-        format!("this is {messages:.0} messages, cover included; at most {MAX_MESSAGES} can be simulated");
-    Err(Error::setting("traffic", problem))
-}
-
 /// The schedule of synthetic traffic in which `inflation` messages are sent for each real one.
-fn poisson(experiment: &Experiment, inflation: f64) -> Result<Schedule> {
+fn poisson(experiment: &Experiment, inflation: f64) -> Schedule {
     let Experiment { traffic, network, .. } = experiment;
     let rate = traffic.rate.unwrap_or(1.0) * inflation;
     // The total is fixed and each message's purpose drawn: a known number of real ones would be
     // knowledge that the model lacks.
     let count = traffic.messages.map(|real| (real as f64 * inflation).round());
     let end = traffic.duration.map_or(f64::INFINITY, |time| time.0);
-    check_size(count.unwrap_or(rate * end))?;
     let waits = matches!(network.mix, Mix::Timed { .. } | Mix::Poisson { .. }) || network.latency.is_some();
     let count = count.map_or(u64::MAX, |count| count as u64);
-    Ok(Schedule::Poisson { rate, count, end, has_clock: waits || traffic.rate.is_some() })
+    Schedule::Poisson { rate, count, end, has_clock: waits || traffic.rate.is_some() }
 }
 
 fn load_log(experiment: &Experiment, file: &Path, mut dossiers: Dossiers) -> Result<(Population, Source)> {
@@ -259,7 +278,6 @@ fn load_log(experiment: &Experiment, file: &Path, mut dossiers: Dossiers) -> Res
         dossiers.learn(&log);
     }
     let (mut population, receivers) = Population::recorded(traffic, &log.senders, &log.receivers, dossiers)?;
-    check_size(log.messages.len() as f64 * (1.0 + population.overhead()))?;
     let redraw = experiment.kind == Kind::Calibrate;
     let start = log.messages.first().map_or(0.0, |message| message.time);
     let mut counts = vec![0.0; log.senders.len()];

@@ -146,11 +146,12 @@ fn fails_with_the_printed_weight_of_a_message_still_inside() {
 
 #[test]
 fn fails_with_bridging_as_a_bare_indicator() {
-    let senders = "senders = { a.mixes = { M0 = 1, M1 = 1, M2 = 1 }, b = {}, c = {} }";
+    // Half of the senders know three mixes. Few write twice, so the posteriors are exact and quick.
+    let senders = (0..500).map(|sender| format!("senders.S{sender}.mixes = {{ M0 = 1, M1 = 1, M2 = 1 }}"));
     let keys = [
         "network = { mixes = 5, mix = { kind = 'threshold', threshold = 2 } }",
-        senders,
-        "traffic.messages = 12",
+        "traffic = { messages = 12, senders = 1000, receivers = 10000 }",
+        &senders.collect::<Vec<_>>().join("|"),
     ];
     let printed = |_: &mut Trace, model: &mut Model, _| {
         // The paper keeps the chance of a sequence of all five mixes, however few the sender knows.

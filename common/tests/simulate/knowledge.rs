@@ -81,6 +81,9 @@ fn faults_in_tables_name_the_line() {
         ("sender,mix|ann,M0|ann,M0", "k.csv:3", "earlier row"),
         ("sender,mix,weight|ann,M0,-1", "k.csv:2", "no weight"),
         ("sender,mix,weight|ann,M0,1|bob,M0,0", "k.csv:3", "all weights of bob"),
+        ("sender,mix,liking|ann,M0,3", "k.csv", "must be sender,mix,weight"),
+        ("sender,mix|Bob,M0", "Bob and bob", "letter case"),
+        ("sender,mix|ann,M0|ANN,M1", "ANN and ann", "letter case"),
         ("sender,mix|cy,M0", "senders.cy.mixes", "keep one"),
     ];
     for (table, place, cause) in cases {
@@ -92,9 +95,11 @@ fn faults_in_tables_name_the_line() {
 
 #[test]
 fn a_misspelt_sender_is_reported() {
-    let keys = format!("{NETWORK}|traffic.trace = 't.csv'|senders.Ann.profile.x = 1");
+    let keys = format!("{NETWORK}|traffic.trace = 't.csv'|senders.anne.profile.x = 1");
     let facts = Folder::with(&[TRACE]).observe(&keys).unwrap().facts;
-    assert!(facts.to_string().contains("1 sent nothing (Ann)"), "{facts}");
+    assert!(facts.to_string().contains("1 sent nothing (anne)"), "{facts}");
+    let keys = format!("{NETWORK}|traffic.trace = 't.csv'|senders.ann.profile.X = 1");
+    assert_refused(Folder::with(&[TRACE]).observe(&keys), &["X and x"]);
 }
 
 #[test]

@@ -32,6 +32,8 @@ fn each_fault_names_its_key() {
         ("senders.a = {}|senders.b = {}|traffic.senders = 1", "traffic.senders"),
         ("traffic.messages = 0", "traffic.messages"),
         ("traffic.messages = 9000000000000", "at most 50000000"),
+        ("traffic.messages = 30000000|routing.noncompliant.probability = 1", "links; at most"),
+        ("traffic.messages = 9000000|traffic.receivers = 99|traffic.contacts = 99", "contacts and known"),
         ("traffic.duration = 5", "only one of messages and duration"),
         ("traffic.rate = inf", "traffic.rate"),
         ("traffic.contacts = 2", "traffic.contacts"),

@@ -146,20 +146,17 @@ fn fails_with_the_printed_weight_of_a_message_still_inside() {
 
 #[test]
 fn fails_with_bridging_as_a_bare_indicator() {
-    // Half of the senders know three mixes. Few write twice, so the posteriors are exact and quick.
-    let senders = (0..500).map(|sender| format!("senders.S{sender}.mixes = {{ M0 = 1, M1 = 1, M2 = 1 }}"));
-    let keys = [
-        "network = { mixes = 5, mix = { kind = 'threshold', threshold = 2 } }",
-        "traffic = { messages = 12, senders = 1000, receivers = 10000 }",
-        &senders.collect::<Vec<_>>().join("|"),
-    ];
+    // Half of the senders know two mixes. Hardly any receiver repeats, so the posteriors are exact and quick.
+    let senders = (0..500).map(|sender| format!("senders.S{sender}.mixes = {{ M0 = 1, M1 = 1 }}"));
+    let senders = senders.collect::<Vec<_>>().join("|");
+    let keys = [SMALL, "traffic = { messages = 50, senders = 1000, receivers = 1000000 }", &senders];
     let printed = |_: &mut Trace, model: &mut Model, _| {
-        // The paper keeps the chance of a sequence of all five mixes, however few the sender knows.
+        // The paper keeps the chances of a sender who knows all three mixes, however few she knows.
         for routes in &mut model.routes {
-            for length in 1..=3 {
-                let factor = sequence(5, length) / sequence(routes.mixes.len(), length);
-                routes.lengths.exactly[length] *= factor;
-                routes.lengths.at_least[length] *= factor;
+            for length in 1..=routes.mixes.len() {
+                let factor = sequence(3, length) / sequence(routes.mixes.len(), length);
+                routes.lengths.exactly[length] = factor / 3.0;
+                routes.lengths.at_least[length] = factor * (4 - length) as f64 / 3.0;
             }
         }
     };

@@ -73,7 +73,7 @@ impl Error {
     }
 
     /// Whether workers should wait for the run to come back.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub fn is_passing(&self) -> bool {
         matches!(self, Self::Interrupted | Self::Storage { .. } | Self::System { .. })
     }
 

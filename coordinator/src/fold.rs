@@ -64,6 +64,7 @@ pub(crate) fn drive(hub: &Hub, point: usize, finished: &Mutex<Finished>) {
             finished.next += 1;
             hub.count(|progress| progress.recorded += 1);
         }
+        hub.count(|progress| progress.busy -= 1);
         Ok(())
     }));
     let panicked = |_| Err(Error::Analysis("mixtrace has a bug; the message above shows where".to_owned()));

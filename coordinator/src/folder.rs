@@ -29,8 +29,8 @@ impl Folder {
         let lock_path = own_file(path, LOCK_FILE);
         let file = File::options().read(true).write(true).create(true).truncate(false).open(&lock_path);
         let file = file.map_err(Error::storage("create", &lock_path))?;
-        // `status` holds the lock for an instant, and a killed coordinator takes a moment to go.
-        for _ in 0..50 {
+        // `status` holds the lock for an instant, and a coordinator that is being replaced takes a moment to go.
+        for _ in 0..150 {
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => {
                     std::thread::sleep(Duration::from_millis(20));

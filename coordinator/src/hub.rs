@@ -89,9 +89,9 @@ impl State {
 impl Hub {
     pub(crate) fn new(dir: PathBuf, journal: Journal, sweep: Arc<dyn Sweep>, lease: Duration) -> Self {
         let points = sweep.points();
-        let planners =
-            if points > 1 { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
-        let progress = Progress { points, planners: planners.min(4), ..Progress::default() };
+        let cpus = if points > 1 { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
+        // One point may plan while another writes, and few are in memory however many CPUs there are.
+        let progress = Progress { points, most_busy: cpus.clamp(2, 4), ..Progress::default() };
         let state = State { scheduler: Scheduler::new(lease), progress, ..State::default() };
         Self {
             journal,
@@ -118,6 +118,7 @@ impl Hub {
         let mut state = self.state();
         let point = state.can_begin_point().then_some(state.progress.begun)?;
         state.progress.begun += 1;
+        state.progress.busy += 1;
         Some(point)
     }
 
@@ -159,14 +160,14 @@ impl Hub {
         }
         if !self.journal.contains(&wave.keys[index]) {
             state.pending.insert(wave, index).waiters.push(waiter);
-            state.progress.waiting += 1;
+            state.progress.busy -= 1;
             self.handle(
                 &mut state,
                 Event::Submitted(vec![(wave.keys[index], Rank { point: wave.point, index })]),
             );
             drop(state);
             woken.recv().ok();
-            self.state().progress.waiting -= 1;
+            self.state().progress.busy += 1;
         }
         Ok(())
     }

@@ -85,6 +85,14 @@ pub(crate) fn open_health(hub: &Arc<Hub>, address: SocketAddr, servers: &mut Joi
     Ok(())
 }
 
+/// Keeps the end of an earlier run from sending workers home while the journal is read.
+pub(crate) fn reopen(dir: &Path) {
+    let path = dir.join(JOIN_FILE);
+    if folder::read_json(&path).is_ok_and(|join: Join| join.over) {
+        std::fs::remove_file(path).ok();
+    }
+}
+
 /// Tells workers that come late that the run is over. A later run makes new credentials.
 pub(crate) fn close(dir: &Path) {
     let path = dir.join(JOIN_FILE);

@@ -14,10 +14,10 @@ pub(crate) struct Progress {
     pub computed: usize,
     /// Points whose results are written.
     pub recorded: usize,
-    /// Points that wait for an answer, and so use no CPU here.
-    pub waiting: usize,
-    /// How many points may plan and fold at once.
-    pub planners: usize,
+    /// Points that are planning, folding or writing, rather than waiting for an answer or their turn.
+    pub busy: usize,
+    /// No point begins while this many are busy.
+    pub most_busy: usize,
     pub tasks: u64,
     /// The tasks of the computed points.
     pub tasks_of_computed: u64,
@@ -31,7 +31,7 @@ impl Progress {
     /// Whether to begin another point, given that `threads` workers have nothing left to take.
     pub(crate) fn has_room(&self, threads: usize) -> bool {
         self.begun < self.points
-            && self.begun - self.computed - self.waiting < self.planners
+            && self.busy < self.most_busy
             && self.begun - self.recorded < (2 * threads + 2).min(MAX_OPEN_POINTS)
     }
 

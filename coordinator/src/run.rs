@@ -31,22 +31,19 @@ pub struct Settings {
     pub listen: Option<Listen>,
     /// Where to serve health checks without TLS.
     pub health: Option<SocketAddr>,
-    /// How long to go on telling workers that the run is over.
-    pub linger: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { lease: Duration::from_secs(30), listen: None, health: None, linger: Duration::ZERO }
+        Self { lease: Duration::from_secs(30), listen: None, health: None }
     }
 }
 
 /// One attempt at a run. It needs a Tokio runtime.
 pub struct Coordinator {
     hub: Arc<Hub>,
-    linger: Duration,
     /// The servers, and the keeping of the journal and the status.
-    background: JoinSet<()>,
+    _background: JoinSet<()>,
     /// Set once the last status is written, and held while any is.
     is_closed: Arc<std::sync::Mutex<bool>>,
 }
@@ -56,6 +53,9 @@ impl Coordinator {
     pub async fn start(folder: &Folder, sweep: Arc<dyn Sweep>, settings: &Settings) -> Result<Self> {
         let dir = folder.path().to_owned();
         let lease = settings.lease;
+        if settings.listen.is_some() {
+            listen::reopen(&dir);
+        }
         let open = move || Ok(Hub::new(dir.clone(), Journal::open(&dir)?, sweep, lease));
         let hub: Result<_> =
             spawn_blocking(open).await.map_err(|error| Error::system("read the journal", error))?;
@@ -70,7 +70,7 @@ impl Coordinator {
         }
         background.spawn(keep_time(hub.clone()));
         background.spawn(keep_files(hub.clone(), Arc::clone(&is_closed)));
-        Ok(Self { hub, linger: settings.linger, background, is_closed })
+        Ok(Self { hub, _background: background, is_closed })
     }
 
     /// The service that remote workers reach, for a worker in this process.
@@ -107,8 +107,9 @@ impl Coordinator {
         }
     }
 
-    /// Leaves the folder and the workers as they should be after `error`, or after success.
-    pub async fn close(mut self, error: Option<&Error>) -> Result<Status> {
+    /// Leaves the folder and the workers as they should be after `error`, or after success. Until the
+    /// coordinator is dropped, it tells late workers of a run that is over.
+    pub async fn close(&self, error: Option<&Error>) -> Result<Status> {
         let hub = &self.hub;
         hub.end(Err(Error::Interrupted));
         let is_over = !error.is_some_and(Error::is_passing);
@@ -132,11 +133,7 @@ impl Coordinator {
                 }
             };
             timeout(FAREWELL, farewell).await.ok();
-            if !self.linger.is_zero() {
-                sleep(self.linger).await;
-            }
         }
-        self.background.shutdown().await;
         synced.map(|()| status)
     }
 }

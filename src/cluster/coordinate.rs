@@ -75,7 +75,7 @@ impl RunOptions {
             advertise: self.advertise.clone(),
             credentials: CredentialFiles { tls, token: self.token_file.clone() },
         });
-        Settings { lease: self.lease, listen, health: self.health, linger: self.linger }
+        Settings { lease: self.lease, listen, health: self.health }
     }
 }
 
@@ -111,7 +111,12 @@ pub(crate) fn run(study: &Study, folder: &Folder, options: &RunOptions) -> Resul
                 "took answers from the journal"
             );
         }
-        Ok(announce(&summary?, folder.path()))
+        let is_over = !summary.as_ref().is_err_and(Error::is_passing);
+        let outcome = summary.map(|summary| announce(&summary, folder.path()));
+        if is_over && !options.linger.is_zero() {
+            tokio::time::timeout(options.linger, stop).await.ok();
+        }
+        Ok(outcome?)
     })
 }
 

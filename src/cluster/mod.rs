@@ -45,6 +45,8 @@ fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
     let mut interrupt = listen(SignalKind::interrupt())?;
     let mut terminate = listen(SignalKind::terminate())?;
     let mut warning = listen(SignalKind::user_defined1())?;
+    // Once handled, this no longer kills: a write past `ulimit -f` then fails like one to a full disk.
+    drop(listen(SignalKind::from_raw(libc::SIGXFSZ))?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -109,8 +109,9 @@ impl Worker {
             None => Err(hung_up()),
         };
         self.session = None;
+        // They stay held until the next session gives them back, which shows that they killed nobody.
         for key in self.desk.inputs.disconnect() {
-            self.desk.held.remove(&key);
+            self.desk.outbox.give_back(key);
         }
         self.desk.outbox.rewind();
         outcome.map_or_else(|status| Ending::Lost(status.message().to_owned()), |()| Ending::Over)

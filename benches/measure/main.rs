@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -- [--quick] [FILTER]...` runs the cases whose names contain any filter.
 
+mod cluster;
 mod harness;
 
 use std::process::ExitCode;
@@ -11,7 +12,7 @@ use clap::Parser;
 use crate::harness::{Bench, Case};
 
 /// The cases of each area.
-const AREAS: &[&[Case]] = &[];
+const AREAS: &[&[Case]] = &[cluster::CASES];
 
 /// Measures the speed and memory of mixtrace.
 #[derive(Parser)]
@@ -30,6 +31,11 @@ struct Options {
 }
 
 fn main() -> ExitCode {
+    if let Some(outcome) = cluster::coordinate_if_asked() {
+        return outcome
+            .inspect_err(|error| eprintln!("{error}"))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let Options { filters, quick, list, .. } = Options::parse();
     let wanted = |(name, _): &&Case| filters.is_empty() || filters.iter().any(|part| name.contains(part));
     let cases: Vec<_> = AREAS.iter().copied().flatten().filter(wanted).collect();

@@ -1,0 +1,8 @@
+apiVersion: v2
+name: mixtrace
+description: Runs one mixtrace experiment, with a coordinator and any number of workers
+type: application
+version: 0.1.0
+appVersion: "0.1.0"
+# For the pod failure policy of Jobs.
+kubeVersion: ">=1.26.0-0"

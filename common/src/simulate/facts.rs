@@ -170,7 +170,7 @@ fn time(seconds: f64) -> String {
 
 impl fmt::Display for TrafficFacts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { messages, delivered, senders, receivers, measured, .. } = self;
+        let Self { messages, delivered, senders, receivers, .. } = self;
         let over = self.duration.map(|span| format!(" over {}", time(span))).unwrap_or_default();
         let [messages, senders, receivers] =
             [(messages, "message"), (senders, "sender"), (receivers, "receiver")]
@@ -180,11 +180,9 @@ impl fmt::Display for TrafficFacts {
             write!(f, " The trace has no column named time, so its rows were taken to be in order.")?;
         }
         match self.warm_up_share {
-            Some(share) if share > 0.0 => write!(
-                f,
-                " Averages are over {measured} messages, without known cover and outside the first and last {:.1}% of that time.",
-                100.0 * share
-            )?,
+            Some(share) if share > 0.0 => {
+                write!(f, " Averages leave out the first and last {:.1}% of that time.", 100.0 * share)?
+            }
             Some(_) => {}
             None => write!(
                 f,
@@ -196,7 +194,11 @@ impl fmt::Display for TrafficFacts {
             write!(f, " Latency: mean {mean}, median {p50}, 90% within {p90}, 99% within {p99}.")?;
         }
         if let Some(overhead) = self.overhead.filter(|&overhead| overhead > 0.0) {
-            write!(f, " Cover traffic adds {:.0}% to the bandwidth.", 100.0 * overhead)?;
+            write!(
+                f,
+                " Cover traffic adds {:.0}% to the bandwidth, and is left out of averages.",
+                100.0 * overhead
+            )?;
         }
         if let Some(share) = self.compromised.filter(|_| self.corrupt_mixes > 0) {
             let count = self.corrupt_mixes;

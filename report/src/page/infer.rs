@@ -33,7 +33,7 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
                 "rounds",
                 "The network of rounds",
                 "What the adversary saw, from left to right: senders in blue, the rounds of each mix, and \
-                 receivers in orange. Thicker lines carry more messages; a dashed line runs backwards.",
+                 receivers in orange. Thicker lines carry more messages; a dashed line runs from right to left.",
                 svg::network(network),
             ))
         }
@@ -44,7 +44,7 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
                 findings.noncompliant.iter().map(|s| vec![name(&s.name), percent(s.probability), percent(s.error)]),
             ))
         }
-        @if let Some(pair) = findings.unlinkability.as_ref().filter(|pair| !pair.histogram.shares.is_empty()) {
+        @if let Some(pair) = findings.unlinkability.as_ref().filter(|pair| pair.mean_absolute.is_some()) {
             (unlinkability(pair, figures))
         }
         h2 { "How sure are these numbers?" }

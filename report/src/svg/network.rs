@@ -29,11 +29,19 @@ impl Slot {
     }
 }
 
-/// The slots, and for each link its messages and the slots on its way.
+/// The way of the links between two nodes.
+struct Route {
+    /// From left to right.
+    slots: Vec<usize>,
+    messages: u32,
+    /// Whether the messages go from right to left.
+    backwards: bool,
+}
+
 #[derive(Default)]
 struct Layout {
     slots: Vec<Slot>,
-    routes: Vec<(u32, Vec<usize>)>,
+    routes: Vec<Route>,
 }
 
 /// The column of each round: right of all that feed it, except along a link that closes a cycle.
@@ -68,6 +76,8 @@ impl Layout {
                     .binary_search(&node)
                     .unwrap_or_else(|_| layout.add(Some(nodes[node].role), &nodes[node].label, beside))
             });
+            let backwards = layout.slots[start].column >= layout.slots[end].column;
+            let (start, end) = if backwards { (end, start) } else { (start, end) };
             let between = layout.slots[start].column + 1..layout.slots[end].column;
             let bends: Vec<_> = between.map(|column| layout.add(None, "", column)).collect();
             let route = [vec![start], bends, vec![end]].concat();
@@ -75,7 +85,7 @@ impl Layout {
                 layout.slots[pair[0]].neighbours.push(pair[1]);
                 layout.slots[pair[1]].neighbours.push(pair[0]);
             }
-            layout.routes.push((messages, route));
+            layout.routes.push(Route { slots: route, messages, backwards });
         }
         layout.untangle();
         layout
@@ -128,13 +138,13 @@ pub(crate) fn network(network: &RoundNetwork) -> Drawing {
     let bottom = slots.iter().map(|slot| slot.y).fold(top, f64::max) + 24.0;
     // Where links meet a slot, on its left and on its right, and how far down.
     let sides = |slot: &Slot| (lefts[slot.column], lefts[slot.column + 1] - GAP, slot.y - top);
-    let link = |messages: u32, route: &[usize]| {
+    let link = |&Route { slots: ref route, messages, backwards }: &Route| {
         let (_, mut x, mut y) = sides(&slots[route[0]]);
         let mut path = format!("M{} {}", px(x), px(y));
-        let forward = slots[route[0]].column < slots[route[1]].column;
+        let lift = if slots[route[0]].column == slots[route[1]].column { 28.0 } else { 0.0 };
         for slot in route[1..].iter().map(|&slot| &slots[slot]) {
             let (start, end, to) = sides(slot);
-            let lift = if forward { 0.0 } else { 28.0 };
+
             let bends = [x + GAP / 2.0, y - lift, start - GAP / 2.0, to - lift, start, to];
             path.push_str(&format!("C{}", bends.map(|n| px(n).to_string()).join(" ")));
             if slot.role.is_none() {
@@ -142,7 +152,7 @@ pub(crate) fn network(network: &RoundNetwork) -> Drawing {
             }
             (x, y) = (end, to);
         }
-        let (width, dashes) = (px(1.3 * f64::from(messages.min(6))), (!forward).then_some("4 3"));
+        let (width, dashes) = (px(1.3 * f64::from(messages.min(6))), backwards.then_some("4 3"));
         html! {
             path d=(path) stroke-width=(width) stroke-dasharray=[dashes] {
                 title { (messages) @if messages == 1 { " message" } @else { " messages" } }
@@ -151,7 +161,7 @@ pub(crate) fn network(network: &RoundNetwork) -> Drawing {
     };
     let shapes = html! {
         g fill="none" stroke=(GREY) stroke-opacity="0.8" {
-            @for (messages, route) in &layout.routes { (link(*messages, route)) }
+            @for route in &layout.routes { (link(route)) }
         }
         @for slot in slots { @if let Some(role) = slot.role { (node(role, &slot.name, sides(slot))) } }
     };

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, Instant};
 
 use mixtrace_common::task::{Blob, Digest};
+use mixtrace_proto::Bytes;
 use mixtrace_proto::v1::Orders;
-use mixtrace_proto::{Bytes, CHUNK_BYTES, Message};
-use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::Notify;
 use tracing::{debug, info, warn};
 
+use crate::peer::Peer;
 use crate::pending::{Pending, Wave};
 use crate::progress::Progress;
 use crate::replay::{self, task_name};
@@ -22,24 +22,6 @@ use crate::{Error, Journal, Result, Sweep, lock};
 /// A longer gap between ticks means that this process was frozen, which is no fault of the workers.
 const MAX_TICK: Duration = Duration::from_millis(500);
 const HEARTBEATS_PER_LEASE: u32 = 6;
-
-/// The coordinator's end of a session.
-pub(crate) struct Peer {
-    pub name: String,
-    pub threads: usize,
-    pub is_local: bool,
-    pub orders: UnboundedSender<Result<Orders, tonic::Status>>,
-    /// Dropping this stops the reading of the session.
-    pub _hang_up: oneshot::Sender<()>,
-    pub answered: u64,
-}
-
-impl Peer {
-    fn send(&self, orders: Orders) {
-        // The reader of a closed session reports it.
-        self.orders.send(Ok(orders)).ok();
-    }
-}
 
 /// A worker's last word on a task.
 pub(crate) enum Verdict {
@@ -129,7 +111,7 @@ impl Hub {
         if state.progress.computed == state.progress.points {
             // Frees their cached inputs before the last tables are written.
             let local = state.peers.values().filter(|peer| peer.is_local);
-            local.for_each(|peer| peer.send(Orders { over: true, ..Orders::default() }));
+            local.for_each(Peer::dismiss);
         }
         if state.progress.recorded == state.progress.points {
             self.end_locked(&mut state, Ok(()));
@@ -262,7 +244,7 @@ impl Hub {
         let mut state = self.state();
         state.is_over = Some(is_over);
         state.peers.retain(|_, peer| is_over && !peer.is_local);
-        state.peers.values().for_each(|peer| peer.send(Orders { over: true, ..Orders::default() }));
+        state.peers.values().for_each(Peer::dismiss);
     }
 
     pub(crate) fn has_sessions(&self) -> bool {
@@ -335,13 +317,14 @@ impl Hub {
         let now = state.clock + (self.started.elapsed() - state.ticked).min(MAX_TICK);
         for action in state.scheduler.handle(event, now) {
             match action {
-                Action::Assign { worker, keys } => assign(state, worker, &keys),
+                Action::Assign { worker, keys } => {
+                    if let Some(peer) = state.peers.get(&worker) {
+                        peer.assign(keys.iter().filter_map(|key| Some(state.pending.get(key)?.assignment())));
+                    }
+                }
                 Action::Cancel { worker, key } => {
                     if let Some(peer) = state.peers.get(&worker) {
-                        peer.send(Orders {
-                            cancelled: vec![Bytes::copy_from_slice(&key)],
-                            ..Orders::default()
-                        });
+                        peer.cancel(&key);
                     }
                 }
                 Action::Expel(worker) => {
@@ -375,18 +358,4 @@ impl Hub {
         };
         self.end_locked(state, Err(error));
     }
-}
-
-fn assign(state: &mut State, worker: WorkerId, keys: &[Digest]) {
-    let Some(peer) = state.peers.get(&worker) else { return };
-    let (mut orders, mut size) = (Orders::default(), 0);
-    for assignment in keys.iter().filter_map(|key| Some(state.pending.get(key)?.assignment())) {
-        if size >= CHUNK_BYTES {
-            peer.send(std::mem::take(&mut orders));
-            size = 0;
-        }
-        size += assignment.encoded_len();
-        orders.tasks.push(assignment);
-    }
-    peer.send(orders);
 }

@@ -11,6 +11,7 @@ mod folder;
 mod hub;
 mod journal;
 mod listen;
+mod peer;
 mod pending;
 mod progress;
 mod replay;

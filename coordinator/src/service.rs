@@ -15,7 +15,8 @@ use tonic::{Request, Response, Status, Streaming};
 use tracing::warn;
 
 use crate::Error;
-use crate::hub::{Hub, Peer, Verdict};
+use crate::hub::{Hub, Verdict};
+use crate::peer::Peer;
 use crate::scheduler::WorkerId;
 
 const MAX_NAME_CHARS: usize = 128;

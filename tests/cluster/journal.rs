@@ -16,6 +16,17 @@ pub(crate) fn files(run: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// The size of the largest payload in an undamaged journal of one file.
+pub(crate) fn largest_record(run: &Path) -> usize {
+    let bytes = std::fs::read(&files(run)[0]).unwrap();
+    let (mut rest, mut largest) = (&bytes[..], 0);
+    while !rest.is_empty() {
+        let length = u32::from_le_bytes(rest[4..8].try_into().unwrap()) as usize;
+        (rest, largest) = (&rest[16 + length..], largest.max(length));
+    }
+    largest
+}
+
 fn key(number: u8) -> Digest {
     [number; 32]
 }

@@ -161,7 +161,7 @@ pub(crate) fn is_permitted(command: &[&str]) -> bool {
     if !works {
         use std::io::Write;
         // Unlike `eprintln!`, this is shown even though the test passes.
-        writeln!(std::io::stderr(), "SKIPPED: this machine cannot run `{}`", command.join(" ")).unwrap();
+        writeln!(std::io::stderr(), "SKIPPED: this machine cannot run `{}`", command.join(" ")).ok();
     }
     works
 }

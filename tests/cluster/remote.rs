@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use serde_json::Value;
 
 use crate::door::{is_serving, without_tls};
+use crate::journal;
 use crate::processes::*;
 use crate::support::Sandbox;
 
@@ -36,6 +37,24 @@ fn worker_processes_give_the_same_bytes_ignore_proxies_and_log_no_token() {
     assert!(logs.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()), "{logs}");
     proxy.set_nonblocking(true).unwrap();
     assert_eq!(proxy.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[test]
+fn inference_and_attacks_with_answers_over_4_mib_give_the_same_bytes_on_workers() {
+    let attack = "kind = 'disclose'
+        network.mix = { kind = 'threshold', threshold = 100 }
+        traffic = { messages = 100000, senders = 800, contacts = 5 }
+        disclosure.attacks = ['lsda']";
+    for (experiment, least_bytes) in [(include_str!("../../examples/infer.toml"), 0), (attack, 4 << 20)] {
+        let sandbox = Sandbox::new();
+        sandbox.write("experiment.toml", experiment);
+        sandbox.run(&["run", "experiment.toml", "--out=local", "--workers=1"]).exits(0);
+        let workers = [(); 2].map(|()| Process::start(&sandbox, &[&WORKER]));
+        Process::start(&sandbox, &[&["run", "experiment.toml", "--out=run"], &REMOTE[..2]]).exits(0);
+        drop(workers.map(|worker| worker.exits(0)));
+        sandbox.assert_same_results("local", "run");
+        assert!(journal::largest_record(&sandbox.path("run")) > least_bytes);
+    }
 }
 
 #[test]

@@ -339,7 +339,7 @@ fn every_fault_schedule_ends_with_every_answer() {
 #[test]
 fn a_thousand_workers_share_a_run() {
     let mut coverage = Coverage::default();
-    // One worker would need some 30,000 steps.
+    // One worker would need tens of thousands of steps.
     simulate(1, 1000, 10_000, 40, 160, &mut coverage);
     assert!(coverage.expulsions > 0 && coverage.second_copies > 0, "{coverage:?}");
 }

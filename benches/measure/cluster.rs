@@ -53,7 +53,7 @@ fn scaling(bench: &mut Bench<'_>) -> Result {
         routing.length = {{ min = 1, max = 3 }}
         traffic.messages = 1000
         calibration.observations = {}",
-        bench.size(2000, 60)
+        bench.size(400, 8)
     );
     std::fs::write(bench.path("experiment.toml"), experiment)?;
     let seconds = |workers: usize| -> Result<f64> {

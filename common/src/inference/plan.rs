@@ -10,7 +10,7 @@ use super::sources::Sources;
 use super::work::Job;
 use crate::analysis::{Analysis, Findings};
 use crate::experiment::{Experiment, Method, Sampler};
-use crate::simulate::{Observation, Scenario, TrafficFacts};
+use crate::simulate::{self, Observation, TrafficFacts};
 use crate::table::Tables;
 use crate::task::{Task, decode};
 use crate::trace::{LinkId, Trace};
@@ -43,8 +43,7 @@ struct ForwardRule {
 
 pub(crate) fn plan(experiment: &Experiment) -> Result<Box<dyn Analysis>> {
     // The truth goes no further than this line.
-    let Observation { trace, model, measured, facts, .. } =
-        Scenario::load(experiment)?.observe(Scenario::seed_of(experiment))?;
+    let Observation { trace, model, measured, facts, .. } = simulate::observe(experiment)?;
     let selection = Selection::new(&experiment.focus, &trace, &measured)?;
     let mut problem = Problem::new(&trace, &model, experiment.sampler.method != Method::Paper);
     impossible::check(&problem).map_err(|failure| failure.explain(&trace))?;

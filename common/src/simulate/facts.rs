@@ -181,7 +181,9 @@ impl fmt::Display for TrafficFacts {
         }
         match self.warm_up_share {
             Some(share) if share > 0.0 => {
-                write!(f, " Averages leave out the first and last {:.1}% of that time.", 100.0 * share)?
+                let margin =
+                    self.duration.map_or(format!("{:.2}%", 100.0 * share), |span| time(share * span));
+                write!(f, " Averages leave out the first and last {margin}.")?;
             }
             Some(_) => {}
             None => write!(

@@ -12,7 +12,7 @@ mod traffic;
 use serde::{Deserialize, Serialize};
 
 pub use self::facts::{Latency, TrafficFacts};
-pub use self::scenario::Scenario;
+pub use self::scenario::{Scenario, observe};
 pub use self::tables::write;
 use crate::model::Model;
 use crate::trace::{LinkId, Trace};

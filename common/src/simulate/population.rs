@@ -54,6 +54,17 @@ impl Register {
         }
     }
 
+    /// `names`, which differ. An index of a million names is costly, so it is left out unless they
+    /// will be `searched`.
+    fn listed(names: &[String], searched: bool) -> Self {
+        let mut register = Self::numbered('S', 0);
+        register.roll.named = names.to_vec();
+        if searched {
+            register.positions = names.iter().cloned().zip(0..).collect();
+        }
+        register
+    }
+
     /// `names`, which differ, and as many numbered users as make `size` in all.
     fn filled(prefix: char, size: u32, names: &[&str], key: &str) -> Result<Self> {
         if names.len() > size as usize {
@@ -150,11 +161,15 @@ impl Population {
     ) -> Result<(Self, Vec<u32>)> {
         check_case(&dossiers.senders(), senders)?;
         check_case(&dossiers.receivers(), receivers)?;
-        let mut from = Register::numbered('S', 0);
-        senders.iter().for_each(|name| _ = from.enter(name));
         let loops = traffic.cover.is_some_and(|cover| cover.loops > 0.0);
-        let mut to = if loops { from.clone() } else { Register::numbered('R', 0) };
-        let positions = receivers.iter().map(|name| to.enter(name)).collect();
+        let searched = loops || !dossiers.senders().is_empty();
+        let from = Register::listed(senders, searched);
+        let mut to = if loops { from.clone() } else { Register::listed(receivers, searched) };
+        let positions = if loops {
+            receivers.iter().map(|name| to.enter(name)).collect()
+        } else {
+            (0..receivers.len() as u32).collect()
+        };
         dossiers.receivers().iter().for_each(|name| _ = to.enter(name));
         let mut population = Self::new(traffic, Some(from), Some(to), dossiers);
         if let (Some(size), Some(roll)) = (traffic.receivers, &mut population.receivers) {

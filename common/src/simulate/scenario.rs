@@ -57,6 +57,15 @@ pub(super) struct Simulation {
     pub draws: u64,
 }
 
+/// The observation that an inference on `experiment` analyses.
+pub fn observe(experiment: &Experiment) -> Result<Observation> {
+    let (mut scenario, seed) = (Scenario::load(experiment)?, Scenario::seed_of(experiment));
+    // A trace may be large, so it is moved and not copied.
+    let Source::Trace(capture, receivers) = &mut scenario.source else { return scenario.observe(seed) };
+    let (capture, receivers) = (std::mem::take(&mut **capture), std::mem::take(receivers));
+    scenario.observe_trace(capture, &receivers, seed)
+}
+
 impl Scenario {
     /// Reads and checks the files of `experiment`.
     pub fn load(experiment: &Experiment) -> Result<Self> {
@@ -118,7 +127,7 @@ impl Scenario {
     }
 
     /// The seed of the one observation that an experiment's `infer` and `simulate` both work on.
-    pub fn seed_of(experiment: &Experiment) -> Seed {
+    pub(super) fn seed_of(experiment: &Experiment) -> Seed {
         Seed::new(experiment.seed).child("observation", 0)
     }
 
@@ -137,28 +146,28 @@ impl Scenario {
 
     /// The trace that was read, or a new simulated one in which some message is delivered.
     pub fn observe(&self, seed: Seed) -> Result<Observation> {
-        let (capture, behaviour, receivers, truth, draws) = match &self.source {
-            Source::Trace(capture, receivers) => {
-                let members = (0..capture.trace.senders.len() as u32).collect();
-                let behaviour = Behaviour::draw(&self.layout, &self.population, members, seed.rng())?;
-                (Capture::clone(capture), behaviour, receivers.clone(), None, 0)
-            }
-            Source::Simulated(_) => {
-                let simulation = self.simulate(seed)?;
-                let truth = simulation.truth();
-                let Simulation { mut capture, behaviour, receivers, draws, itinerary } = simulation;
-                drop(itinerary);
-                capture.find_rounds(&self.layout).map_err(|fault| {
-                    let cause =
-                        "the simulated times are too large to be told apart at this period or latency";
-                    Error::setting("network.mix", format!("{cause} ({})", fault.problem))
-                })?;
-                (capture, behaviour, receivers, Some(truth), draws)
-            }
-        };
-        let (facts, measured) = self.facts(&capture, truth.as_ref(), draws);
+        if let Source::Trace(capture, receivers) = &self.source {
+            return self.observe_trace(Capture::clone(capture), receivers, seed);
+        }
+        let simulation = self.simulate(seed)?;
+        let truth = simulation.truth();
+        let Simulation { mut capture, behaviour, receivers, draws, itinerary } = simulation;
+        drop(itinerary);
+        capture.find_rounds(&self.layout).map_err(|fault| {
+            let cause = "the simulated times are too large to be told apart at this period or latency";
+            Error::setting("network.mix", format!("{cause} ({})", fault.problem))
+        })?;
+        let (facts, measured) = self.facts(&capture, Some(&truth), draws);
         let model = behaviour.model(&self.layout, &self.population, &receivers, &self.ignores);
-        Ok(Observation { trace: capture.trace, model, truth, measured, facts })
+        Ok(Observation { trace: capture.trace, model, truth: Some(truth), measured, facts })
+    }
+
+    fn observe_trace(&self, capture: Capture, receivers: &[u32], seed: Seed) -> Result<Observation> {
+        let members = (0..capture.trace.senders.len() as u32).collect();
+        let behaviour = Behaviour::draw(&self.layout, &self.population, members, seed.rng())?;
+        let (facts, measured) = self.facts(&capture, None, 0);
+        let model = behaviour.model(&self.layout, &self.population, receivers, &self.ignores);
+        Ok(Observation { trace: capture.trace, model, truth: None, measured, facts })
     }
 
     pub(super) fn facts(

@@ -6,9 +6,8 @@ mod enumerate;
 mod generate;
 mod vectors;
 
-use mixtrace_common::Result;
 use mixtrace_common::experiment::Experiment;
-use mixtrace_common::simulate::{Observation, Scenario};
+pub(crate) use mixtrace_common::simulate::observe;
 
 pub(crate) use self::enumerate::{Exact, enumerate, matchings};
 pub(crate) use self::generate::{Case, random_experiment, small_case};
@@ -17,9 +16,4 @@ pub(crate) use self::vectors::{Vector, vectors};
 /// The experiment in `text`, which must be well formed.
 pub(crate) fn experiment(text: &str) -> Experiment {
     toml::from_str(text).unwrap_or_else(|error| panic!("{error}\n{text}"))
-}
-
-/// The observation that an inference on `experiment` analyses.
-pub(crate) fn observe(experiment: &Experiment) -> Result<Observation> {
-    Scenario::load(experiment)?.observe(Scenario::seed_of(experiment))
 }

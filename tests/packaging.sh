@@ -37,8 +37,8 @@ patches=()
 for crate in "$CARGO_TARGET_DIR"/package/mixtrace-*.crate; do
   tar -xmzf "$crate" -C "$scratch/unpacked"
   name=$(basename "$crate" .crate)
-  [ -s "$scratch/unpacked/$name/LICENSE-MIT" ] && [ -s "$scratch/unpacked/$name/LICENSE-APACHE" ] ||
-    { echo "$name lacks a licence" >&2 && exit 1; }
+  cmp LICENSE-MIT "$scratch/unpacked/$name/LICENSE-MIT"
+  cmp LICENSE-APACHE "$scratch/unpacked/$name/LICENSE-APACHE"
   case $name in
     mixtrace-[0-9]*) binary=$scratch/unpacked/$name ;;
     *) patches+=(--config "patch.crates-io.${name%-[0-9]*}.path='$scratch/unpacked/$name'") ;;

@@ -147,7 +147,10 @@ fn examine(path: &Path, study: &Study, earlier: Option<&Record>) -> Result<(Dige
         if !changes.is_empty() {
             let mut problem = "this folder holds a run of another experiment:".to_owned();
             problem.extend(changes.iter().take(10).map(|change| format!("\n    {change}")));
-            problem.push_str("\nChoose another folder with --out, or add --replace to discard its results.");
+            problem.push_str(
+                "\nChoose another folder with --out, or add --replace to discard its results. \
+                 Tasks that both experiments share are then not computed again.",
+            );
             return Err(Error::file(path, None, problem));
         }
     }

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mixtrace_common::analysis::Analysis;
+use mixtrace_common::analysis::{Analysis, Findings};
 use mixtrace_common::experiment::Study;
 use mixtrace_common::table::{Cell, Tables};
 use mixtrace_common::{Error, Result};
 use serde_json::Value;
 
 use crate::folder::RunFolder;
+use crate::page::MOST_POINTS;
 use crate::summary::{Outcome, Status, Summary};
 use crate::sweep::measures;
 use crate::table::{Table, push_cells};
@@ -65,12 +66,19 @@ impl Results {
         }
         ending.push(b'\n');
         let mut rows = Rows { results: self, current: None, ending };
-        let findings = analysis.finish(&mut rows)?;
+        let mut findings = analysis.finish(&mut rows)?;
         if let Some(findings) = findings.as_ref().filter(|_| !values.is_empty()) {
             rows.begin("sweep.csv", &["measure", "value"])?;
             for (measure, value) in measures(findings) {
                 rows.row(&[Cell::Text(measure), Cell::Number(value)])?;
             }
+        }
+        // What only the report draws would make up most of a large sweep's memory and summary.
+        if let Some(Findings::Infer(undrawn)) =
+            findings.as_mut().filter(|_| self.summary.points.len() >= MOST_POINTS)
+        {
+            (undrawn.exposed, undrawn.heat_map, undrawn.network) = Default::default();
+            undrawn.convergence.iter_mut().for_each(|evidence| evidence.traces = Vec::new());
         }
         let status = findings.as_ref().map_or(Status::Partial, Status::of);
         self.tables.iter_mut().for_each(|table| table.end_point(status));

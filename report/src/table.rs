@@ -145,25 +145,46 @@ const POWERS: [f64; 23] = {
 /// Appends nine significant digits of `number`, less any trailing zeros.
 fn push_number(out: &mut Vec<u8>, number: f64) {
     let size = number.abs();
-    let rounded = if size == 0.0 {
-        return out.push(b'0');
-    } else if !size.is_finite() {
-        return out.extend_from_slice(if size.is_nan() {
-            b""
-        } else if number > 0.0 {
-            b"inf"
-        } else {
-            b"-inf"
-        });
-    } else if (1e-13..1e9).contains(&size) {
-        let scale = POWERS[POWERS.partition_point(|power| size * power < 1e8)];
-        ((size * scale + 0.5) as u64 as f64 / scale).copysign(number)
-    } else {
-        format!("{number:.8e}").parse().unwrap_or(number)
+    if !(1e-13..1e9).contains(&size) {
+        return match size {
+            0.0 => out.push(b'0'),
+            _ if size.is_nan() => {}
+            _ => {
+                let rounded: f64 = format!("{number:.8e}").parse().unwrap_or(number);
+                out.extend_from_slice(format!("{rounded:e}").as_bytes());
+            }
+        };
+    }
+    // The exponent in base two times log10(2) is that in base ten, or one less.
+    let exponent = (((size.to_bits() >> 52) as i32 - 1023) * 78_913) >> 18;
+    let mut places = (8 - exponent) as usize;
+    places -= usize::from(size * POWERS[places] >= 1e9);
+    let mut whole = (size * POWERS[places] + 0.5) as u32;
+    while places > 0 && whole.is_multiple_of(10) {
+        (whole, places) = (whole / 10, places - 1);
+    }
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(whole).as_bytes();
+    if number < 0.0 {
+        out.push(b'-');
+    }
+    let mut with_point = |before: usize| {
+        out.extend_from_slice(&digits[..before]);
+        out.extend((before < digits.len()).then_some(b'.'));
+        out.extend_from_slice(&digits[before..]);
     };
-    let mut digits = ryu::Buffer::new();
-    let digits = digits.format(rounded);
-    out.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
+    match places.checked_sub(digits.len()) {
+        None => with_point(digits.len() - places),
+        Some(zeros @ ..5) => {
+            out.extend_from_slice(&b"0.0000"[..2 + zeros]);
+            out.extend_from_slice(digits);
+        }
+        Some(zeros) => {
+            with_point(1);
+            out.extend_from_slice(b"e-");
+            out.extend_from_slice(itoa::Buffer::new().format(zeros + 1).as_bytes());
+        }
+    }
 }
 
 #[cfg(test)]
@@ -186,7 +207,11 @@ mod tests {
             (-2.5, "-2.5"),
             (2e-7 / 3.0, "6.66666667e-8"),
             (2e-200 / 3.0, "6.66666667e-201"),
-            (123_456_789_012.0, "123456789000"),
+            (123_456_789_012.0, "1.23456789e11"),
+            (999_999_999.9, "1000000000"),
+            (1200.0, "1200"),
+            (1e-5, "0.00001"),
+            (1e-6, "1e-6"),
             (f64::NAN, ""),
         ];
         for (number, text) in cases {

@@ -108,6 +108,18 @@ fn results_tell_nothing_of_the_machine_and_move_with_their_inputs() {
 }
 
 #[test]
+fn a_folder_in_the_first_format_keeps_its_experiment() {
+    let sandbox = sandbox();
+    let experiment = r#"kind = 'infer'\n[network]\nmixes = 1\nmix = { kind = 'threshold', threshold = 2 }\n[traffic]\nmessages = 48"#;
+    sandbox.write(
+        "out/run.json",
+        format!(r#"{{"format": 1, "experiment": "{experiment}", "inputs": {{}}, "foreign": []}}"#),
+    );
+    sandbox.run(&words("run synthetic.toml --out out --set seed=2")).refuses(&["seed was 1"]);
+    sandbox.run(&words("run synthetic.toml --out out")).exits(0);
+}
+
+#[test]
 fn a_folder_of_a_newer_release_is_left_alone() {
     let sandbox = sandbox();
     sandbox.write("out/run.json", r#"{"format": 99}"#);

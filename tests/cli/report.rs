@@ -1,23 +1,60 @@
 //! What the result files say, and that they say it safely.
 
-use crate::{AWKWARD, sandbox, words, write_awkward};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
-#[test]
-fn a_result_that_did_not_converge_is_marked_in_every_file() {
-    let sandbox = sandbox();
-    assert!(sandbox.run(&words("run stuck.toml --out out")).exits(3).stdout.starts_with("NOT CONVERGED"));
+use crate::support::Sandbox;
+use crate::{AWKWARD, TRACE, sandbox, words, write_awkward};
+
+#[track_caller]
+fn assert_marked_in_every_file(sandbox: &Sandbox, status: &str, stamp: &str) {
     let summary = sandbox.summary("out");
-    assert_eq!(summary["status"], "not_converged");
+    assert_eq!(summary["status"], status);
     let files = |list: &str| {
         summary[list].as_array().unwrap().iter().map(|name| format!("out/{}", name.as_str().unwrap()))
     };
     assert!(files("tables").count() >= 3 && files("figures").count() >= 2);
     for table in files("tables") {
-        assert!(sandbox.table(&table).iter().all(|row| row.text("status") == "not_converged"), "{table}");
+        let rows = sandbox.table(&table);
+        assert!(!rows.is_empty() && rows.iter().all(|row| row.text("status") == status), "{table}");
     }
     for file in files("figures").chain(["out/report.html".to_owned()]) {
-        assert!(sandbox.read(&file).contains("NOT CONVERGED"), "{file}");
+        assert!(sandbox.read(&file).contains(stamp), "{file}");
     }
+}
+
+#[test]
+fn a_result_that_did_not_converge_is_marked() {
+    let sandbox = sandbox();
+    assert!(sandbox.run(&words("run stuck.toml --out out")).exits(3).stdout.starts_with("NOT CONVERGED"));
+    assert_marked_in_every_file(&sandbox, "not_converged", "NOT CONVERGED");
+}
+
+#[test]
+fn the_report_of_an_unfinished_run_is_marked_until_the_run_is_done() {
+    let sandbox = sandbox();
+    write_awkward(&sandbox);
+    // Names with line breaks and quotes must survive the marking.
+    sandbox.write("trace.csv", TRACE.replace("ann", "\"a\"\"\nn\""));
+    sandbox.run(&words("run trace.toml --out out")).exits(0);
+    let grown = "run trace.toml --out out --set sweep.traffic.trace=['trace.csv','awkward-trace.csv']";
+    let mut idle = sandbox.command(&words(&format!("{grown} --workers 0 --listen 127.0.0.1:0")));
+    let mut idle = idle.stderr(Stdio::null()).spawn().unwrap();
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !sandbox.path("out/join.json").exists() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    idle.kill().unwrap();
+    idle.wait().unwrap();
+
+    let ran = sandbox.run(&words("report out")).exits(0);
+    assert!(ran.stdout.starts_with("PARTIAL") && ran.stdout.contains("1 of its 2 points"), "{ran:?}");
+    assert_marked_in_every_file(&sandbox, "partial", "PARTIAL");
+    sandbox.run(&words(grown)).exits(0);
+    assert!(
+        !sandbox.read("out/links.csv").contains("status")
+            && !sandbox.read("out/report.html").contains("PARTIAL")
+    );
 }
 
 #[test]

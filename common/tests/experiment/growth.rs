@@ -31,6 +31,14 @@ fn growth_is_no_change() {
 }
 
 #[test]
+fn more_repeats_of_a_disclosure_attack_are_growth() {
+    let repeats = |setting| ["kind=disclose", "network.mixes=1", "traffic={messages=99}", setting];
+    let (once, twice) = (repeats("seed=1"), repeats("disclosure.repeats=2"));
+    assert_eq!(changes((&once, ""), (&twice, "")), [""; 0]);
+    assert_eq!(changes((&twice, ""), (&once, "")), ["disclosure.repeats was 2 and is now only 1"]);
+}
+
+#[test]
 fn anything_else_is_named() {
     let cases: [(&[&str], &[&str], &str); 5] = [
         (&[], &["network.mix.threshold=3"], "network.mix.threshold was 2 and is now 3"),

@@ -16,7 +16,7 @@ use crate::summary::{Outcome, Summary};
 use crate::wording::{harmless, shortened};
 
 /// The most points of a sweep that are shown in full, and the bytes after which no more are.
-const MOST_POINTS: usize = 30;
+pub(crate) const MOST_POINTS: usize = 30;
 const MOST_BYTES: usize = 2_000_000;
 
 /// The most bytes of the experiment, or of a finding's words, that are shown.
@@ -105,8 +105,8 @@ fn points(summary: &Summary, figures: &mut Figures) -> Markup {
         @for details in &shown { (details) }
         @if shown.len() < summary.points.len() {
             p.note {
-                "These are the first " (shown.len()) " of " (summary.points.len()) " points. The tables and "
-                "summary.json hold them all. For the figures of another, run it alone with " code { "--set" } "."
+                "These are the first " (shown.len()) " of " (summary.points.len()) " points. The tables "
+                "hold them all. For the figures of another, run it alone with " code { "--set" } "."
             }
         }
     }

@@ -7,6 +7,7 @@ use toml::Value;
 
 use super::Study;
 use super::key::{Key, leaves};
+use crate::experiment::Kind;
 use crate::{Error, Result};
 
 /// The BLAKE3 hash, in hexadecimal, of each input file as the experiment names it.
@@ -54,7 +55,8 @@ impl Study {
                 Some(&now) if now >= observations => continue,
                 Some(&now) => {
                     return Ok(vec![format!(
-                        "calibration.observations was {observations} and is now only {now}"
+                        "{} was {observations} and is now only {now}",
+                        earlier.growing(point)
                     )]);
                 }
                 None => {}
@@ -83,15 +85,24 @@ impl Study {
         Ok(Vec::new())
     }
 
+    /// The key that counts the observations at `point`. More of them extend a run.
+    fn growing(&self, point: usize) -> &'static str {
+        if self.points[point].experiment.kind == Kind::Disclose {
+            "disclosure.repeats"
+        } else {
+            "calibration.observations"
+        }
+    }
+
     /// The settings at `point` but for the number of observations, and that number.
     fn settings(&self, point: usize, digests: &Digests) -> Result<(Settings, i64)> {
         let by_content =
             |path: &Path| digests.get(&*path.to_string_lossy()).map_or(path.into(), PathBuf::from);
         let mut table = self.table(point, by_content)?;
-        let observations = Key::parse("calibration.observations").remove(&mut table);
+        let observations = Key::parse(self.growing(point)).remove(&mut table);
         let settings =
             leaves(&table, &Key::default()).into_iter().map(|(key, value)| (key, value.to_string()));
-        Ok((settings.collect(), observations.as_ref().and_then(Value::as_integer).unwrap_or(0)))
+        Ok((settings.collect(), observations.as_ref().and_then(Value::as_integer).unwrap_or(1)))
     }
 }
 

@@ -113,7 +113,8 @@ fn linear(mut low: f64, mut high: f64, ticks: f64, whole: bool) -> Ruler {
     let least = ((high - low) / ticks).max(if whole { 1.0 } else { 0.0 });
     let power = libm::exp10(libm::log10(least).floor());
     let step = [1.0, 2.0, 5.0].into_iter().map(|m| m * power).find(|&s| s >= least).unwrap_or(10.0 * power);
-    let (first, last) = ((low / step + 1e-9).floor() as i64, (high / step - 1e-9).ceil() as i64);
+    let first = (low / step + 1e-9).floor() as i64;
+    let last = ((high / step - 1e-9).ceil() as i64).max(first + 1);
     let decimals = (-(libm::log10(step) + 1e-9).floor()).max(0.0) as usize;
     let text = |value: f64| match decimals {
         0 if (0.0..1e9).contains(&value) => grouped(value.round() as u64),

@@ -34,13 +34,17 @@ struct Inputs<'a> {
 }
 
 pub(super) fn covariances(sent: &Sparse) -> Vec<Covariance> {
+    from_sample(sent, sample_size(sent))
+}
+
+fn from_sample(sent: &Sparse, sample: f64) -> Vec<Covariance> {
     let by_sender = sent.transposed();
     let each = 1.0 / sent.rows() as f64;
     let means = by_sender.iter().map(|row| [moment(row, each, 1), moment(row, each, 2)]).collect();
     let inputs = Inputs { sent, by_sender, each, means };
 
     let senders = sent.columns() as f64;
-    let sample = sample_size(sent);
+
     let sampled = senders * (senders - 1.0) / 2.0 > sample;
     let squared_sizes: f64 = sent.row_sums().iter().map(|size| size * size * each).sum();
     let all_meetings = (squared_sizes - inputs.means.iter().map(|[_, square]| square).sum::<f64>()) / 2.0;
@@ -130,5 +134,23 @@ impl Inputs<'_> {
                 sums[power] + (joint[power] * self.each - meeting * means[power]).abs()
             })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::disclosure::traffic::example;
+
+    /// A pair's weighted term varies by about half its mean, so 500 of them give 2 or 3%.
+    #[test]
+    fn the_least_sample_is_near_the_sum_over_all_pairs() {
+        let sent = example().rounds.sent;
+        let (some, all) = (from_sample(&sent, LEAST_SAMPLE), from_sample(&sent, f64::MAX));
+        assert_eq!(some.iter().filter(|term| term.sampled).count(), 2);
+        for (some, all) in some.iter().zip(&all) {
+            assert_eq!(some.sampled, some.value != all.value);
+            assert!((some.value.unwrap() / all.value.unwrap() - 1.0).abs() < 0.1, "{some:?} {all:?}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::advice::{explain, shown};
 use super::columns::{Column, Columns, Content, Field, fold};
 use super::dates::{Reading, read_time};
 use super::records::{Records, SPACES};
@@ -57,14 +58,45 @@ impl Layout {
         };
         let layout = headed
             .or_else(|| sample.by_position())
-            .ok_or_else(|| Error::file(file, None, sample.explain(head)))?;
-        layout.check_places(file, fields)?;
+            .ok_or_else(|| Error::file(file, None, sample.advise(head)))?;
+        layout.check_places(file, fields, columns)?;
         Ok(layout)
     }
 
-    fn check_places(&self, file: &Path, fields: &[Field]) -> Result<()> {
+    /// Takes in the next cell of `row` if the time goes on in it, as a date does in its time of day.
+    fn join_time(&mut self, fields: &[Field], row: &[String]) -> bool {
+        let time = fields.iter().position(|field| field.content == Content::Time);
+        let Some((time, at)) = time.and_then(|time| Some((time, self.places[time]?))) else { return false };
+        let Some(next) = row.get(at + 1).filter(|_| !self.places.contains(&Some(at + 1))) else {
+            return false;
+        };
+        let is_clock = matches!(read_time(next, true), Some(Reading::Clock(_)));
+        let is_ending = next.len() >= 5 || next.starts_with(char::is_alphabetic);
+        if !(is_clock || is_ending) || read_time(&format!("{} {next}", row[at]), true).is_none() {
+            return false;
+        }
+        let date = fields.len() - 1;
+        if self.separator == SPACES && self.places.iter().all(|&place| place <= Some(at)) {
+            self.width = Some(at + 1);
+        } else if is_clock && self.places[date].is_none() {
+            (self.places[date], self.places[time]) = (Some(at), Some(at + 1));
+            self.width = self.width.map(|width| width + 1);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn check_places(&self, file: &Path, fields: &[Field], columns: &Columns) -> Result<()> {
         for (index, (field, &place)) in fields.iter().zip(&self.places).enumerate() {
             let Some(place) = place else { continue };
+            if let Some(name) = self.header.get(place).filter(|_| columns.get(field.key).is_none())
+                && self.header.iter().filter(|other| fold(other) == fold(name)).count() > 1
+            {
+                let problem =
+                    format!("two columns are named {}. Rename the one that is not meant", shown(name));
+                return Err(Error::file(file, Some(self.first_line - 1), problem));
+            }
             if let Some(other) = self.places[..index].iter().position(|&other| other == Some(place)) {
                 let problem =
                     format!("column {} cannot be both {} and {}", place + 1, fields[other].key, field.key);
@@ -116,6 +148,17 @@ impl<'a> Sample<'a> {
 
     fn unmarked(&self) -> impl Iterator<Item = &Line> {
         self.lines.iter().filter(|line| !line.marked)
+    }
+
+    /// Says that the columns were not found, and how to name them.
+    fn advise(&self, head: &[u8]) -> String {
+        if head.contains(&0) {
+            return "this is not delimited text. Save it as CSV, in UTF-8; it may be compressed with gzip"
+                .into();
+        }
+        let (usual, _) = self.usual_width();
+        let rows = self.unmarked().map(|line| &line.cells[..]).filter(|cells| cells.len() >= usual);
+        explain(&rows.take(3).collect::<Vec<_>>(), self.fields, self.columns)
     }
 
     /// The commonest number of cells, and the rows that have at least as many.
@@ -254,79 +297,16 @@ impl<'a> Sample<'a> {
             is_damaged || self.is_row(line, &places)
         })?;
         let row = &self.lines[first];
-        // Spaces split a date from its time of day.
-        let is_split_time = self.separator == SPACES
-            && usual > required
-            && row.cells.len() > required
-            && self.fields.iter().rfind(|field| field.required)?.content == Content::Time
-            && matches!(read_time(&row.cells[required], true), Some(Reading::Clock(_)));
-        let has_unknown_header = self.lines[..first]
-            .last()
-            .is_some_and(|line| !line.marked && line.cells.len() == usual && line.number + 1 == row.number);
-        (numbered || ((usual == required || is_split_time) && !has_unknown_header)).then(|| Layout {
+        let above = self.lines[..first].last().filter(|line| line.number + 1 == row.number);
+        let has_unknown_header = above.is_some_and(|line| !line.marked && line.cells.len() == usual);
+        let mut layout = Layout {
             separator: self.separator,
             first_line: row.number,
             places,
             header: Vec::new(),
             width: (!numbered).then_some(required),
-        })
+        };
+        let is_whole = layout.join_time(self.fields, &row.cells) || usual == required;
+        (numbered || (is_whole && !has_unknown_header)).then_some(layout)
     }
-
-    /// Says that the columns were not found, and how to name them.
-    fn explain(&self, head: &[u8]) -> String {
-        if head.contains(&0) {
-            return "this is not delimited text. Save it as CSV, in UTF-8; it may be compressed with gzip"
-                .into();
-        }
-        let (usual, _) = self.usual_width();
-        let rows: Vec<&Line> = self.unmarked().filter(|line| line.cells.len() >= usual).take(3).collect();
-        let wanted: Vec<&Field> = self.fields.iter().filter(|field| field.required).collect();
-        let keys: Vec<&str> = wanted.iter().map(|field| field.key).collect();
-        let mut text = format!("cannot tell which columns are {}. The first rows are:\n", keys.join(", "));
-        for row in &rows {
-            let cells = row.cells.iter().take(12).enumerate();
-            let cells: Vec<_> = cells.map(|(at, cell)| format!("[{}] {}", at + 1, shown(cell))).collect();
-            text += &format!("  {}\n", cells.join("  "));
-        }
-        if let Some((key, column)) = self.columns.placed().find(|(_, column)| match column {
-            &&Column::Number(number) => number as usize > usual,
-            Column::Name(name) => {
-                !self.lines.iter().flat_map(|line| &line.cells).any(|cell| fold(cell) == fold(name))
-            }
-        }) {
-            let column = match column {
-                Column::Number(number) => number.to_string(),
-                Column::Name(name) => shown(name),
-            };
-            return text + &format!("There is no column {column}, which columns.{key} asks for");
-        }
-        if usual < keys.len() || !keys.iter().all(|key| Columns::has_key(key)) {
-            return text + &format!("The file needs a header and a column for each of: {}", keys.join(", "));
-        }
-        let guess = suggest(&wanted, &rows[rows.len() - 1].cells);
-        text + &format!("Add this under [traffic], with the right numbers: columns = {{ {guess} }}")
-    }
-}
-
-/// A guess for the user to check: the likeliest time, and the other fields from the left.
-fn suggest(wanted: &[&Field], row: &[String]) -> String {
-    let likeness = |at: &usize| match read_time(&row[*at], true) {
-        Some(Reading::Number(value)) => u8::from(value >= 1e8),
-        Some(_) => 2,
-        None => 0,
-    };
-    let has_time = wanted.iter().any(|field| field.content == Content::Time);
-    let time = (0..row.len()).max_by_key(likeness).filter(|_| has_time);
-    let mut others = (0..).filter(|&at| Some(at) != time);
-    let pairs = wanted.iter().map(|field| {
-        let at = if field.content == Content::Time { time } else { others.next() };
-        format!("{} = {}", field.key, at.unwrap_or(0) + 1)
-    });
-    pairs.collect::<Vec<_>>().join(", ")
-}
-
-/// A cell as a message quotes it: short, and with no control characters.
-pub(super) fn shown(cell: &str) -> String {
-    let short: String = cell.chars().take(40).collect();
-    format!("{short:?}{}", if short.len() < cell.len() { "…" } else { "" })
 }

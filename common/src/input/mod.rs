@@ -3,6 +3,7 @@
 //! A [`Reader`] finds the table in a file and yields the wanted [`Field`]s of each row. Logs,
 //! traces and tables of knowledge are all read through it.
 
+mod advice;
 mod columns;
 mod dates;
 mod layout;
@@ -12,6 +13,7 @@ mod reader;
 mod records;
 mod times;
 
+pub(crate) use self::advice::shown;
 pub use self::columns::{Column, Columns, Field};
 pub(crate) use self::log::renumber;
 pub use self::log::{Facts, Log, Message};

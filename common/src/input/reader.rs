@@ -11,9 +11,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::columns::{Content, unit_in};
 use super::dates::read_number;
-use super::layout::{Layout, fits, is_comment, shown};
+use super::layout::{Layout, fits, is_comment};
 use super::records::{Records, SPACES};
-use super::{Columns, Field, TimeFormat, Times};
+use super::{Columns, Field, TimeFormat, Times, shown};
 use crate::{Error, Result};
 
 /// The bytes of text in which the table must start.

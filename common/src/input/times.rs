@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Row;
 use super::dates::{DAY, Reading, read_compact, read_time};
-use super::layout::shown;
+use super::{Row, shown};
+
 use crate::{Error, Result};
 
 /// The spreadsheet's number of 1 January 1970.

@@ -58,7 +58,11 @@ struct Fit<'a> {
 
 /// Returns whether it found that receipts in a user's own rounds are replies.
 pub(super) fn run(view: &View, self_addressed: Option<bool>, sink: &mut impl Sink) -> bool {
-    let mut fit = Fit::new(view);
+    run_within(view, self_addressed, MOST_SHARES, sink)
+}
+
+fn run_within(view: &View, self_addressed: Option<bool>, most_shares: usize, sink: &mut impl Sink) -> bool {
+    let mut fit = Fit::new(view, most_shares);
     let mut replies = false;
     for iteration in 1..=ITERATIONS {
         let by_background = fit.share_receipts(self_addressed.unwrap_or(!replies));
@@ -78,7 +82,7 @@ pub(super) fn run(view: &View, self_addressed: Option<bool>, sink: &mut impl Sin
 }
 
 impl<'a> Fit<'a> {
-    fn new(view: &'a View) -> Self {
+    fn new(view: &'a View, most_shares: usize) -> Self {
         let sending = |entry: &Entry| Sending {
             sender: entry.column() as u32,
             weight: entry.value() as f32,
@@ -86,7 +90,7 @@ impl<'a> Fit<'a> {
         };
         let receipts = view.received.transposed();
         let background = view.background();
-        let (shares, starts) = choose_shares(view, &receipts, &background);
+        let (shares, starts) = choose_shares(view, &receipts, &background, most_shares);
         Self {
             view,
             base_shares: vec![0.0; receipts.entries().len()],
@@ -237,7 +241,7 @@ impl<'a> Fit<'a> {
 /// The shares worth storing, by receipt, and where each receipt's begin. A pair that meets in one
 /// round only has no credit from others. If the rest are too many, those that meet most beyond
 /// chance are kept.
-fn choose_shares(view: &View, receipts: &Sparse, background: &[f64]) -> (Vec<Share>, Vec<u32>) {
+fn choose_shares(view: &View, receipts: &Sparse, background: &[f64], most: usize) -> (Vec<Share>, Vec<u32>) {
     let expected = &view.expected;
     let sizes = view.received.row_sums();
     let (mut exposure, mut spread) = (vec![0.0; view.senders()], vec![0.0; view.senders()]);
@@ -246,11 +250,8 @@ fn choose_shares(view: &View, receipts: &Sparse, background: &[f64]) -> (Vec<Sha
         spread[sender] += count * count * sizes[round];
     }
     let meetings: usize = receipts.entries().iter().map(|receipt| expected.row(receipt.column()).len()).sum();
-    let per_receipt = if meetings <= MOST_SHARES {
-        view.senders()
-    } else {
-        (MOST_SHARES / receipts.entries().len()).max(2)
-    };
+    let per_receipt =
+        if meetings <= most { view.senders() } else { (most / receipts.entries().len()).max(2) };
 
     let mut shares = Vec::new();
     let mut starts = vec![0];
@@ -271,7 +272,7 @@ fn choose_shares(view: &View, receipts: &Sparse, background: &[f64]) -> (Vec<Sha
             let excess = met[sender].1 - background * exposure[sender];
             (excess / (background * spread[sender] + spread[sender] / exposure[sender]).sqrt(), sender)
         }));
-        if meetings > MOST_SHARES {
+        if meetings > most {
             candidates.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         }
         let mut room = per_receipt * row.len();
@@ -287,4 +288,33 @@ fn choose_shares(view: &View, receipts: &Sparse, background: &[f64]) -> (Vec<Sha
         candidates.iter().for_each(|&(_, sender)| is_kept[sender] = false);
     }
     (shares, starts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::disclosure::listing::Listing;
+    use crate::disclosure::traffic::example;
+
+    #[test]
+    fn keeping_a_fifth_of_the_shares_costs_little() {
+        let traffic = example();
+        let (rounds, count) = (&traffic.rounds, traffic.rounds.count());
+        let (view, truth) = (rounds.view(count), traffic.truth.unwrap().after(rounds, count));
+        let error = |most_shares| {
+            let mut listing = Listing::new(vec![usize::MAX; view.senders()], vec![0.0; view.senders()]);
+            run_within(&view, None, most_shares, &mut listing);
+            let error = |(sender, listed): (usize, Vec<(u32, f64)>)| {
+                let mut gaps = vec![0.0; view.receivers()];
+                listed.iter().for_each(|&(receiver, p)| gaps[receiver as usize] = p);
+                truth.of(sender).for_each(|(receiver, p)| gaps[receiver] -= p);
+                gaps.iter().map(|gap| gap * gap).sum::<f64>()
+            };
+            listing.finish().into_iter().enumerate().map(error).sum::<f64>()
+        };
+        let all = Fit::new(&view, usize::MAX).shares.len();
+        assert!(Fit::new(&view, all / 5).shares.len() <= all / 5);
+        let (whole, fifth, too_few) = (error(usize::MAX), error(all / 5), error(0));
+        assert!(fifth < 1.2 * whole && too_few > 1.2 * whole, "{whole} {fifth} {too_few}");
+    }
 }

@@ -49,3 +49,12 @@ fn namesakes(senders: &[String], receivers: &[String]) -> Vec<Option<u32>> {
     let senders: FxHashMap<&String, u32> = senders.iter().zip(0..).collect();
     receivers.iter().map(|name| senders.get(name).copied()).collect()
 }
+
+/// Synthetic traffic for unit tests.
+#[cfg(test)]
+pub(super) fn example() -> Traffic {
+    let text = "kind = 'disclose'\nnetwork.mix = { kind = 'threshold', threshold = 40 }\n\
+                traffic = { messages = 30000, senders = 120, contacts = 6 }\ndisclosure.skew = 0.5";
+    let experiment = toml::from_str(text).unwrap();
+    Traffic::of(&experiment, Mixer::of(&experiment).unwrap()).unwrap()
+}

@@ -7,7 +7,7 @@ use super::{Mixer, Traffic, namesakes};
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::rounds::Rounds;
 use crate::experiment::{MAX_MESSAGES, Seconds};
-use crate::input::{Columns, Facts, Field, Names, Reader, Row, TimeFormat, renumber};
+use crate::input::{Columns, Facts, Field, Names, Reader, Row, TimeFormat, renumber, shown};
 use crate::{Error, Result};
 
 const FIELDS: [Field; 5] = [
@@ -111,10 +111,7 @@ fn is_send(row: &Row<'_>) -> Result<bool> {
     let text = row.text(0)?;
     let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     if !is_among(&SENDS) && !is_among(&RECEIPTS) {
-        return Err(row.error(format!(
-            "the event \"{:.40}\" is unknown. Write send or receive",
-            text.escape_debug().to_string()
-        )));
+        return Err(row.error(format!("the event {} is unknown. Write send or receive", shown(text))));
     }
     Ok(is_among(&SENDS))
 }

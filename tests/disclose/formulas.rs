@@ -10,7 +10,7 @@ const TRAFFIC: &str = "messages = 150000\nsenders = 60\ncontacts = 15";
 const TIMED: &str = "kind = 'timed', period = 50";
 const POOL: &str = "kind = 'pool', threshold = 50, leave = 0.5";
 
-/// LSDA's error over six draws, and what was predicted.
+/// LSDA's error over sixteen draws, and what was predicted.
 struct Measured {
     mse: f64,
     error: f64,
@@ -19,7 +19,7 @@ struct Measured {
 
 impl Measured {
     fn new(mix: &str, settings: &str) -> Self {
-        let evaluation = evaluate(mix, TRAFFIC, &format!("attacks = ['lsda']\nrepeats = 6\n{settings}"));
+        let evaluation = evaluate(mix, TRAFFIC, &format!("attacks = ['lsda']\nrepeats = 16\n{settings}"));
         let last = evaluation.attacks[0].curve.last().unwrap();
         assert!(last.error.unwrap() < 0.025 * last.mse, "too noisy to tell 10%: {last:?}");
         Self { mse: last.mse, error: last.error.unwrap(), predicted: *evaluation.predictions.last().unwrap() }

@@ -46,7 +46,7 @@ fn every_layout_gives_the_same_messages() {
         ),
         ("sep=;\nann;#bob;1\n#cy;ann;2,5\nann;d#e;3\n", ""),
         ("% sym \"weighted\n% 3 2 3\n ann  #bob\t1\n#cy ann 2.5\n# ann ann 7\nann d#e 3 \n", ""),
-        ("# Nodes: 4\n# time to from\n1 #bob ann\n2.5 ann #cy\n3 d#e ann\n", ""),
+        ("# Nodes: 4\n# Columns: time to from\n# ---\n1 #bob ann\n2.5 ann #cy\n3 d#e ann\n", ""),
         ("#to\tfrom\ttime_ms\n#bob\tann\t1000\nann\t#cy\t2500\nd#e\tann\t3000\n", ""),
         (
             "\"from\", \"to\", \"note\", \"time\",\nann, \"#bob\", \"a, \"\"b\"\"\nc\", 1,\n\"#cy\", ann, , 25e-1,\nann , d#e, x, 3,\n",

@@ -132,12 +132,12 @@ fn profiles_meet_their_definitions() {
 fn the_statistics_of_the_inputs_meet_their_definitions() {
     let (sandbox, messages) = attacked(60, "attacks = ['background']");
     let u = Dense::new(&messages, 60).u;
-    let columns: Vec<Vec<f64>> = u.column_iter().map(|column| column.iter().copied().collect()).collect();
+    let rounds: Vec<Vec<f64>> = u.row_iter().map(|row| row.iter().copied().collect()).collect();
     let covariance = |left: &[usize], right: &[usize]| {
         let (mut a, mut b, mut both) = (0.0, 0.0, 0.0);
-        for round in 0..60 {
+        for round in &rounds {
             let [x, y] =
-                [left, right].map(|senders| senders.iter().map(|&k| columns[k][round]).product::<f64>());
+                [left, right].map(|senders| senders.iter().map(|&k| round[k]).product::<f64>());
             (a, b, both) = (a + x / 60.0, b + y / 60.0, both + x * y / 60.0);
         }
         (both - a * b).abs()

@@ -169,17 +169,18 @@ impl<'a> Sample<'a> {
         (width, rows.range(width..).map(|(_, count)| count).sum())
     }
 
-    /// The layout that a row of known names gives. A header in a comment counts only if it is
-    /// the last line above the table.
+    /// The layout that a row of known names gives. A header in a comment counts only if it has
+    /// the table's width and no other header follows.
     fn by_header(&self) -> Option<Layout> {
         let fewest = self.fields.iter().filter(|field| field.required).count();
         self.lines.iter().enumerate().filter(|(_, line)| line.cells.len() >= fewest).find_map(
             |(index, line)| {
                 let mut header = line.cells.clone();
                 let next = self.lines.get(index + 1);
-                if line.marked && fold(&header[0]).is_empty() && self.separator == SPACES {
-                    header.remove(0);
-                }
+                if line.marked && self.separator == SPACES {
+                let label = header.iter().take_while(|cell| fold(cell).is_empty() || cell.ends_with(':'));
+                header.drain(..label.count());
+            }
                 let places = self.places(&header)?;
                 let layout = Layout {
                     separator: self.separator,
@@ -188,13 +189,13 @@ impl<'a> Sample<'a> {
                     places,
                     header,
                 };
-                let is_last = next.is_some_and(|next| !next.marked && self.places(&next.cells).is_none());
+                let is_last = || self.unmarked().next().is_some_and(|first| first.number > line.number && self.places(&first.cells).is_none());
                 let has_width = next.is_none_or(|next| next.marked || next.cells.len() > 1);
                 let matches_rows = layout.header.len() == self.usual_width().0;
                 let rows_above =
                     self.lines[..index].iter().filter(|above| self.is_row(above, &layout.places));
                 let is_header = has_width
-                    && (!line.marked || (is_last && matches_rows))
+                    && (!line.marked || (matches_rows && is_last()))
                     && !self.has_values(line, &layout.places)
                     && rows_above.filter(|above| self.has_values(above, &layout.places)).count() < 2;
                 is_header.then_some(layout)

@@ -136,8 +136,7 @@ fn the_statistics_of_the_inputs_meet_their_definitions() {
     let covariance = |left: &[usize], right: &[usize]| {
         let (mut a, mut b, mut both) = (0.0, 0.0, 0.0);
         for round in &rounds {
-            let [x, y] =
-                [left, right].map(|senders| senders.iter().map(|&k| round[k]).product::<f64>());
+            let [x, y] = [left, right].map(|senders| senders.iter().map(|&k| round[k]).product::<f64>());
             (a, b, both) = (a + x / 60.0, b + y / 60.0, both + x * y / 60.0);
         }
         (both - a * b).abs()
@@ -208,5 +207,9 @@ fn em_takes_replies_for_replies() {
     });
     assert!(wary.replies && !naive.replies);
     let (wary, naive) = (wary.evaluation.unwrap(), naive.evaluation.unwrap());
-    assert!(wary.attacks[0].mse < wary.background_mse / 3.0 && naive.attacks[0].mse > naive.background_mse);
+    assert!(
+        wary.attacks[0].mse < wary.background_mse / 3.0 && naive.attacks[0].mse > naive.background_mse,
+        "{:?}",
+        [wary.attacks[0].mse, naive.attacks[0].mse, naive.background_mse]
+    );
 }

@@ -178,9 +178,9 @@ impl<'a> Sample<'a> {
                 let mut header = line.cells.clone();
                 let next = self.lines.get(index + 1);
                 if line.marked && self.separator == SPACES {
-                let label = header.iter().take_while(|cell| fold(cell).is_empty() || cell.ends_with(':'));
-                header.drain(..label.count());
-            }
+                    let label = header.iter().take_while(|cell| fold(cell).is_empty() || cell.ends_with(':'));
+                    header.drain(..label.count());
+                }
                 let places = self.places(&header)?;
                 let layout = Layout {
                     separator: self.separator,
@@ -189,7 +189,11 @@ impl<'a> Sample<'a> {
                     places,
                     header,
                 };
-                let is_last = || self.unmarked().next().is_some_and(|first| first.number > line.number && self.places(&first.cells).is_none());
+                let is_last = || {
+                    self.unmarked().next().is_some_and(|first| {
+                        first.number > line.number && self.places(&first.cells).is_none()
+                    })
+                };
                 let has_width = next.is_none_or(|next| next.marked || next.cells.len() > 1);
                 let matches_rows = layout.header.len() == self.usual_width().0;
                 let rows_above =

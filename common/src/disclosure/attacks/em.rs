@@ -9,16 +9,23 @@
 use std::ops::Range;
 
 use super::Sink;
+use super::shares::{Share, choose_shares};
 use crate::disclosure::algebra::{Entry, Sparse};
 use crate::disclosure::rounds::View;
-
-const ITERATIONS: usize = 30;
 
 /// The iteration after which replies are looked for.
 const FIRST_LOOK: usize = 8;
 
-/// The least weight of the background in a profile, in messages.
-const LEAST_PRIOR: f64 = 10.0;
+/// The weight of the background in a profile, in messages. Behind a pool or dummies a message
+/// says less, so the background must too.
+const PRIOR: f64 = 10.0;
+const BLURRED_PRIOR: f64 = 2.0;
+
+/// The share of a credit's last growth that is expected again, in the end.
+const MOMENTUM: f64 = 0.95;
+
+/// The credit at which a pair has half the momentum. Below it, a trend is mostly noise.
+const HALF_MOMENTUM: f64 = 3.0;
 
 /// The most shares that are stored. Beyond it, the least promising pairs get only the background's.
 const MOST_SHARES: usize = 40_000_000;
@@ -27,16 +34,18 @@ const MOST_SHARES: usize = 40_000_000;
 #[derive(Clone, Copy)]
 struct Sending {
     sender: u32,
+    count: f32,
     weight: f32,
     /// The shares that it has had in this iteration.
     explained: f32,
 }
 
-/// What one sending explains of one receiver's receipts in its round.
-#[derive(Clone, Copy)]
-struct Share {
-    sending: u32,
-    amount: f32,
+/// One sender's standing with the receiver at hand.
+#[derive(Clone, Copy, Default)]
+struct Standing {
+    credit: f64,
+    /// What her credit is multiplied by. Zero until she is met.
+    factor: f64,
 }
 
 struct Fit<'a> {
@@ -45,13 +54,14 @@ struct Fit<'a> {
     receipts: Sparse,
     background: Vec<f64>,
     sent: Vec<f64>,
-    prior: f64,
     sendings: Vec<Sending>,
     /// The shares of each receipt in turn, and where each receipt's begin.
     shares: Vec<Share>,
     starts: Vec<u32>,
     /// For each receipt, what the background alone gives a sending of weight 1.
     base_shares: Vec<f32>,
+    /// Each pair's credit in the last iteration, in the order in which pairs are met.
+    last_credits: Vec<f32>,
     /// Each sender's largest credit, and whether it is to her own name.
     favourites: Vec<(f64, bool)>,
 }
@@ -63,18 +73,18 @@ pub(super) fn run(view: &View, self_addressed: Option<bool>, sink: &mut impl Sin
 
 fn run_within(view: &View, self_addressed: Option<bool>, most_shares: usize, sink: &mut impl Sink) -> bool {
     let mut fit = Fit::new(view, most_shares);
+    // Plain EM needs about as many iterations as a round has messages, and momentum their root.
+    let round_size = fit.sent.iter().sum::<f64>() / view.expected.rows() as f64;
+    let iterations = ((4.0 * round_size.sqrt()) as usize).clamp(30, 300);
     let mut replies = false;
-    for iteration in 1..=ITERATIONS {
-        let by_background = fit.share_receipts(self_addressed.unwrap_or(!replies));
-        if iteration == FIRST_LOOK && self_addressed.is_none() {
-            replies = fit.most_write_to_themselves();
-        }
-        if iteration < ITERATIONS {
+    for iteration in 1..=iterations {
+        if iteration > 1 {
             fit.rescale();
         }
-        // Until pairs have credit, the background explains everything.
-        if (FIRST_LOOK..ITERATIONS).contains(&iteration) {
-            fit.adapt_prior(by_background);
+        let momentum = MOMENTUM * iteration.saturating_sub(3) as f64 / iteration as f64;
+        fit.share_receipts(momentum, self_addressed.unwrap_or(!replies));
+        if iteration == FIRST_LOOK && self_addressed.is_none() {
+            replies = fit.most_write_to_themselves();
         }
     }
     fit.report(sink);
@@ -83,10 +93,9 @@ fn run_within(view: &View, self_addressed: Option<bool>, most_shares: usize, sin
 
 impl<'a> Fit<'a> {
     fn new(view: &'a View, most_shares: usize) -> Self {
-        let sending = |entry: &Entry| Sending {
-            sender: entry.column() as u32,
-            weight: entry.value() as f32,
-            explained: 0.0,
+        let sending = |entry: &Entry| {
+            let count = entry.value() as f32;
+            Sending { sender: entry.column() as u32, count, weight: count, explained: count }
         };
         let receipts = view.received.transposed();
         let background = view.background();
@@ -97,10 +106,10 @@ impl<'a> Fit<'a> {
             receipts,
             background,
             sent: view.expected.column_sums(view.expected.rows()),
-            prior: LEAST_PRIOR,
             sendings: view.expected.entries().iter().map(sending).collect(),
             shares,
             starts,
+            last_credits: Vec::new(),
             favourites: Vec::new(),
         }
     }
@@ -109,59 +118,57 @@ impl<'a> Fit<'a> {
         self.starts[receipts.start] as usize..self.starts[receipts.end] as usize
     }
 
-    /// The E-step. Returns the number of messages that only the background explains.
-    fn share_receipts(&mut self, self_addressed: bool) -> f64 {
+    /// What turns each sender's credits into probabilities.
+    fn normalisers(&self) -> Vec<f64> {
+        let mut totals = vec![0.0; self.sent.len()];
+        self.sendings
+            .iter()
+            .for_each(|sending| totals[sending.sender as usize] += f64::from(sending.explained));
+        totals.iter().map(|&total| if total > 0.0 { 1.0 / total } else { 0.0 }).collect()
+    }
+
+    /// One iteration, a receiver at a time.
+    fn share_receipts(&mut self, momentum: f64, self_addressed: bool) {
         let expected = &self.view.expected;
         let total_weight =
             |round| self.sendings[expected.span(round)].iter().map(|s| f64::from(s.weight)).sum();
         let round_weights: Vec<f64> = (0..expected.rows()).map(total_weight).collect();
-        let mut round_bases = vec![0.0; expected.rows()];
-        let mut credits = vec![0.0; self.sent.len()];
-        let mut credited = Vec::new();
-        let mut claims = Vec::new();
+        let normalisers = self.normalisers();
+        let prior = if self.view.is_exact { PRIOR } else { BLURRED_PRIOR };
         self.sendings.iter_mut().for_each(|sending| sending.explained = 0.0);
         self.favourites = vec![(0.0, false); self.sent.len()];
 
+        let mut round_bases = vec![0.0; expected.rows()];
+        let mut standings = vec![Standing::default(); self.sent.len()];
+        let (mut met, mut claims) = (Vec::new(), Vec::new());
+        let mut pairs = 0;
         for receiver in 0..self.receipts.rows() {
-            for share in &self.shares[self.shares_of(self.receipts.span(receiver))] {
-                let sender = self.sendings[share.sending as usize].sender as usize;
-                if credits[sender] == 0.0 {
-                    credited.push(sender);
+            self.add_up_credits(receiver, &mut standings, &mut met);
+            self.last_credits.resize(self.last_credits.len().max(pairs + met.len()), 0.0);
+            for (&sender, last) in met.iter().zip(&mut self.last_credits[pairs..]) {
+                let scale = self.sent[sender] * normalisers[sender];
+                let credit = standings[sender].credit * scale;
+                let growth =
+                    if *last > 0.0 { (credit / f64::from(*last)).clamp(0.5, 2.0) - 1.0 } else { 0.0 };
+                *last = credit as f32;
+                let is_own = self.view.namesakes[receiver] == Some(sender as u32);
+                let boost = 1.0 + momentum * growth * credit / (credit + HALF_MOMENTUM);
+                standings[sender].factor = if is_own && !self_addressed { 0.0 } else { scale * boost };
+                if credit > self.favourites[sender].0 {
+                    self.favourites[sender] = (credit, is_own);
                 }
-                credits[sender] += f64::from(share.amount);
             }
-            let namesake = self.view.namesakes[receiver].map(|sender| sender as usize);
-            for &sender in &credited {
-                if credits[sender] > self.favourites[sender].0 {
-                    self.favourites[sender] = (credits[sender], Some(sender) == namesake);
-                }
-            }
-            if let Some(own) = namesake.filter(|_| !self_addressed).and_then(|sender| credits.get_mut(sender))
-            {
-                *own = 0.0;
-            }
+            pairs += met.len();
 
-            let base = self.prior * self.background[receiver];
-            for (index, receipt) in self.receipts.span(receiver).zip(self.receipts.row(receiver)) {
-                let span = self.shares_of(index..index + 1);
-                let shares = &mut self.shares[span];
-                claims.clear();
-                claims.extend(shares.iter().map(|share| {
-                    let sending = self.sendings[share.sending as usize];
-                    let from_other_rounds = credits[sending.sender as usize] - f64::from(share.amount);
-                    f64::from(sending.weight) * from_other_rounds.max(0.0)
-                }));
-                let claimed = claims.iter().sum::<f64>() + base * round_weights[receipt.column()];
-                let scale = if claimed > 0.0 { receipt.value() / claimed } else { 0.0 };
-                for (share, claim) in shares.iter_mut().zip(&claims) {
-                    let sending = &mut self.sendings[share.sending as usize];
-                    share.amount = (scale * (claim + base * f64::from(sending.weight))) as f32;
-                    sending.explained += (scale * claim) as f32;
-                }
-                self.base_shares[index] = (scale * base) as f32;
-                round_bases[receipt.column()] += scale * base;
+            let base = prior * self.background[receiver];
+            for index in self.receipts.span(receiver) {
+                let round = self.receipts.entries()[index].column();
+                let base_share =
+                    self.share_receipt(index, &standings, base, round_weights[round], &mut claims);
+                self.base_shares[index] = base_share as f32;
+                round_bases[round] += base_share;
             }
-            credited.drain(..).for_each(|sender| credits[sender] = 0.0);
+            met.drain(..).for_each(|sender| standings[sender] = Standing::default());
         }
 
         for (round, base) in round_bases.iter().enumerate() {
@@ -169,43 +176,67 @@ impl<'a> Fit<'a> {
                 sending.explained += (base * f64::from(sending.weight)) as f32;
             }
         }
-        round_bases.iter().zip(round_weights).map(|(base, weight)| base * weight).sum()
     }
 
-    fn explained_by_sender(&self) -> Vec<f64> {
-        let mut explained = vec![0.0; self.sent.len()];
-        self.sendings
-            .iter()
-            .for_each(|sending| explained[sending.sender as usize] += f64::from(sending.explained));
-        explained
+    fn add_up_credits(&self, receiver: usize, standings: &mut [Standing], met: &mut Vec<usize>) {
+        for share in &self.shares[self.shares_of(self.receipts.span(receiver))] {
+            let sender = self.sendings[share.sending as usize].sender as usize;
+            if std::mem::replace(&mut standings[sender].factor, 1.0) == 0.0 {
+                met.push(sender);
+            }
+            standings[sender].credit += f64::from(share.amount);
+        }
+    }
+
+    /// Shares out the receipt at `index`. Returns what the background gives a sending of weight 1.
+    #[inline]
+    fn share_receipt(
+        &mut self,
+        index: usize,
+        standings: &[Standing],
+        base: f64,
+        round_weight: f64,
+        claims: &mut Vec<f64>,
+    ) -> f64 {
+        let received = self.receipts.entries()[index].value();
+        let span = self.shares_of(index..index + 1);
+        let shares = &mut self.shares[span];
+        claims.clear();
+        claims.extend(shares.iter().map(|share| {
+            let sending = self.sendings[share.sending as usize];
+            let (Standing { credit, factor }, amount) =
+                (standings[sending.sender as usize], f64::from(share.amount));
+            // Scaling to both sides' counts alone spreads a matching too evenly, which no number of
+            // rounds mends. The Bethe approximation of the permanent turns probabilities into odds.
+            let pairings = received * f64::from(sending.count);
+            let unlinked =
+                if self.view.is_exact { (pairings - amount).max(0.1 * pairings) } else { pairings };
+            f64::from(sending.weight) * (credit - amount).max(0.0) * factor * pairings / unlinked
+        }));
+        let claimed = claims.iter().sum::<f64>() + base * round_weight;
+        let scale = if claimed > 0.0 { received / claimed } else { 0.0 };
+        for (share, claim) in shares.iter_mut().zip(claims.iter()) {
+            let sending = &mut self.sendings[share.sending as usize];
+            share.amount = (scale * (claim + base * f64::from(sending.weight))) as f32;
+            sending.explained += (scale * claim) as f32;
+        }
+        scale * base
     }
 
     /// Scales the weights so that a sender explains what she sent: in each round if just that left
     /// it, and else over all rounds.
     fn rescale(&mut self) {
-        let explained = self.explained_by_sender();
-        let all_explained = explained.iter().sum::<f64>() / self.sent.iter().sum::<f64>();
-        for (sending, entry) in self.sendings.iter_mut().zip(self.view.expected.entries()) {
-            let (sent, explained) = if self.view.is_exact {
-                (entry.value(), f64::from(sending.explained))
+        let normalisers = self.normalisers();
+        let explained: f64 = self.sendings.iter().map(|sending| f64::from(sending.explained)).sum();
+        let received_of_sent = explained / self.sent.iter().sum::<f64>();
+        for sending in self.sendings.iter_mut().filter(|sending| sending.explained > 0.0) {
+            let factor = if self.view.is_exact {
+                f64::from(sending.count) / f64::from(sending.explained)
             } else {
-                (all_explained * self.sent[entry.column()], explained[entry.column()])
+                received_of_sent * self.sent[sending.sender as usize] * normalisers[sending.sender as usize]
             };
-            if explained > 0.0 {
-                sending.weight = (f64::from(sending.weight) * sent / explained).clamp(1e-20, 1e20) as f32;
-            }
+            sending.weight = (f64::from(sending.weight) * factor).clamp(1e-20, 1e20) as f32;
         }
-    }
-
-    /// Moves the prior toward the weight at which the background explains as many of the held-out
-    /// messages as it is expected to.
-    fn adapt_prior(&mut self, by_background: f64) {
-        let expected = self.view.expected.entries().iter().map(|entry| {
-            let in_other_rounds = (self.sent[entry.column()] - entry.value()).max(0.0);
-            entry.value() * self.prior / (in_other_rounds + self.prior)
-        });
-        let ratio = by_background / expected.sum::<f64>();
-        self.prior = (self.prior * ratio).clamp(LEAST_PRIOR, 1e12);
     }
 
     /// Whether most messages come from senders whose top contact seems to be themselves.
@@ -215,7 +246,7 @@ impl<'a> Fit<'a> {
     }
 
     fn report(&self, sink: &mut impl Sink) {
-        let explained = self.explained_by_sender();
+        let normalisers = self.normalisers();
         let mut credits = vec![0.0; self.sent.len()];
         for receiver in (0..self.receipts.rows()).filter(|&receiver| self.background[receiver] > 0.0) {
             credits.fill(0.0);
@@ -230,64 +261,12 @@ impl<'a> Fit<'a> {
             let sender = |share: &Share| self.sendings[share.sending as usize].sender as usize;
             shares.iter().for_each(|share| credits[sender(share)] = 0.0);
             shares.iter().for_each(|share| credits[sender(share)] += f64::from(share.amount));
-            for (credit, &total) in credits.iter_mut().zip(&explained) {
-                *credit = if total > 0.0 { *credit / total } else { self.background[receiver] };
+            for (credit, &normaliser) in credits.iter_mut().zip(&normalisers) {
+                *credit = if normaliser > 0.0 { *credit * normaliser } else { self.background[receiver] };
             }
             sink.put(receiver, 0, &credits);
         }
     }
-}
-
-/// The shares worth storing, by receipt, and where each receipt's begin. A pair that meets in one
-/// round only has no credit from others. If the rest are too many, those that meet most beyond
-/// chance are kept.
-fn choose_shares(view: &View, receipts: &Sparse, background: &[f64], most: usize) -> (Vec<Share>, Vec<u32>) {
-    let expected = &view.expected;
-    let sizes = view.received.row_sums();
-    let (mut exposure, mut spread) = (vec![0.0; view.senders()], vec![0.0; view.senders()]);
-    for (round, sender, count) in expected.cells() {
-        exposure[sender] += count * sizes[round];
-        spread[sender] += count * count * sizes[round];
-    }
-    let meetings: usize = receipts.entries().iter().map(|receipt| expected.row(receipt.column()).len()).sum();
-    let per_receipt =
-        if meetings <= most { view.senders() } else { (most / receipts.entries().len()).max(2) };
-
-    let mut shares = Vec::new();
-    let mut starts = vec![0];
-    let mut met = vec![(0_usize, 0.0); view.senders()];
-    let mut is_kept = vec![false; view.senders()];
-    let mut candidates = Vec::new();
-    for (row, background) in receipts.iter().zip(background) {
-        met.fill((0, 0.0));
-        for receipt in row {
-            for entry in expected.row(receipt.column()) {
-                let (rounds, overlap) = &mut met[entry.column()];
-                *rounds += 1;
-                *overlap += entry.value() * receipt.value();
-            }
-        }
-        candidates.clear();
-        candidates.extend((0..met.len()).filter(|&sender| met[sender].0 > 1).map(|sender| {
-            let excess = met[sender].1 - background * exposure[sender];
-            (excess / (background * spread[sender] + spread[sender] / exposure[sender]).sqrt(), sender)
-        }));
-        if meetings > most {
-            candidates.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        }
-        let mut room = per_receipt * row.len();
-        for &(_, sender) in &candidates {
-            is_kept[sender] = met[sender].0 <= room;
-            room = room.saturating_sub(met[sender].0);
-        }
-        for receipt in row {
-            let kept = expected.span(receipt.column()).filter(|&at| is_kept[expected.entries()[at].column()]);
-            shares.extend(kept.map(|sending| Share { sending: sending as u32, amount: 0.0 }));
-            starts.push(shares.len() as u32);
-        }
-        candidates.iter().for_each(|&(_, sender)| is_kept[sender] = false);
-    }
-    (shares, starts)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod constrained;
 mod em;
 mod lsda;
 mod sda;
+mod shares;
 
 use std::ops::Range;
 

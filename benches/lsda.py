@@ -23,9 +23,12 @@ Indices = NDArray[np.intp]
 def read(path: str, threshold: int) -> tuple[Indices, Indices]:
     """The senders and receivers of the messages in whole rounds, numbered as they appear."""
     log = pd.read_csv(path)
-    order = np.argsort(log["time"].to_numpy(), kind="stable")[: len(log) // threshold * threshold]
+    order = np.argsort(log["time"].to_numpy(), kind="stable")[
+        : len(log) // threshold * threshold
+    ]
     senders, receivers = (
-        pd.factorize(pd.factorize(log[column])[0][order])[0] for column in ("sender", "receiver")
+        pd.factorize(pd.factorize(log[column])[0][order])[0]
+        for column in ("sender", "receiver")
     )
     return senders, receivers
 
@@ -58,10 +61,13 @@ def curve(senders: Indices, receivers: Indices, threshold: int) -> list[float]:
     """The mean error at each tenth. The normal equations grow by one tenth at a time."""
     rounds = np.arange(len(senders)) // threshold
     total, n, m = int(rounds[-1]) + 1, int(senders.max()) + 1, int(receivers.max()) + 1
-    sent, received = count(rounds, senders, (total, n)), count(rounds, receivers, (total, m))
+    sent, received = (
+        count(rounds, senders, (total, n)),
+        count(rounds, receivers, (total, m)),
+    )
     steady = steady_senders(sent)
     gram, cross = np.zeros((n, n)), np.zeros((n, m))
-    links = sparse.csr_array((n, m))
+    links = count(senders[:0], receivers[:0], (n, m))
     means, start = [], 0
     for tenth in range(1, 11):
         end = total * tenth // 10
@@ -69,7 +75,7 @@ def curve(senders: Indices, receivers: Indices, threshold: int) -> list[float]:
         gram += (added @ sent[start:end]).toarray()
         cross += (added @ received[start:end]).toarray()
         new = slice(start * threshold, end * threshold)
-        links += count(senders[new], receivers[new], (n, m))
+        links = links + count(senders[new], receivers[new], (n, m))
         start = end
 
         seen = int(senders[: new.stop].max()) + 1

@@ -40,7 +40,8 @@ impl Shape {
         for message in 0..messages {
             let sender = skewed(senders, 2);
             // The first messages make sure that every receiver has one.
-            let receiver = if message < receivers { message } else { books[sender * contacts + skewed(contacts, 3)] };
+            let receiver =
+                if message < receivers { message } else { books[sender * contacts + skewed(contacts, 3)] };
             writeln!(file, "s{sender},r{receiver},{}", 1_000_000_000 + skewed(1_000_000_000, 1))?;
         }
         file.flush()?;
@@ -75,7 +76,10 @@ fn beside_numpy(bench: &mut Bench<'_>) -> Result {
 /// The baseline's seconds, without starting Python or importing. Its curve must be ours.
 fn numpy(bench: &Bench<'_>, threads: &str) -> Result<f64> {
     let mut python = Command::new("python3");
-    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/lsda.py")).arg(bench.path("log.csv")).arg(THRESHOLD);
+    python
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/lsda.py"))
+        .arg(bench.path("log.csv"))
+        .arg(THRESHOLD);
     let answer: serde_json::Value =
         serde_json::from_str(&bench.measure(python.env("OPENBLAS_NUM_THREADS", threads))?.stdout)?;
     for (tenth, row) in csv::Reader::from_path(bench.path("out/curve.csv"))?.records().enumerate() {
@@ -97,6 +101,11 @@ fn paper(bench: &mut Bench<'_>) -> Result {
 fn large(bench: &mut Bench<'_>) -> Result {
     let measure = format!("All five attacks on two threads: {}", LARGE.write(bench)?);
     let Usage { megabytes, wall, .. } = attack(bench, "", "2")?;
-    bench.row(&measure, "under 4 GB", &format!("{:.2} GB, in {wall:.0} s", megabytes / 1e3), Some(megabytes < 4e3));
+    bench.row(
+        &measure,
+        "under 4 GB",
+        &format!("{:.2} GB, in {wall:.0} s", megabytes / 1e3),
+        Some(megabytes < 4e3),
+    );
     Ok(())
 }

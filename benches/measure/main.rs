@@ -3,6 +3,7 @@
 //! `cargo bench -- [--quick] [FILTER]...` runs the cases whose names contain any filter.
 
 mod cluster;
+mod disclosure;
 mod harness;
 
 use std::process::ExitCode;
@@ -12,7 +13,7 @@ use clap::Parser;
 use crate::harness::{Bench, Case};
 
 /// The cases of each area.
-const AREAS: &[&[Case]] = &[cluster::CASES];
+const AREAS: &[&[Case]] = &[cluster::CASES, disclosure::CASES];
 
 /// Measures the speed and memory of mixtrace.
 #[derive(Parser)]

@@ -190,7 +190,7 @@ fn results_do_not_depend_on_the_workers_and_stay_as_released() {
     let curve = sandbox.table("out/curve.csv");
     let last: Vec<_> =
         curve.iter().filter(|row| row.text("rounds") == "200").map(|row| row.text("mse")).collect();
-    assert_eq!(last, ["PIN"]);
+    assert_eq!(last, ["0.0456503591", "0.0128771984", "0.004077017", "0.0700780284", "0.234063784"]);
 }
 
 /// Each message is answered within its round, so everyone receives whenever she sends.

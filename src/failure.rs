@@ -28,6 +28,16 @@ impl Failure {
         Self { status: 1, message: message.to_string() }
     }
 
+    /// Adds to bad input the first advice whose cue is in the message.
+    pub(crate) fn advising(mut self, advice: &[(&str, &str)]) -> Self {
+        if let Some((_, advice)) =
+            advice.iter().find(|(cue, _)| self.is_bad_input() && self.message.contains(cue))
+        {
+            self.message = format!("{}\n{advice}", self.message);
+        }
+        self
+    }
+
     pub(crate) fn is_bad_input(&self) -> bool {
         self.status == BAD_INPUT
     }

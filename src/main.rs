@@ -48,6 +48,7 @@ enum Command {
     /// Prints a commented experiment that runs as it is
     Init {
         /// What the experiment finds out
+        #[arg(value_name = "infer|calibrate|disclose")]
         kind: Template,
     },
     /// Validates an experiment and its inputs, and shows its sweep points and tasks

@@ -13,6 +13,9 @@ use crate::cluster::{self, RunOptions};
 use crate::failure::Failure;
 use crate::outcome::announce;
 
+const REMOVING: &str = "On the command line, --set KEY= removes a key.";
+const NO_EXPERIMENT: &str = "For a trace, use `mixtrace infer`. For a message log, use `mixtrace disclose`.";
+
 /// Keys set on the command line.
 #[derive(Args)]
 pub(crate) struct Settings {
@@ -34,7 +37,19 @@ pub(crate) struct ExperimentArgs {
 
 impl ExperimentArgs {
     pub(crate) fn load(&self) -> Result<Study, Failure> {
-        Ok(Study::load(&self.file, &self.settings.set)?)
+        let is_toml = self.file.extension().is_none_or(|end| end == "toml");
+        Study::load(&self.file, &self.settings.set).map_err(|error| {
+            let failure = Failure::from(error).advising(&[
+                ("not both", REMOVING),
+                ("only one of", REMOVING),
+                ("does not go with", REMOVING),
+            ]);
+            if is_toml {
+                failure
+            } else {
+                failure.advising(&[("TOML", NO_EXPERIMENT), ("UTF-8", NO_EXPERIMENT)])
+            }
+        })
     }
 }
 

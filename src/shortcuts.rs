@@ -10,6 +10,13 @@ use toml::Value;
 use crate::failure::Failure;
 use crate::run::{Launch, Settings};
 
+/// Errors name keys of an experiment file. These are the options that stand for them.
+const OPTIONS: [(&str, &str); 3] = [
+    ("columns = {", "On the command line, give what is between the braces as --columns '...'."),
+    ("time_format", "On the command line, give the format as --time-format."),
+    ("top_senders", "On the command line, that is --top-senders."),
+];
+
 /// The options of `infer`.
 #[derive(Args)]
 #[command(group = ArgGroup::new("topology").required(true).args(["mixes", "layers"]))]
@@ -156,20 +163,7 @@ impl Shared {
         keys.set("traffic.columns.time_format", self.time_format.as_ref().map(|name| name.replace('-', "_")));
         keys.0.extend_from_slice(&self.settings.set);
         let study = Study::parse(&format!("kind = \"{kind}\""), Path::new("the command line"), &keys.0)?;
-        self.launch.run(&study, file).map_err(with_option)
-    }
-}
-
-/// Errors name keys of an experiment file. This adds the option that stands for the key.
-fn with_option(failure: Failure) -> Failure {
-    let options = [
-        ("columns = {", "give what is between the braces as --columns '...'"),
-        ("time_format", "give the format as --time-format"),
-        ("top_senders", "that is --top-senders"),
-    ];
-    match options.iter().find(|(key, _)| failure.is_bad_input() && failure.to_string().contains(key)) {
-        Some((_, advice)) => Failure::bad_input(format_args!("{failure}\nOn the command line, {advice}.")),
-        None => failure,
+        self.launch.run(&study, file).map_err(|failure| failure.advising(&OPTIONS))
     }
 }
 

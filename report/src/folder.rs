@@ -141,7 +141,10 @@ fn examine(path: &Path, study: &Study, earlier: Option<&Record>) -> Result<(Dige
         let tables = names.filter_map(|name| name.into_string().ok()).filter(|name| name.ends_with(".csv"));
         return Ok((inputs, tables.collect()));
     };
-    if let Some(text) = &earlier.experiment {
+    let experiment = study.to_toml(Some(&route(path, study.folder())))?;
+    if let Some(text) =
+        earlier.experiment.as_ref().filter(|text| **text != experiment || earlier.inputs != inputs)
+    {
         let before = Study::parse(text, &path.join(EXPERIMENT), &[])?;
         let changes = study.changes_from(&inputs, &before, &earlier.inputs)?;
         if !changes.is_empty() {

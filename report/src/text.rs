@@ -75,11 +75,17 @@ impl Summary {
                 self.describe(group.points[0], |key| comparison.keys.contains(&key))
             )
         };
+        let calibrates = self.points.iter().all(|point| matches!(point.findings, Findings::Calibrate(_)));
+        let verdict = if calibrates && self.status == Status::Done { "No calibration failed. " } else { "" };
         match &means[..] {
             [] => "No point of the sweep has a result to compare.".to_owned(),
-            [only] => format!("The {measure} is {}.", at(only)),
+            [only] => format!("{verdict}The {measure} is {}.", at(only)),
             [least, .., most] => {
-                format!("Over the {count} points, the {measure} ranges from {}, to {}.", at(least), at(most))
+                format!(
+                    "{verdict}Over the {count} points, the {measure} ranges from {}, to {}.",
+                    at(least),
+                    at(most)
+                )
             }
         }
     }

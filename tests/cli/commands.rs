@@ -53,6 +53,18 @@ fn disclose_says_which_option_a_log_needs() {
 }
 
 #[test]
+fn common_slips_are_answered_with_the_cure() {
+    let sandbox = sandbox();
+    sandbox.run(&words("run trace.csv")).refuses(&["mixtrace infer"]);
+    sandbox.run(&words("init")).refuses(&["calibrate"]);
+    sandbox.run(&words("run synthetic.toml --set traffic.trace=trace.csv")).refuses(&["--set KEY= removes"]);
+    sandbox
+        .write("lab/x.toml", crate::ON_TRACE)
+        .run(&words("run lab/x.toml"))
+        .refuses(&["relative to the experiment"]);
+}
+
+#[test]
 fn check_lists_points_and_writes_nothing() {
     let sandbox = sandbox();
     let ran = sandbox.run(&words("check trace.toml --set sweep.seed=[4,5]")).exits(0);

@@ -178,8 +178,9 @@ impl Study {
         for (key, _) in &self.source.axes {
             key.remove(&mut shared);
         }
-        // A default that differs between points must stay a default.
-        for point in 1..self.points.len() {
+        // A default that differs between points must stay a default. None depends on the seed.
+        let seed = self.points[0].experiment.seed;
+        for point in (1..self.points.len()).filter(|&point| self.points[point].experiment.seed == seed) {
             keep_equal(&mut shared, &self.table(point, rename)?);
         }
         // The sections of other kinds of experiment say nothing, unless they were changed.

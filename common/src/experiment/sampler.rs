@@ -138,6 +138,9 @@ impl Sampler {
 pub struct Focus {
     /// The messages to analyse. By default all.
     pub targets: Option<Targets>,
+    /// The most rows of links.csv, and about the most of contacts.csv. By default 5,000,000, or
+    /// 100,000,000 with targets. Beyond it they hold some messages from the middle of the trace.
+    pub rows: Option<u64>,
     /// Two senders, for how well the adversary can tell which of them sent an output.
     pub unlinkability: Option<[String; 2]>,
 }

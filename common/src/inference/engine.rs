@@ -79,12 +79,18 @@ impl Engine {
         (0.005 / self.sampler.precision()) * (0.005 / self.sampler.precision())
     }
 
+    /// The independent states in which each group counts contacts, where links are exact: enough for the
+    /// precision, unless the trace is so large that this would take far longer than the links did.
+    fn contact_samples(&self, problem: &Problem) -> u64 {
+        let affordable = (3e7 * self.effort().max(1.0)) / problem.layout.departures.len() as f64;
+        (affordable.min(1e4 * self.effort()) as u64).max(64).div_ceil(GROUPS as u64)
+    }
+
     fn go_forward(&mut self, problem: &Problem, sources: &Sources) -> Result<Vec<Task>> {
         self.posterior.exact = vec![None; problem.inputs.len() as usize];
         let (classes, mut wave) = sources.tasks(&problem.scope.analysed, 128, Job::Rows)?;
         if let Some(origins) = Origins::new(problem, &sources.entries) {
-            let affordable = (3e7 * self.effort().max(1.0)) / problem.layout.departures.len() as f64;
-            let samples = (affordable.min(1e4 * self.effort()) as u64).max(64).div_ceil(GROUPS as u64);
+            let samples = self.contact_samples(problem);
             let inputs = vec![sources.flow.clone(), Blob::of(&origins)?];
             for group in 0..GROUPS as u64 {
                 wave.push(Job::Contacts(self.seed.child("contacts", group), samples).task(inputs.clone())?);
@@ -101,17 +107,15 @@ impl Engine {
             (self.stage, self.posterior.algorithm) = (Stage::Paper(run), Algorithm::Paper);
             return Ok(vec![Job::Paper(run).task(vec![blob])?]);
         }
-        // The lattice follows one message at a time, which says nothing of two messages together.
-        if self.sampler.method == Method::Sampler
-            || problem.weights.per_sender()
-            || problem.scope.joint.contains(&true)
-        {
+        // The lattice weighs each path on its own, which a label that covers several rules out.
+        if self.sampler.method == Method::Sampler || problem.weights.per_sender() {
             return self.begin_chains(problem, blob);
         }
         // It may take about as long as the sampler would.
         let work = (3e4 * self.effort().max(0.125) * problem.layout.departures.len() as f64).clamp(1e5, 1e8);
         (self.stage, self.posterior.algorithm) = (Stage::Lattice(blob.clone()), Algorithm::Exact);
-        Ok(vec![Job::Lattice(work as u64).task(vec![blob])?])
+        let (samples, seed) = (self.contact_samples(problem), self.seed.child("contacts", 0));
+        Ok(vec![Job::Lattice { work: work as u64, samples, seed }.task(vec![blob])?])
     }
 
     fn begin_chains(&mut self, problem: &Problem, blob: Blob) -> Result<Vec<Task>> {
@@ -137,12 +141,15 @@ impl Engine {
                 None => tally.add(problem, (index - tasks.len()) % GROUPS, &decode(answer)?)?,
             },
             Stage::Lattice(_) => {
-                if let Some(Marginals { rows, noncompliance }) =
+                if let Some(Marginals { rows, noncompliance, contacts }) =
                     decode::<Result<_, _>>(answer)?.map_err(explain)?
                 {
                     let whole =
                         rows.len() == problem.inputs.len() as usize && noncompliance.len() == rows.len();
                     check_rows(problem, whole, rows.iter().flatten())?;
+                    (0..GROUPS)
+                        .zip(&contacts)
+                        .try_for_each(|(group, counts)| tally.add(problem, group, counts))?;
                     (*exact, *exact_noncompliance) = (rows, noncompliance);
                 }
             }

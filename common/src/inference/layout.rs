@@ -131,13 +131,15 @@ impl Layout {
     }
 
     /// Another arrival of the same round, by a symmetric choice that always allows its neighbours.
+    #[inline(always)]
     pub(crate) fn partner(&self, arrival: LinkId, random: u32) -> Option<LinkId> {
         let span = self.rounds[self.round_of(arrival) as usize];
         let own = self.slot[arrival as usize] - span.start;
         let other = if span.reach == 0 {
             return None;
         } else if span.len <= 2 * span.reach + 1 {
-            (own + 1 + below(span.len - 1, random)) % span.len
+            let other = below(span.len - 1, random);
+            other + u32::from(other >= own)
         } else {
             let step = below(2 * span.reach, random);
             (own + step + u32::from(step >= span.reach))

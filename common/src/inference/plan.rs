@@ -43,8 +43,9 @@ struct ForwardRule {
 
 pub(crate) fn plan(experiment: &Experiment) -> Result<Box<dyn Analysis>> {
     // The truth goes no further than this line.
-    let Observation { trace, model, measured, facts, .. } = simulate::observe(experiment)?;
+    let Observation { trace, model, measured, mut facts, .. } = simulate::observe(experiment)?;
     let selection = Selection::new(&experiment.focus, &trace, &measured)?;
+    facts.measured = selection.measured.iter().filter(|&&measured| measured).count() as u64;
     let mut problem = Problem::new(&trace, &model, experiment.sampler.method != Method::Paper);
     impossible::check(&problem).map_err(|failure| failure.explain(&trace))?;
     selection.narrow(&mut problem);

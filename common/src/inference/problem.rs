@@ -141,6 +141,13 @@ impl Problem {
         marked
     }
 
+    /// The inputs that share their label with `input`, itself included.
+    pub(crate) fn labelled_with(&self, input: LinkId) -> &[LinkId] {
+        let messages = self.messages_of(self.user(input));
+        let own = messages.partition_point(|&other| other < input);
+        if self.weights.per_sender() { messages } else { &messages[own..=own] }
+    }
+
     /// Whether `sender` can have written twice to one receiver.
     pub(crate) fn needs_joint(&self, sender: u32) -> bool {
         self.messages_of(sender).len() > 1 && self.receivers_repeat

@@ -7,8 +7,9 @@ use crate::experiment::{Focus, Targets};
 use crate::trace::{LinkId, Trace};
 use crate::{Error, Result};
 
-/// The most rows of links.csv. It may have ten times as many for targets that the user chose.
-const MAX_ROWS: u64 = 10_000_000;
+/// The most rows of links.csv by default, and for targets that the user chose.
+const ROWS: u64 = 5_000_000;
+const CHOSEN_ROWS: u64 = 100_000_000;
 /// The messages written when all would be too many.
 const SOME: usize = 1_000;
 /// The most sender-receiver pairs whose joint counts are kept, and the pairs allowed for one message.
@@ -22,6 +23,8 @@ pub(crate) struct Selection {
     pub(crate) measured: Vec<bool>,
     /// Whether the user chose them.
     pub(crate) chosen: bool,
+    /// The most rows of links.csv.
+    rows: u64,
     /// The link at which the warm-up ends.
     pub(crate) steady_from: LinkId,
     /// The two senders to tell apart.
@@ -75,7 +78,9 @@ impl Selection {
             None => None,
         };
         let (targets, measured) = inputs.into_iter().unzip();
-        Ok(Self { targets, measured, chosen: focus.targets.is_some(), steady_from, rivals })
+        let chosen = focus.targets.is_some();
+        let rows = focus.rows.unwrap_or(if chosen { CHOSEN_ROWS } else { ROWS });
+        Ok(Self { targets, measured, chosen, rows, steady_from, rivals })
     }
 
     /// Limits what `problem` counts to what will be reported.
@@ -91,7 +96,7 @@ impl Selection {
         let mut joint = vec![false; problem.senders() as usize];
         let mut pairs = 0;
         for sender in senders {
-            joint[sender as usize] = pairs < MAX_PAIRS;
+            joint[sender as usize] = pairs < MAX_PAIRS.min(self.rows);
             pairs += (PAIRS_PER_MESSAGE * problem.messages_of(sender).len() as u64)
                 .min(problem.received.len() as u64);
         }
@@ -104,9 +109,9 @@ impl Selection {
     /// The targets whose links are written, given the number of outputs that each can `reach`.
     pub(crate) fn tabled(&self, reach: impl Fn(LinkId) -> u32) -> Vec<LinkId> {
         let rows = |inputs: &[LinkId]| inputs.iter().map(|&input| u64::from(reach(input)) + 1).sum::<u64>();
-        let limit = if self.chosen { 10 * MAX_ROWS } else { MAX_ROWS };
-        let sizes = [self.targets.len(), SOME, SOME / 10].map(|count| middle(&self.targets, count));
-        sizes.into_iter().find(|inputs| rows(inputs) <= limit).unwrap_or(middle(&self.targets, 1)).to_vec()
+        let sizes =
+            [self.targets.len(), SOME, SOME / 10, SOME / 100, 1].map(|count| middle(&self.targets, count));
+        sizes.into_iter().find(|inputs| rows(inputs) <= self.rows).unwrap_or_default().to_vec()
     }
 
     /// For each class of inputs, how many count in averages.

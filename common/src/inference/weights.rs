@@ -53,6 +53,8 @@ pub(crate) struct Weights {
     /// Whether routes have lengths, and compliant ones no repeats.
     pub(crate) free: bool,
     pub(crate) noncompliance: Option<Noncompliance>,
+    /// What stands in for the probability of a receiver whom a profile lacks.
+    pub(crate) typical_receiver: f64,
     /// A factor for every hop that keeps long paths from underflowing. All states have as many hops.
     scale: f64,
 }
@@ -60,6 +62,7 @@ pub(crate) struct Weights {
 impl Weights {
     pub(crate) fn new(model: &Model, layout: &Layout, repeats: bool) -> Self {
         let known: usize = model.routes.iter().map(|routes| routes.mixes.len()).sum();
+        let contacts: usize = model.profiles.iter().map(|profile| profile.contacts.len()).sum();
         let mut weights = Self {
             routes: model.routes.clone(),
             profiles: model.profiles.clone(),
@@ -69,6 +72,8 @@ impl Weights {
                 Topology::Free(noncompliance) => noncompliance.filter(|n| n.probability > 0.0),
                 Topology::Memoryless => None,
             },
+            typical_receiver: model.profiles.len().max(1) as f64
+                / contacts.max(model.profiles.len()).max(1) as f64,
             scale: 1.0,
         };
         if weights.free {
@@ -185,7 +190,7 @@ impl Weights {
     pub(crate) fn receiver(&self, profile: u32, receiver: u32) -> Verdict {
         match self.profiles.get(profile as usize) {
             Some(profile) if receiver != NONE => match profile.floor + lookup(&profile.contacts, receiver) {
-                0.0 => Verdict { weight: 1.0 / profile.contacts.len().max(1) as f64, faults: 1 },
+                0.0 => Verdict { weight: self.typical_receiver, faults: 1 },
                 weight => Verdict { weight, faults: 0 },
             },
             _ => Verdict::VALID,

@@ -25,8 +25,8 @@ pub(crate) enum Job {
     Rows(Vec<u32>),
     /// On a [`Flow`] and [`Origins`]: contacts in so many independent states.
     Contacts(Seed, u64),
-    /// On a [`Problem`]: the exact posterior, if so much work is enough.
-    Lattice(u64),
+    /// On a [`Problem`]: the exact posterior, if so much work is enough, and each group's samples of contacts.
+    Lattice { work: u64, samples: u64, seed: Seed },
     /// On a [`Problem`], and a position unless it starts afresh.
     Chain(Stretch),
     /// On a [`Problem`].
@@ -48,9 +48,12 @@ impl Work {
                 let origins = input::<Origins>(inputs, 1)?;
                 encode(&input::<Flow>(inputs, 0)?.draw(&origins, samples, &mut seed.rng()))
             }
-            Job::Lattice(work) => {
+            Job::Lattice { work, samples, seed } => {
                 let problem = input::<Problem>(inputs, 0)?;
-                encode(&Lattice::build(&problem, work, LATTICE_WIDTH).map(|lattice| lattice?.marginals()))
+                encode(
+                    &Lattice::build(&problem, work, LATTICE_WIDTH)
+                        .map(|lattice| lattice?.marginals(samples, seed)),
+                )
             }
             Job::Chain(stretch) => {
                 let position = inputs.get(1).map(|blob| decode(blob.bytes())).transpose()?;

@@ -61,8 +61,8 @@ impl<'a> Counter<'a> {
                 }
             }
         }
-        for (&input, probability) in problem.layout.inputs.iter().zip(noncompliance) {
-            self.noncompliance[problem.inputs.of(input) as usize] += probability;
+        for &input in problem.layout.inputs.iter().take(noncompliance.len()) {
+            self.noncompliance[problem.inputs.of(input) as usize] += noncompliance[input as usize];
         }
         self.samples += 1;
         Ok(())

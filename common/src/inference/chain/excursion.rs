@@ -5,23 +5,44 @@
 //! on the valid states only, that chain is reversible for the posterior. It stays so if walks longer than
 //! a limit drawn beforehand are undone, since a walk and its reverse are equally long.
 
+use std::ops::Range;
+
+use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
 
-use super::defects::{Condition, Defects};
-use super::state::State;
-use crate::inference::layout::below;
+use super::defects::{Defects, severity};
+use super::halves::Halves;
+use super::weigher::{Condition, Weigher};
+use crate::inference::layout::{NONE, below};
 use crate::inference::problem::Problem;
 use crate::trace::LinkId;
 
-/// The factor for each fault beyond the two that one swap makes.
-const FAULT: f64 = 0.02;
-/// The share of an invalid state's moves that are aimed at its defects. The rest go anywhere, which
+/// Out of 256, the moves of an invalid state that are aimed at its defects. The rest go anywhere, which
 /// connects all states.
-const AIMED: f64 = 0.95;
-/// The share of moves that flip a label, where there are labels.
-const FLIPS: f64 = 0.1;
-/// The usual limit on the steps of a walk.
-const STEPS: u64 = 200;
+const AIMED: u64 = 252;
+/// Out of 256, the moves that flip a label, where there are labels.
+const FLIPS: u64 = 16;
+
+/// A kind of excursion.
+pub(crate) struct Walk {
+    /// The defects that move freely. A wrong receiver or mix can be mended on its own, but a path that
+    /// is too long only together with one that is too short.
+    defects: usize,
+    /// The steps to aim for in a sweep.
+    effort: f64,
+    /// The excursions in a sweep. Only burn-in changes it.
+    pub(crate) rate: f64,
+    /// The part of an excursion that earlier sweeps left over.
+    owed: f64,
+    /// The sweeps, steps and excursions of burn-in so far.
+    spent: [f64; 3],
+}
+
+impl Walk {
+    pub(crate) fn new(defects: usize, effort: f64, rate: f64) -> Self {
+        Self { defects, effort, rate: rate.min(effort), owed: 0.0, spent: [0.0; 3] }
+    }
+}
 
 enum Move {
     Swap(LinkId, LinkId),
@@ -29,108 +50,174 @@ enum Move {
 }
 
 pub(crate) struct Excursions<'a> {
-    problem: &'a Problem,
-    defects: Defects<'a>,
+    defects: Defects,
     moves: Vec<Move>,
-    /// The factor for being invalid. It offsets the odds of hitting a given arrival unaimed.
-    invalid: f64,
+    windows: &'a [Range<LinkId>],
+    /// The arrivals that this excursion may swap.
+    window: Range<LinkId>,
+    /// The chance that a move at random hits a given one of them.
+    unaimed: f64,
+    /// The defects that move freely in this excursion.
+    free: usize,
 }
 
 impl<'a> Excursions<'a> {
-    pub(crate) fn new(problem: &'a Problem) -> Self {
-        let invalid = 4.0 / problem.layout.arrivals.len().max(4) as f64;
-        Self { problem, defects: Defects::new(problem), moves: Vec::new(), invalid }
+    pub(crate) fn new(problem: &Problem, windows: &'a [Range<LinkId>]) -> Self {
+        Self {
+            defects: Defects::new(problem),
+            moves: Vec::new(),
+            windows,
+            window: 0..0,
+            unaimed: 0.0,
+            free: 0,
+        }
     }
 
-    /// Makes one excursion from `state`, which must be valid, and gives the steps it took.
-    pub(crate) fn run(&mut self, state: &mut State, rng: &mut impl Rng) -> u64 {
-        // Any limit can be drawn, yet the mean stays small.
-        let limit = STEPS << (rng.next_u64().trailing_zeros() / 2);
+    /// Makes one sweep's excursions.
+    pub(crate) fn run<W: Weigher>(
+        &mut self,
+        halves: &mut Halves<'_, W>,
+        walk: &mut Walk,
+        rng: &mut impl Rng,
+    ) {
+        walk.owed += walk.rate;
+        while walk.owed >= 1.0 {
+            walk.owed -= 1.0;
+            self.wander(halves, walk, rng);
+        }
+    }
+
+    /// The same, but for as long as the effort lasts. That would bias samples, so it is for burn-in.
+    pub(crate) fn tune<W: Weigher>(
+        &mut self,
+        halves: &mut Halves<'_, W>,
+        walk: &mut Walk,
+        rng: &mut impl Rng,
+    ) {
+        let [mut sweeps, mut steps, mut made] = walk.spent;
+        sweeps += 1.0;
+        while steps < sweeps * walk.effort {
+            (steps, made) = (steps + self.wander(halves, walk, rng) as f64, made + 1.0);
+        }
+        (walk.spent, walk.rate) = ([sweeps, steps, made], walk.effort * made / steps);
+    }
+
+    /// Makes one excursion from a valid state, and gives the steps it took.
+    fn wander<W: Weigher>(&mut self, halves: &mut Halves<'_, W>, walk: &Walk, rng: &mut impl Rng) -> u64 {
+        let confined = self.windows.choose(rng).filter(|_| rng.random_ratio(15, 16));
+        self.window = confined.cloned().unwrap_or(0..halves.problem.layout.inside());
+        (self.unaimed, self.free) = (1.0 / self.window.len() as f64, walk.defects);
         self.moves.clear();
-        for steps in 1..=limit {
-            self.step(state, rng);
+        self.step(halves, rng);
+        if self.defects.list.is_empty() {
+            return 1;
+        }
+        // Any limit can be drawn, yet the mean stays small.
+        let usual = (64.0 * walk.effort).min(32.0 / self.unaimed).clamp(64.0, 1e5);
+        let limit = (usual as u64) << (rng.next_u64().trailing_zeros() / 2);
+        for steps in 2..=limit {
+            self.step(halves, rng);
             if self.defects.list.is_empty() {
                 return steps;
             }
         }
         while let Some(last) = self.moves.pop() {
             match last {
-                Move::Swap(a, b) => state.swap(a, b),
-                Move::Flip(input) => _ = self.defects.flip(state, input),
+                Move::Swap(a, b) => halves.swap(a, b),
+                Move::Flip(input) => _ = self.defects.flip(halves, input),
             }
         }
         self.defects.clear();
         limit
     }
 
-    fn step(&mut self, state: &mut State, rng: &mut impl Rng) {
-        let layout = &self.problem.layout;
-        let aimed = !self.defects.list.is_empty() && rng.random_bool(AIMED);
-        let defect = aimed.then(|| self.defects.pick(rng.next_u32()));
-        let anywhere = |links: &[LinkId], random| links[below(links.len() as u32, random) as usize];
-        if self.problem.weights.noncompliance.is_some() && rng.random_bool(FLIPS) {
-            let input = defect.map_or_else(|| anywhere(&layout.inputs, rng.next_u32()), |path| path.input);
-            return self.try_flip(state, input, rng);
-        }
-        let a = match defect {
-            Some(path) => state.follow(path.input, below(path.hops, rng.next_u32())),
-            None => anywhere(&layout.arrivals, rng.next_u32()),
-        };
-        if let Some(b) = layout.partner(a, rng.next_u32()).filter(|&b| state.can_swap(layout, a, b)) {
-            self.try_swap(state, a, b, rng);
+    #[inline(always)]
+    fn step<W: Weigher>(&mut self, halves: &mut Halves<'_, W>, rng: &mut impl Rng) {
+        let (problem, layout) = (halves.problem, &halves.problem.layout);
+        let (kind, place) = (rng.next_u32(), rng.next_u64());
+        let aimed = !self.defects.list.is_empty() && u64::from(kind & 255) < AIMED;
+        let defect = aimed.then(|| self.defects.pick(halves, place as u32));
+        let anywhere = self.window.start + below(self.window.len() as u32, place as u32);
+        let (input, a) = defect.unwrap_or((anywhere, anywhere));
+        if problem.weights.noncompliance.is_some() && u64::from(kind >> 24) < FLIPS {
+            if halves.state.before[input as usize] == NONE {
+                self.try_flip(halves, input, rng);
+            }
+        } else if self.window.contains(&a)
+            && layout.mix[a as usize] != NONE
+            && let Some(b) = layout.partner(a, (place >> 32) as u32)
+            && self.window.contains(&b)
+            && halves.state.can_swap(layout, a, b)
+        {
+            self.try_swap(halves, a, b, rng);
         }
     }
 
-    fn try_swap(&mut self, state: &mut State, a: LinkId, b: LinkId, rng: &mut impl Rng) {
-        let swap = self.defects.weigh_swap(state, a, b);
-        let broken = |paths: &[Condition; 2]| paths.iter().filter(|path| path.faults > 0).count();
+    /// Accepts by two factors in turn, the cheap one first, which is as reversible as by their product.
+    #[inline(always)]
+    fn try_swap<W: Weigher>(&mut self, halves: &mut Halves<'_, W>, a: LinkId, b: LinkId, rng: &mut impl Rng) {
+        let (from_a, from_b) = (halves.state.after[a as usize], halves.state.after[b as usize]);
+        let new = [halves.judge(a, from_b), halves.judge(b, from_a)];
         let before = self.defects.list.len();
-        let after = before + broken(&swap.new) - broken(&swap.old);
-        let chance = |paths: &[Condition; 2], defects| {
-            let aim =
-                paths.iter().filter(|path| path.faults > 0).map(|path| 1.0 / f64::from(path.hops)).sum();
-            proposal(2.0 / self.problem.layout.arrivals.len() as f64, aim, defects)
-        };
-        let faults = self.defects.faults;
-        let penalty = self.penalty(faults, faults.saturating_add_signed(swap.damage()));
-        if rng.random::<f64>() * chance(&swap.old, before) < swap.ratio * penalty * chance(&swap.new, after) {
-            state.swap(a, b);
-            swap.new.into_iter().for_each(|path| self.defects.record(path));
+        let after = before.saturating_add_signed(self.defects.rise(&new) as isize);
+        if !self.admits(before, after, rng) {
+            return;
+        }
+        let old = [halves.judge(a, from_a), halves.judge(b, from_b)];
+        if f64::from(rng.next_u32()) * self.flow(&old, before) < self.flow(&new, after) * 4_294_967_296.0 {
+            halves.swap(a, b);
+            new.into_iter().for_each(|path| self.defects.record(path));
             self.moves.push(Move::Swap(a, b));
         }
     }
 
-    fn try_flip(&mut self, state: &mut State, input: LinkId, rng: &mut impl Rng) {
-        let inputs = self.defects.labelled_with(input);
-        let chance = |defects: &Defects<'_>| {
-            let aim = defects.list.iter().filter(|path| inputs.binary_search(&path.input).is_ok()).count();
-            proposal(
-                inputs.len() as f64 / self.problem.layout.inputs.len() as f64,
-                aim as f64,
-                defects.list.len(),
-            )
+    /// The weight of a state with these `paths` and so many `defects`, times the chance of proposing to swap them.
+    #[inline(always)]
+    fn flow(&self, paths: &[Condition; 2], defects: usize) -> f64 {
+        let [a, b] = paths;
+        let aim = f64::from(a.faults.min(1) * b.hops + b.faults.min(1) * a.hops) / f64::from(a.hops * b.hops);
+        a.weight * b.weight * severity(paths) * self.chance(2.0 * self.unaimed, aim, defects)
+    }
+
+    fn try_flip<W: Weigher>(&mut self, halves: &mut Halves<'_, W>, input: LinkId, rng: &mut impl Rng) {
+        let inputs = halves.problem.labelled_with(input);
+        let unaimed = inputs.iter().filter(|input| self.window.contains(input)).count() as f64 * self.unaimed;
+        let flow = |this: &Self| {
+            let own = this.defects.list.iter().filter(|path| inputs.binary_search(&path.input).is_ok());
+            let severity: f64 =
+                own.clone().map(|&path| severity(&[path, Condition { faults: 0, ..path }])).product();
+            severity * this.chance(unaimed, own.count() as f64, this.defects.list.len())
         };
-        let (faults, forth) = (self.defects.faults, chance(&self.defects));
-        let ratio = libm::exp(self.defects.flip(state, input));
-        if rng.random::<f64>() * forth
-            < ratio * self.penalty(faults, self.defects.faults) * chance(&self.defects)
+        let (before, forth) = (self.defects.list.len(), flow(self));
+        let ratio = libm::exp(self.defects.flip(halves, input));
+        if self.admits(before, self.defects.list.len(), rng)
+            && rng.random::<f64>() * forth < ratio * flow(self)
         {
             self.moves.push(Move::Flip(input));
         } else {
-            self.defects.flip(state, input);
+            self.defects.flip(halves, input);
         }
     }
 
-    /// The factor of a state with `after` faults over that of one with `before`.
-    fn penalty(&self, before: u32, after: u32) -> f64 {
-        let invalid = |faults| if faults == 0 { 1.0 } else { self.invalid };
-        let (rise, fall) = (after.saturating_sub(before.max(2)), before.saturating_sub(after.max(2)));
-        (0..rise).fold((0..fall).fold(invalid(after) / invalid(before), |p, _| p / FAULT), |p, _| p * FAULT)
+    /// Whether the factor for surplus defects lets their number go from `before` to `after`.
+    #[inline(always)]
+    fn admits(&self, before: usize, after: usize, rng: &mut impl Rng) -> bool {
+        // In a large window they are rarely mended, and so must be rarer still.
+        let factor = || (64.0 * self.unaimed * self.unaimed).clamp(1e-6, 0.1);
+        (before.max(self.free)..after).all(|_| f64::from(rng.next_u32()) < factor() * 4_294_967_296.0)
     }
-}
 
-/// The chance of proposing a move that has chance `unaimed` at random, and `aim` times the chance of
-/// picking a given one of the `defects`.
-fn proposal(unaimed: f64, aim: f64, defects: usize) -> f64 {
-    if defects == 0 { unaimed } else { (1.0 - AIMED) * unaimed + AIMED * aim / defects as f64 }
+    /// The chance of proposing a move, which is `unaimed` at random and `aim` from one of the `defects`.
+    /// For an invalid state it is scaled by that state's factor, which makes entering and leaving the
+    /// invalid states about equally easy.
+    #[inline(always)]
+    fn chance(&self, unaimed: f64, aim: f64, defects: usize) -> f64 {
+        let aimed = AIMED as f64 / 256.0;
+        let invalid = 6.0 * self.unaimed;
+        if defects == 0 {
+            unaimed
+        } else {
+            invalid * ((1.0 - aimed) * unaimed + aimed * aim / defects as f64)
+        }
+    }
 }

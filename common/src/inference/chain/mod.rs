@@ -1,9 +1,14 @@
 //! Markov chains over hidden states.
 
+mod conversion;
 mod counter;
 mod defects;
+mod errors;
 mod excursion;
+mod halves;
+mod masks;
 mod monitor;
+mod negotiation;
 pub(crate) mod paper;
 mod start;
 mod state;
@@ -11,11 +16,14 @@ mod sweep;
 mod waves;
 mod weigher;
 
-use rand_chacha::ChaCha8Rng;
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
+use self::conversion::Conversions;
 use self::counter::Counter;
-use self::excursion::Excursions;
+use self::excursion::{Excursions, Walk};
+use self::halves::Halves;
 use self::monitor::{DRAWS, Draw};
 use self::state::{Saved, State};
 use self::sweep::Sweeper;
@@ -24,26 +32,29 @@ use self::weigher::{Weigher, WithWeigher, with_weigher};
 use super::impossible::Failure;
 use super::problem::Problem;
 use super::tally::Counts;
+use crate::trace::LinkId;
 use crate::{Result, Seed};
 
 /// A stretch of one chain.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stretch {
     seed: Seed,
     /// The sweeps before any is counted.
     burn_in: u64,
     /// The sweeps counted.
     sweeps: u64,
-    /// The steps of excursions to aim for in each sweep. Their number is set during burn-in.
-    excursion_steps: u64,
+    /// For each kind of excursion, the steps to aim for in a sweep.
+    excursion_steps: [f64; 2],
+    /// Where most excursions are to stay, if not anywhere.
+    windows: Vec<Range<LinkId>>,
 }
 
 /// Where a chain stands between two stretches.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Position {
     state: Saved,
-    /// The excursions in each sweep.
-    excursions: u64,
+    /// For each kind of excursion, their number in a sweep.
+    rates: [f64; 2],
 }
 
 /// What a stretch found.
@@ -61,75 +72,67 @@ impl Stretch {
         problem: &Problem,
         position: Option<Position>,
     ) -> Result<Result<Report, Failure>> {
-        let mut rng = self.seed.rng();
-        let (state, excursions) = match position {
-            Some(position) => (State::restore(problem, &position.state)?, position.excursions),
-            None => match start::find(problem, &mut rng) {
-                Ok(state) => (state, 1),
-                Err(failure) => return Ok(Err(failure)),
-            },
-        };
-        Ok(with_weigher(problem, Chain { stretch: self, problem, state, excursions, rng }))
+        let restore =
+            |position: Position| Result::<_>::Ok((State::restore(problem, &position.state)?, position.rates));
+        Ok(with_weigher(
+            problem,
+            Job { stretch: self, problem, position: position.map(restore).transpose()? },
+        ))
     }
 
     /// The sweeps from one draw to the next.
-    fn stride(self) -> u64 {
+    fn stride(&self) -> u64 {
         self.sweeps.div_ceil(DRAWS)
     }
 }
 
-struct Chain<'a> {
+struct Job<'a> {
     stretch: Stretch,
     problem: &'a Problem,
-    state: State,
-    excursions: u64,
-    rng: ChaCha8Rng,
+    position: Option<(State, [f64; 2])>,
 }
 
-impl WithWeigher for Chain<'_> {
+impl WithWeigher for Job<'_> {
     type Output = Result<Report, Failure>;
 
     fn run(self, weigher: impl Weigher) -> Self::Output {
-        let Self { stretch, problem, mut state, mut excursions, mut rng } = self;
-        let (state, rng) = (&mut state, &mut rng);
-        let mut sweeper = Sweeper::new(problem, weigher);
-        let mut walks = Excursions::new(problem);
-        let message_labels = problem.weights.noncompliance.is_some() && !problem.weights.per_sender();
-
-        // Stopping by the steps taken would bias the samples, so only burn-in does.
-        let (mut steps, mut made) = (0, 0_u64);
-        for sweep in 1..=stretch.burn_in {
-            if message_labels {
-                sweeper.draw_labels(state, rng);
+        let Self { stretch, problem, position } = self;
+        let rng = &mut stretch.seed.rng();
+        let (mut halves, rates) = match position {
+            Some((state, rates)) => (Halves::whole(problem, weigher, state), rates),
+            None => (start::find(problem, weigher, rng)?, Default::default()),
+        };
+        let (mut sweeper, mut excursions) =
+            (Sweeper::new(&problem.layout), Excursions::new(problem, &stretch.windows));
+        let mut conversions = Conversions::default();
+        let labelled = problem.weights.noncompliance.is_some();
+        let mut noncompliance = vec![0.0; if labelled { problem.layout.inside() as usize } else { 0 }];
+        let (mut counter, mut draws) = (Counter::new(problem), Vec::new());
+        let mut walks = [0, 1].map(|kind| Walk::new(kind + 1, stretch.excursion_steps[kind], rates[kind]));
+        for sweep in 0..stretch.burn_in + stretch.sweeps {
+            if labelled {
+                halves.draw_labels(&mut noncompliance, rng);
             }
-            while steps < sweep * stretch.excursion_steps {
-                steps += walks.run(state, rng);
-                made += 1;
+            if problem.weights.per_sender() {
+                conversions.run(&mut halves, rng);
             }
-            sweeper.sweep(state, rng);
-            excursions = (made * stretch.excursion_steps).div_ceil(steps.max(1)).max(1);
+            for walk in &mut walks {
+                if sweep < stretch.burn_in {
+                    excursions.tune(&mut halves, walk, rng);
+                } else {
+                    excursions.run(&mut halves, walk, rng);
+                }
+            }
+            sweeper.sweep(&mut halves, rng);
+            if let Some(sample) = sweep.checked_sub(stretch.burn_in) {
+                let input_of = |output| halves.input_of(output);
+                counter.add(input_of, &noncompliance)?;
+                if sample % stretch.stride() == 0 {
+                    draws.push(Draw::new(problem, &halves.state, input_of, &noncompliance));
+                }
+            }
         }
-
-        let mut counter = Counter::new(problem);
-        let mut draws = Vec::new();
-        for sweep in 0..stretch.sweeps {
-            if message_labels {
-                sweeper.draw_labels(state, rng);
-            }
-            for _ in 0..excursions {
-                walks.run(state, rng);
-            }
-            sweeper.sweep(state, rng);
-            let input_of = |output| sweeper.input_of(output);
-            counter.add(input_of, &sweeper.noncompliance)?;
-            if sweep % stretch.stride() == 0 {
-                draws.push(Draw::new(problem, state, input_of, &sweeper.noncompliance));
-            }
-        }
-        Ok(Report {
-            position: Position { state: state.save(problem), excursions },
-            counts: counter.finish(),
-            draws,
-        })
+        let position = Position { state: halves.state.save(problem), rates: walks.map(|walk| walk.rate) };
+        Ok(Report { position, counts: counter.finish(), draws })
     }
 }

@@ -7,10 +7,12 @@ use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
+use super::errors::Errors;
+use super::halves::Halves;
 use super::monitor::{Draw, Series};
 use super::start;
 use super::state::State;
-use super::waves::{Errors, evidence};
+use super::waves::evidence;
 use super::weigher::{Weigher, WithWeigher, with_weigher};
 use crate::experiment::{Flips, Sampler};
 use crate::inference::Convergence;
@@ -61,8 +63,7 @@ impl Run {
     }
 
     pub(crate) fn run(self, problem: &Problem) -> Result<Report, Failure> {
-        let state = start::find(problem, &mut self.seed.child("start", 0).rng())?;
-        with_weigher(problem, Job { run: self, problem, state })
+        with_weigher(problem, Job { run: self, problem })
     }
 
     fn stride(self) -> u32 {
@@ -83,7 +84,7 @@ impl Run {
         Ok(Convergence {
             converged: rhat.is_none_or(|rhat| rhat <= 1.1),
             samples: self.samples.into(),
-            ..evidence(&series, rhat, Errors::of(problem, tally))
+            ..evidence(&series, rhat, Errors::of(problem, tally, 1.0))
         })
     }
 }
@@ -91,31 +92,32 @@ impl Run {
 struct Job<'a> {
     run: Run,
     problem: &'a Problem,
-    state: State,
 }
 
 impl WithWeigher for Job<'_> {
     type Output = Result<Report, Failure>;
 
     fn run(self, weigher: impl Weigher) -> Self::Output {
-        let Self { run, problem, state } = self;
+        let Self { run, problem } = self;
+        let mut rng = run.seed.rng();
+        let Halves { weigher, state, .. } = start::find(problem, weigher, &mut rng)?;
         let layout = &problem.layout;
         let mut chain = Chain::new(problem, weigher, state, run.p_flip);
-        let mut rng = run.seed.rng();
         (0..run.burn_in).for_each(|_| chain.step(&mut rng));
         let mut report = Report { batches: Vec::new(), draws: Vec::new() };
         let mut inputs = vec![NONE; layout.inside() as usize + 1];
-        let mut labels = Vec::new();
+        let mut labels = vec![0.0; problem.weights.noncompliance.map_or(0, |_| inputs.len())];
         let bounds = |group: u32| run.samples * group / GROUPS as u32;
         for group in 0..GROUPS as u32 {
             let mut counter = Counter::new(problem);
             for sample in bounds(group)..bounds(group + 1) {
                 (0..run.iterations).for_each(|_| chain.step(&mut rng));
-                labels.clear();
                 for &input in &layout.inputs {
                     inputs[chain.state.end(layout, input) as usize] = input;
                     let noncompliant = chain.state.labels[input as usize] == Label::Noncompliant;
-                    labels.extend(problem.weights.noncompliance.map(|_| f64::from(u8::from(noncompliant))));
+                    if let Some(label) = labels.get_mut(input as usize) {
+                        *label = f64::from(u8::from(noncompliant));
+                    }
                 }
                 let input_of = |output| inputs[output as usize];
                 counter.add(input_of, &labels)?;
@@ -137,12 +139,20 @@ struct Labelled {
     keeps_rules: bool,
 }
 
+/// A new path, and each state's weight times the chance of proposing the other's label from it.
+struct Proposal {
+    input: LinkId,
+    path: Labelled,
+    forth: f64,
+    back: f64,
+}
+
 struct Chain<'a, W: Weigher> {
     problem: &'a Problem,
     weigher: W,
     state: State,
-    /// Set if a swap may flip its paths' labels.
-    p_flip: Option<Flips>,
+    /// If a swap may flip its paths' labels, the chances by label and by whether the new path keeps the rules.
+    p_flip: Option<[[f64; 2]; 2]>,
     /// By input.
     paths: Vec<Labelled>,
     /// The rounds in which a swap can change something.
@@ -170,7 +180,12 @@ impl<'a, W: Weigher> Chain<'a, W> {
             problem,
             weigher,
             state,
-            p_flip: weights.noncompliance.filter(|_| !weights.per_sender()).map(|_| p_flip),
+            p_flip: weights.noncompliance.filter(|_| !weights.per_sender()).map(|_| {
+                [
+                    [p_flip.compliant_noncompliant, p_flip.compliant_compliant],
+                    [p_flip.noncompliant_noncompliant, p_flip.noncompliant_compliant],
+                ]
+            }),
             paths: vec![blank; layout.inside() as usize],
             rounds: layout.rounds.iter().copied().filter(|round| round.reach > 0).collect(),
             deterministic,
@@ -186,6 +201,7 @@ impl<'a, W: Weigher> Chain<'a, W> {
         chain
     }
 
+    #[inline(always)]
     fn set(&mut self, input: LinkId, path: Labelled) {
         self.paths[input as usize] = path;
         self.state.labels[input as usize] = path.label;
@@ -212,8 +228,8 @@ impl<'a, W: Weigher> Chain<'a, W> {
                 let round = self.rounds[below(self.rounds.len() as u32, (first >> 32) as u32) as usize];
                 let product = (second >> 32) * u64::from(round.len);
                 let (i, j) = ((product >> 32) as u32, below(round.len - 1, product as u32));
-                let [a, b] = [i, j + u32::from(j >= i)]
-                    .map(|k| self.problem.layout.arrivals[(round.start + k) as usize]);
+                let arrivals = &self.problem.layout.arrivals[round.start as usize..];
+                let (a, b) = (arrivals[i as usize], arrivals[(j + u32::from(j >= i)) as usize]);
                 if self.state.can_swap(&self.problem.layout, a, b) {
                     self.swap(a, b, (f64::from(second as u32) + 0.5) / 4_294_967_296.0, rng);
                 }
@@ -222,37 +238,41 @@ impl<'a, W: Weigher> Chain<'a, W> {
     }
 
     /// Q_swap.
-    #[inline]
+    #[inline(always)]
     fn swap(&mut self, a: LinkId, b: LinkId, uniform: f64, rng: &mut impl Rng) {
-        let mut ratio = 1.0;
-        let proposed = [(a, b), (b, a)].map(|(own, other)| {
-            let head = self.weigher.head_at(&self.state, own);
-            let tail = self.weigher.tail_at(&self.state, self.state.after[other as usize]);
-            let old = self.paths[W::input(head) as usize];
-            let mut new = old;
-            if let Some(p_flip) = self.p_flip {
-                let [compliant, other] = [Label::Compliant, Label::Noncompliant]
-                    .map(|label| self.weigher.weigh(&self.state, self.weigher.relabel(head, label), tail));
-                let forth = chance(p_flip, old.label, compliant > 0.0);
-                let flips = rng.random::<f32>() < forth as f32;
-                let label = if flips { old.label.flipped() } else { old.label };
-                let back = chance(p_flip, label, old.keeps_rules);
-                ratio *= if flips { back / forth } else { (1.0 - back) / (1.0 - forth) };
-                let weight = if label == Label::Compliant { compliant } else { other };
-                new = Labelled {
-                    label,
-                    weight: weight * self.problem.weights.prior(label),
-                    keeps_rules: compliant > 0.0,
-                };
-            } else {
-                new.weight = self.weigher.weigh(&self.state, head, tail);
-            }
-            ratio *= new.weight / old.weight;
-            (W::input(head), new)
-        });
-        if uniform < ratio {
+        let (first, second) = (self.propose(a, b, rng), self.propose(b, a, rng));
+        if uniform * first.forth * second.forth < first.back * second.back {
             self.state.swap(a, b);
-            proposed.into_iter().for_each(|(input, path)| self.set(input, path));
+            self.set(first.input, first.path);
+            self.set(second.input, second.path);
+        }
+    }
+
+    /// The path that leads up to `own` and goes on as `other` does now, perhaps with its label flipped.
+    #[inline(always)]
+    fn propose(&mut self, own: LinkId, other: LinkId, rng: &mut impl Rng) -> Proposal {
+        let head = self.weigher.head_at(&self.state, own);
+        let tail = self.weigher.tail_at(&self.state, self.state.after[other as usize]);
+        let input = W::input(head);
+        let old = self.paths[input as usize];
+        let Some(p_flip) = &self.p_flip else {
+            let weight = self.weigher.weigh(&self.state, head, tail);
+            return Proposal { input, path: Labelled { weight, ..old }, forth: old.weight, back: weight };
+        };
+        let keeps_rules =
+            self.weigher.weigh(&self.state, self.weigher.relabel(head, Label::Compliant), tail) > 0.0;
+        let forth = p_flip[old.label as usize][usize::from(keeps_rules)];
+        let flips = f64::from(rng.next_u32()) < forth * 4_294_967_296.0;
+        let label = if flips { old.label.flipped() } else { old.label };
+        let back = p_flip[label as usize][usize::from(old.keeps_rules)];
+        let (forth, back) = if flips { (forth, back) } else { (1.0 - forth, 1.0 - back) };
+        let weight = self.weigher.weigh(&self.state, self.weigher.relabel(head, label), tail)
+            * self.problem.weights.prior(label);
+        Proposal {
+            input,
+            path: Labelled { label, weight, keeps_rules },
+            forth: old.weight * forth,
+            back: weight * back,
         }
     }
 
@@ -277,15 +297,5 @@ impl<'a, W: Weigher> Chain<'a, W> {
                 self.set(input, path);
             }
         }
-    }
-}
-
-/// The chance of proposing to flip `label` on a new path that does or does not keep the rules.
-fn chance(p_flip: Flips, label: Label, keeps_rules: bool) -> f64 {
-    match (label == Label::Compliant, keeps_rules) {
-        (true, true) => p_flip.compliant_compliant,
-        (true, false) => p_flip.compliant_noncompliant,
-        (false, true) => p_flip.noncompliant_compliant,
-        (false, false) => p_flip.noncompliant_noncompliant,
     }
 }

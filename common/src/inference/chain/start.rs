@@ -2,15 +2,16 @@
 //!
 //! Nearly every random matching breaks a rule, and mending a whole trace at once takes time that grows
 //! faster than its length. So the trace is revealed a little at a time, and only the few new defects
-//! are mended, by swaps aimed at them.
+//! are mended, by swaps aimed at them. Where that is slow, messages negotiate for whole paths.
 
 use rand::{Rng, RngExt};
 
-use super::defects::Defects;
+use super::defects::{Defects, severity};
+use super::halves::Halves;
+use super::negotiation::Negotiation;
 use super::state::State;
-use crate::inference::impossible;
-use crate::inference::impossible::Failure;
-use crate::inference::layout::{NONE, below};
+use super::weigher::Weigher;
+use crate::inference::impossible::{self, Failure};
 use crate::inference::problem::Problem;
 use crate::inference::weights::Label;
 
@@ -18,65 +19,103 @@ use crate::inference::weights::Label;
 const STRIDE: u32 = 16;
 /// The steps spent on them before more are revealed anyway.
 const PATIENCE: u64 = 20_000;
-/// The chance of accepting one more fault.
-const SLACK: f64 = 0.02;
+/// The chance of accepting one more defect.
+const SLACK: f64 = 0.001;
+/// The paths weighed in negotiation before it is given up.
+const NEGOTIATION: u64 = 2_000_000_000;
 
 /// A valid state, or why none was found.
-pub(crate) fn find(problem: &Problem, rng: &mut impl Rng) -> Result<State, Failure> {
-    let links = u64::from(problem.layout.inside());
-    if let Some(state) = search(problem, 20_000 + 200 * links, rng) {
-        return Ok(state);
-    }
-    impossible::search_for_proof(problem)?;
-    let steps = 50_000_000 + 2_000 * links;
-    search(problem, steps, rng).ok_or(Failure::GaveUp { steps })
-}
-
-fn search(problem: &Problem, mut steps: u64, rng: &mut impl Rng) -> Option<State> {
-    let layout = &problem.layout;
+pub(crate) fn find<'a, W: Weigher>(
+    problem: &'a Problem,
+    weigher: W,
+    rng: &mut impl Rng,
+) -> Result<Halves<'a, W>, Failure> {
     // Starting compliant keeps senders from being stuck with a label that their paths do not need.
     let label = match problem.weights.per_sender() {
         true if problem.weights.prior(Label::Compliant) > 0.0 => Label::Compliant,
         true => Label::Noncompliant,
         false => Label::Either,
     };
-    let mut state = State::random(layout, label, rng);
+    let mut halves = Halves::hidden(problem, weigher, State::random(&problem.layout, label, rng));
     let mut defects = Defects::new(problem);
-    defects.horizon = 0;
-    while defects.horizon < layout.inside() || !defects.list.is_empty() {
-        let revealed = defects.horizon..layout.inside().min(defects.horizon + STRIDE);
-        defects.horizon = revealed.end;
-        for link in revealed {
-            let arrival = if layout.mix[link as usize] == NONE { state.before[link as usize] } else { link };
-            let (path, _) = defects.examine(&state, arrival);
-            defects.record(path);
+    let links = u64::from(problem.layout.inside());
+    if search(&mut halves, &mut defects, 20_000 + 200 * links, rng) {
+        return Ok(halves);
+    }
+    impossible::search_for_proof(problem)?;
+    let mut work = 0;
+    if let Some(mut negotiation) = Negotiation::new(problem, label) {
+        let mut turns = 256;
+        while work < NEGOTIATION {
+            negotiation.anneal(turns, rng);
+            let mut state = State::random(&problem.layout, label, rng);
+            negotiation.impose(&mut state);
+            halves = Halves::whole(problem, halves.weigher, state);
+            problem.layout.inputs.iter().for_each(|&input| defects.record(halves.condition(input)));
+            if search(&mut halves, &mut defects, turns * negotiation.work() / 8, rng) {
+                return Ok(halves);
+            }
+            work += turns * negotiation.work();
+            turns *= 2;
+        }
+    }
+    let steps = 100_000_000 + 5_000 * links;
+    if search(&mut halves, &mut defects, steps, rng) {
+        Ok(halves)
+    } else {
+        Err(Failure::GaveUp { steps: steps + work })
+    }
+}
+
+/// Goes on for up to `steps`, and tells whether the state is whole and valid.
+fn search<W: Weigher>(
+    halves: &mut Halves<'_, W>,
+    defects: &mut Defects,
+    mut steps: u64,
+    rng: &mut impl Rng,
+) -> bool {
+    let (weights, end) = (&halves.problem.weights, halves.problem.layout.inside());
+    while halves.state.horizon < end || !defects.list.is_empty() {
+        for _ in 0..STRIDE.min(end - halves.state.horizon) {
+            let arrival = halves.reveal();
+            defects.record(halves.condition(arrival));
         }
         for _ in 0..PATIENCE {
             if defects.list.is_empty() {
                 break;
+            } else if steps == 0 {
+                return false;
             }
-            steps = steps.checked_sub(1)?;
-            mend(problem, &mut state, &mut defects, rng);
+            steps -= 1;
+            mend(halves, defects, rng);
         }
-        if problem.weights.per_sender() && !defects.list.is_empty() {
-            let input = defects.pick(rng.next_u32()).input;
-            if problem.weights.prior(state.labels[input as usize].flipped()) > 0.0 {
-                defects.flip(&mut state, input);
+        if weights.per_sender() && !defects.list.is_empty() {
+            let (input, _) = defects.pick(halves, rng.next_u32());
+            if weights.prior(halves.state.labels[input as usize].flipped()) > 0.0 {
+                defects.flip(halves, input);
             }
         }
     }
-    Some(state)
+    true
 }
 
-fn mend(problem: &Problem, state: &mut State, defects: &mut Defects<'_>, rng: &mut impl Rng) {
-    let layout = &problem.layout;
-    let path = defects.pick(rng.next_u32());
-    let a = state.follow(path.input, below(path.hops, rng.next_u32()));
-    let partner = layout.partner(a, rng.next_u32());
-    let Some(b) = partner.filter(|&b| b < defects.horizon && state.can_swap(layout, a, b)) else { return };
-    let swap = defects.weigh_swap(state, a, b);
-    if (0..swap.damage()).all(|_| rng.random_bool(SLACK)) {
-        state.swap(a, b);
-        swap.new.into_iter().for_each(|path| defects.record(path));
+#[inline(always)]
+fn mend<W: Weigher>(halves: &mut Halves<'_, W>, defects: &mut Defects, rng: &mut impl Rng) {
+    let (layout, random) = (&halves.problem.layout, rng.next_u64());
+    let (_, a) = defects.pick(halves, random as u32);
+    let partner = layout.partner(a, (random >> 32) as u32);
+    let Some(b) = partner.filter(|&b| b < halves.state.horizon && halves.state.can_swap(layout, a, b)) else {
+        return;
+    };
+    let (from_a, from_b) = (halves.state.after[a as usize], halves.state.after[b as usize]);
+    let new = [halves.judge(a, from_b), halves.judge(b, from_a)];
+    let rise = defects.rise(&new);
+    if rise > 0 && !rng.random_bool(SLACK) {
+        return;
+    }
+    let old = [halves.judge(a, from_a), halves.judge(b, from_b)];
+    if rise < 0 || rng.random::<f64>() * severity(&old) < severity(&new) {
+        halves.swap(a, b);
+        new.into_iter().for_each(|path| defects.record(path));
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct State {
     pub(crate) after: Vec<LinkId>,
     /// For an input, its label.
     pub(crate) labels: Vec<Label>,
+    /// Links from here on count as not yet sent, while a start is sought.
+    pub(crate) horizon: LinkId,
 }
 
 /// A [`State`] on its way from one task to the next.
@@ -27,21 +29,23 @@ pub(crate) struct Saved {
     labels: Vec<Label>,
 }
 
-/// One message's way through the network, cut after one of its arrivals.
+/// One message's way through the network.
 #[derive(Default)]
 pub(crate) struct Path {
-    pub(crate) input: LinkId,
     pub(crate) mixes: Vec<u32>,
-    /// The number of mixes before the cut.
-    cut: usize,
     /// `NONE` if it is still inside.
-    pub(crate) receiver: u32,
+    receiver: u32,
 }
 
 impl State {
     fn empty(layout: &Layout, label: Label) -> Self {
         let links = layout.inside() as usize + 1;
-        Self { before: vec![NONE; links], after: vec![layout.inside(); links], labels: vec![label; links] }
+        Self {
+            before: vec![NONE; links],
+            after: vec![layout.inside(); links],
+            labels: vec![label; links],
+            horizon: layout.inside(),
+        }
     }
 
     /// A matching drawn uniformly from those that respect time.
@@ -85,25 +89,28 @@ impl State {
         let mut path = Path::default();
         for (&input, &label) in layout.inputs.iter().zip(&saved.labels) {
             state.labels[input as usize] = label;
-            path.read(layout, &state, input, layout.inside());
-            if path.verdict(problem, label).faults > 0 {
+            path.read(layout, &state, input, state.after[input as usize]);
+            if path.verdict(problem, input, label).faults > 0 {
                 return Err(invalid());
             }
         }
         Ok(state)
     }
 
+    #[inline(always)]
     pub(crate) fn join(&mut self, arrival: LinkId, departure: LinkId) {
         self.after[arrival as usize] = departure;
         self.before[departure as usize] = arrival;
     }
 
     /// Whether two arrivals of one round have different departures, and time lets them exchange these.
+    #[inline(always)]
     pub(crate) fn can_swap(&self, layout: &Layout, a: LinkId, b: LinkId) -> bool {
         let (from_a, from_b) = (self.after[a as usize], self.after[b as usize]);
         from_a != from_b && layout.joins[a as usize] <= from_b && layout.joins[b as usize] <= from_a
     }
 
+    #[inline(always)]
     pub(crate) fn swap(&mut self, a: LinkId, b: LinkId) {
         let (from_a, from_b) = (self.after[a as usize], self.after[b as usize]);
         self.join(a, from_b);
@@ -111,6 +118,7 @@ impl State {
     }
 
     /// The link `hops` after `link`.
+    #[inline(always)]
     pub(crate) fn follow(&self, link: LinkId, hops: u32) -> LinkId {
         (0..hops).fold(link, |link, _| self.after[link as usize])
     }
@@ -125,39 +133,28 @@ impl State {
 }
 
 impl Path {
-    /// Reads the path through `arrival`. Links from `horizon` on count as not yet sent.
-    pub(crate) fn read(&mut self, layout: &Layout, state: &State, arrival: LinkId, horizon: LinkId) {
-        self.read_head(layout, state, arrival);
-        self.read_tail(layout, state, state.after[arrival as usize], horizon);
-    }
-
-    pub(crate) fn read_head(&mut self, layout: &Layout, state: &State, mut link: LinkId) {
+    /// Reads the path that leads up to `arrival`, and goes on from `departure`.
+    pub(crate) fn read(
+        &mut self,
+        layout: &Layout,
+        state: &State,
+        mut arrival: LinkId,
+        mut departure: LinkId,
+    ) {
         self.mixes.clear();
-        while link != NONE {
-            self.mixes.push(layout.mix[link as usize]);
-            self.input = link;
-            link = state.before[link as usize];
+        while arrival != NONE {
+            self.mixes.push(layout.mix[arrival as usize]);
+            arrival = state.before[arrival as usize];
         }
         self.mixes.reverse();
-        self.cut = self.mixes.len();
-    }
-
-    pub(crate) fn read_tail(&mut self, layout: &Layout, state: &State, mut link: LinkId, horizon: LinkId) {
-        while link < horizon && layout.mix[link as usize] != NONE {
-            self.mixes.push(layout.mix[link as usize]);
-            link = state.after[link as usize];
+        while departure < state.horizon && layout.mix[departure as usize] != NONE {
+            self.mixes.push(layout.mix[departure as usize]);
+            departure = state.after[departure as usize];
         }
-        self.receiver = if link < horizon { layout.user[link as usize] } else { NONE };
+        self.receiver = if departure < state.horizon { layout.user[departure as usize] } else { NONE };
     }
 
-    /// Becomes `head` up to its cut, and then `tail` from its cut.
-    pub(crate) fn splice(&mut self, head: &Self, tail: &Self) {
-        self.mixes.clear();
-        self.mixes.extend(head.mixes[..head.cut].iter().chain(&tail.mixes[tail.cut..]));
-        (self.input, self.cut, self.receiver) = (head.input, head.cut, tail.receiver);
-    }
-
-    pub(crate) fn verdict(&self, problem: &Problem, label: Label) -> Verdict {
-        problem.weights.path(problem.user(self.input), label, &self.mixes, self.receiver)
+    pub(crate) fn verdict(&self, problem: &Problem, input: LinkId, label: Label) -> Verdict {
+        problem.weights.path(problem.user(input), label, &self.mixes, self.receiver)
     }
 }

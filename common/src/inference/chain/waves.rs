@@ -1,5 +1,6 @@
 //! Deciding, on complete waves of chains, whether and how long to go on.
 
+use super::errors::Errors;
 use super::monitor::Series;
 use super::{Report, Stretch};
 use crate::experiment::Sampler;
@@ -17,45 +18,14 @@ const RHAT: f64 = 1.05;
 const TASK_STEPS: u64 = 200_000_000;
 const MAX_FORKS: u64 = 64;
 
-/// The errors of a tally.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Errors {
-    pub(crate) largest: f64,
-    pub(crate) total_variation: f64,
-    label: f64,
-}
-
-impl Errors {
-    pub(crate) fn of(problem: &Problem, tally: &Tally) -> Self {
-        let (mut errors, mut messages) = (Self::default(), 0.0);
-        for class in (0..problem.inputs.len()).filter(|&class| problem.scope.analysed[class as usize]) {
-            let row: Vec<_> = tally.row(problem, class).collect();
-            let cells = row.iter().map(|(outputs, p)| (problem.outputs.size(*outputs), p.error()));
-            for (links, error) in cells.chain([(1.0, problem.delivered(&row).error())]) {
-                errors.largest = errors.largest.max(error);
-                errors.total_variation += problem.inputs.size(class) * links * error;
-            }
-            errors.label = errors.label.max(tally.noncompliance(problem, class).error());
-            messages += problem.inputs.size(class);
-        }
-        // Half the sum of absolute errors, each of which is sqrt(2 / pi) standard errors on average.
-        errors.total_variation *= 0.398_942_28 / f64::max(messages, 1.0);
-        errors
-    }
-
-    /// How many times larger they are than `precision` allows.
-    fn excess(self, precision: f64) -> f64 {
-        self.largest.max(self.label).max(self.total_variation / 5.0) / precision
-    }
-}
-
 pub(crate) struct Waves {
     seed: Seed,
     precision: f64,
     chains: usize,
-    /// The most sweeps of a chain, and the most while chains disagree.
+    /// The most sweeps of a chain.
     budget: u64,
-    patience: u64,
+    /// The most steps of a chain while chains disagree.
+    patience: f64,
     spent: u64,
     wave: u64,
     /// The current wave, but for its seeds.
@@ -76,10 +46,14 @@ impl Waves {
         let (steps, precision) = (steps(problem), sampler.precision());
         let scale = (0.005 / precision) * (0.005 / precision);
         let budget = sampler.max_sweeps.unwrap_or((1e6 * scale.max(1.0)) as u64);
-        let patience =
-            sampler.max_sweeps.unwrap_or(((2e8 * scale.min(1.0)) as u64 / steps).clamp(5_000, 1_000_000));
-        let sweeps = (50_000 / steps).clamp(64, 512).min(budget * 3 / 4);
-        let excursion_steps = if is_rigid(problem) { steps / 8 } else { steps / 256 }.max(8);
+        let patience = if sampler.max_sweeps.is_some() { f64::INFINITY } else { 4e8 * scale.min(1.0) };
+        let sweeps = ((5e4 * scale) as u64 / steps)
+            .clamp(if rigidity(problem) == [false; 2] { 64 } else { 256 }, 512)
+            .min(budget * 3 / 4);
+        let [singles, pairs] = rigidity(problem);
+        let effort =
+            |rigid, share: f64| if rigid { share * steps as f64 } else { (steps as f64 / 512.0).max(1.0) };
+        let excursion_steps = [effort(singles, 2.0), effort(pairs, 0.3)];
         Self {
             seed,
             precision,
@@ -89,7 +63,7 @@ impl Waves {
             patience,
             spent: 0,
             wave: 0,
-            stretch: Stretch { seed, burn_in: sweeps / 3, sweeps, excursion_steps },
+            stretch: Stretch { seed, burn_in: sweeps / 3, sweeps, excursion_steps, windows: Vec::new() },
             forks: 1,
             positions: Vec::new(),
             current: Series::default(),
@@ -111,7 +85,7 @@ impl Waves {
         let tasks = (0..self.chains * self.forks as usize).map(|index| {
             let seed = self.seed.child("wave", self.wave).child("chain", index as u64);
             let inputs = std::iter::once(blob).chain(positions.get(index % self.chains)).cloned();
-            Job::Chain(Stretch { seed, ..self.stretch }).task(inputs.collect())
+            Job::Chain(Stretch { seed, ..self.stretch.clone() }).task(inputs.collect())
         });
         tasks.collect()
     }
@@ -145,7 +119,7 @@ impl Waves {
         }
         let samples = tally.samples.iter().sum::<u64>();
         let (before, samples_before) =
-            std::mem::replace(&mut self.errors, (Errors::of(problem, tally), samples));
+            std::mem::replace(&mut self.errors, (Errors::of(problem, tally, self.precision), samples));
         let excess = self.errors.0.excess(self.precision);
         // Chains stuck apart in one corner of a large trace barely raise R-hat, but their error stays.
         let stalled = samples_before > 0
@@ -153,22 +127,31 @@ impl Waves {
             && excess > f64::max(1.0, 0.9 * before.excess(self.precision));
         let agree = self.judged.2.is_none_or(|rhat| rhat <= RHAT) && !stalled;
         self.converged = agree && excess <= 1.0;
-        let left =
-            if agree { self.budget } else { self.budget.min(self.patience) }.saturating_sub(self.spent);
+        let steps = steps(problem);
+        // A step of an excursion costs about four of a sweep.
+        let cost = steps + 4 * self.stretch.excursion_steps.iter().sum::<f64>() as u64;
+        let patience = ((self.patience / cost as f64) as u64).max(2_000);
+        let left = if agree { self.budget } else { self.budget.min(patience) }.saturating_sub(self.spent);
         if self.converged || left < if agree { 8 } else { 2 * self.judged.1 } {
             return false;
         }
-        let steps = steps(problem);
         if agree {
             let counted = samples / self.chains as u64;
-            let wanted = counted as f64 * (1.15 * excess * excess - 1.0).clamp(0.25, 24.0);
+            let windows =
+                if rigidity(problem) == [false; 2] { Vec::new() } else { self.errors.0.windows.clone() };
+            let growth = if windows.is_empty() { 7.0 } else { 1.5 };
+            let wanted = counted as f64 * (1.1 * excess * excess - 1.0).clamp(0.25, growth);
             let wanted = (wanted as u64).clamp(8, left);
-            self.forks = (wanted / (TASK_STEPS / steps).max(self.judged.1)).clamp(1, MAX_FORKS);
-            self.stretch = Stretch { burn_in: 0, sweeps: wanted / self.forks, ..self.stretch };
+            self.forks = (wanted / (TASK_STEPS / cost).max(self.judged.1)).clamp(1, MAX_FORKS);
+            let sweeps = wanted / self.forks;
+            let burn_in = if windows == self.stretch.windows { 0 } else { sweeps / 16 + 8 };
+            self.stretch = Stretch { burn_in, sweeps, windows, ..self.stretch };
         } else {
             let sweeps = (3 * self.judged.1).min(left * 7 / 8);
-            let excursion_steps = (2 * self.stretch.excursion_steps).min(steps.max(64));
-            self.stretch = Stretch { burn_in: sweeps / 8, sweeps, excursion_steps, ..self.stretch };
+            let excursion_steps =
+                self.stretch.excursion_steps.map(|now| (2.0 * now).min(now.max(0.5 * steps as f64)));
+            self.stretch =
+                Stretch { burn_in: sweeps / 8, sweeps, excursion_steps, windows: Vec::new(), ..self.stretch };
             (self.forks, self.errors.1, *tally) = (1, 0, Tally::default());
         }
         true
@@ -180,7 +163,11 @@ impl Waves {
         if tally.samples.contains(&0) {
             return None;
         }
-        let errors = if samples == self.errors.1 { self.errors.0 } else { Errors::of(problem, tally) };
+        let errors = if samples == self.errors.1 {
+            self.errors.0.clone()
+        } else {
+            Errors::of(problem, tally, self.precision)
+        };
         Some(Convergence {
             converged: self.converged,
             chains: self.chains as u32,
@@ -220,11 +207,13 @@ fn countable(problem: &Problem) -> u64 {
     u64::from(u32::MAX) / most.unwrap_or(1) as u64
 }
 
-/// Whether the model rules out so much that swaps between valid states are likely to get stuck.
-fn is_rigid(problem: &Problem) -> bool {
+/// Whether swaps between valid states are likely to get stuck on what senders know and whom they write
+/// to, and whether on the lengths of routes.
+fn rigidity(problem: &Problem) -> [bool; 2] {
     let weights = &problem.weights;
     let gapless = |exactly: &[f64]| exactly.iter().skip(1).is_sorted_by_key(|&p| p == 0.0);
-    weights.profiles.iter().any(|profile| profile.floor == 0.0)
-        || weights.routes.len() > 1
-        || (weights.free && weights.routes.iter().any(|routes| !gapless(&routes.lengths.exactly)))
+    [
+        weights.profiles.iter().any(|profile| profile.floor == 0.0) || weights.routes.len() > 1,
+        weights.free && weights.routes.iter().any(|routes| !gapless(&routes.lengths.exactly)),
+    ]
 }

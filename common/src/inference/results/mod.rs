@@ -85,14 +85,14 @@ impl Results<'_> {
         let mut notes = Vec::new();
         if self.tabled.len() < self.selection.targets.len() {
             notes.push(format!(
-                "links.csv would run to many millions of rows, so it has {} messages from the middle of the trace. \
-                 Name others in [focus] targets.",
-                self.tabled.len()
+                "links.csv would be too long, so it has {} messages from the middle of the trace. Name others in \
+                 focus.targets, or raise focus.rows.",
+self.tabled.len()
             ));
         }
         if senders_left_out > 0 {
             notes.push(format!(
-                "contacts.csv leaves out {senders_left_out} senders. Name those wanted in [focus] targets."
+                "contacts.csv leaves out {senders_left_out} senders. Name those wanted in focus.targets."
             ));
         }
         if self.posterior.algorithm == Algorithm::Paper {

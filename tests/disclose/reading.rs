@@ -142,7 +142,8 @@ fn top_senders_breaks_ties_by_who_sent_first() {
 
 #[test]
 fn doubt_and_damage_are_refused_with_the_line_and_the_cure() {
-    let cases: [(&[u8], &str, &str); 19] = [
+    let cases: [(&[u8], &str, &str); 20] = [
+        (b"time,from,to\n1,a,b\n#N/A,a,b\n", ":3:", "is not a time"),
         (b"a,b,01/01/2024\na,b,02/03/2024\n", ":2:", "time_format = \"day_first\""),
         (b"a,b,13/01/2024\na,b,01/13/2024\n", ":2:", "on line 1 has the day first"),
         (b"a,b,45322.6\n", ":1:", "spreadsheet_days"),
@@ -168,6 +169,20 @@ fn doubt_and_damage_are_refused_with_the_line_and_the_cure() {
         let error = read(bytes, "").expect_err(&text).to_string();
         assert!(error.contains(line) && error.contains(cure), "{text:?}: {error}");
     }
+}
+
+#[test]
+fn an_optional_time_is_not_overlooked() {
+    let sandbox = Sandbox::new();
+    let infer = |more: &[&str]| {
+        sandbox.run(&[&["infer", "t.csv", "--mixes", "1", "--threshold", "1"], more].concat())
+    };
+    sandbox.write("t.csv", "Zeit;Von;Nach\n2;M0;bob\n1;ann;M0\n");
+    infer(&[]).refuses(&["from = 2, to = 3, time = 1"]);
+    infer(&["--columns", "from=Von,to=Nach"]).refuses(&["Add time = 1"]);
+    infer(&["--columns", "from=Von,to=Nach,time=1"]).exits(0);
+    sandbox.write("t.csv", "from,to,seen\nann,M0,2024-01-31\nM0,bob,2024-02-01\n");
+    infer(&["--out", "other"]).refuses(&["Add time = 3"]);
 }
 
 #[test]

@@ -100,7 +100,16 @@ impl Findings {
         }
         if let Some(needed) = evaluation.rounds_needed {
             let (target, low, high) = (evaluation.target_error, needed.multinomial, needed.max_variance);
-            write!(f, " At that rate it needs {low} to {high} rounds for an error of {target}.")?;
+            write!(f, " At that rate it needs {low} to {high} rounds for an error of {target}")?;
+            let is_beaten = ![Attack::Lsda, Attack::Background].contains(&self.strongest);
+            f.write_str(if is_beaten { ", and a stronger attack fewer." } else { "." })?;
+            let lsda = evaluation.attacks.iter().find(|outcome| outcome.attack == Attack::Lsda);
+            let highest = [max_variance, given_max_variance].into_iter().flatten().fold(0.0, f64::max);
+            if lsda.is_some_and(|lsda| lsda.mse > 1.25 * highest) {
+                f.write_str(
+                    " But its measured error is higher, as when profiles drift, so do not rely on that.",
+                )?;
+            }
         }
         let Some((spread, model)) = self.behaviour.as_ref().and_then(|b| b.spread.zip(b.output_model)) else {
             return Ok(());

@@ -1,12 +1,11 @@
 //! What to tell a user whose columns were not found.
 
-use super::columns::{Column, Columns, Content, Field, fold};
+use super::columns::{Column, Columns, Field, fold};
 use super::dates::{Reading, read_time};
 
 /// Shows the first `rows`, of which there is at least one, and the setting that would place `fields`.
 pub(super) fn explain(rows: &[&[String]], fields: &[Field], columns: &Columns) -> String {
-    let wanted: Vec<&Field> = fields.iter().filter(|field| field.required).collect();
-    let keys: Vec<&str> = wanted.iter().map(|field| field.key).collect();
+    let keys: Vec<&str> = fields.iter().filter(|field| field.required).map(|field| field.key).collect();
     let mut text = format!("cannot tell which columns are {}. The first rows are:\n", keys.join(", "));
     for row in rows {
         let cells: Vec<_> =
@@ -25,25 +24,24 @@ pub(super) fn explain(rows: &[&[String]], fields: &[Field], columns: &Columns) -
     } else if last.len() < keys.len() || !keys.iter().all(|key| Columns::has_key(key)) {
         format!("The file needs a header and a column for each of: {}", keys.join(", "))
     } else {
-        format!(
-            "Add this under [traffic], with the right numbers: columns = {{ {} }}",
-            suggest(&wanted, last)
-        )
+        format!("Add this under [traffic], with the right numbers: columns = {{ {} }}", suggest(fields, last))
     }
 }
 
 /// A guess for the user to check: the likeliest time, and the other fields from the left.
-fn suggest(wanted: &[&Field], row: &[String]) -> String {
+fn suggest(fields: &[Field], row: &[String]) -> String {
     let likeness = |at: &usize| match read_time(&row[*at], true) {
-        Some(Reading::Number(value)) => u8::from(value >= 1e8),
-        Some(_) => 2,
+        Some(Reading::Number(value)) => 1 + u8::from(value >= 1e8),
+        Some(_) => 3,
         None => 0,
     };
-    let has_time = wanted.iter().any(|field| field.content == Content::Time);
-    let time = (0..row.len()).max_by_key(likeness).filter(|_| has_time);
+    let has_spare_column = row.len() > fields.iter().filter(|field| field.required).count();
+    let is_wanted = |field: &&Field| field.required || (field.key == "time" && has_spare_column);
+    let wanted = || fields.iter().filter(is_wanted);
+    let time = (0..row.len()).max_by_key(likeness).filter(|_| wanted().any(|field| field.key == "time"));
     let mut others = (0..).filter(|&at| Some(at) != time);
-    let pairs = wanted.iter().map(|field| {
-        let at = if field.content == Content::Time { time } else { others.next() };
+    let pairs = wanted().map(|field| {
+        let at = if field.key == "time" { time } else { others.next() };
         format!("{} = {}", field.key, at.unwrap_or(0) + 1)
     });
     pairs.collect::<Vec<_>>().join(", ")

@@ -60,6 +60,14 @@ impl Layout {
             .or_else(|| sample.by_position())
             .ok_or_else(|| Error::file(file, None, sample.advise(head)))?;
         layout.check_places(file, fields, columns)?;
+        let mut used = samples.iter().filter(|sample| sample.separator == layout.separator);
+        if let Some(number) = used.find_map(|sample| sample.overlooked_time(&layout)) {
+            let problem = format!(
+                "column {number} looks like times, but is not named as such. Add time = {number} to \
+                 traffic.columns, or remove that column if the order of the rows is the order in time"
+            );
+            return Err(Error::file(file, None, problem));
+        }
         Ok(layout)
     }
 
@@ -148,6 +156,22 @@ impl<'a> Sample<'a> {
 
     fn unmarked(&self) -> impl Iterator<Item = &Line> {
         self.lines.iter().filter(|line| !line.marked)
+    }
+
+    /// The number of an unused column that may be the optional time: one of dates or, in a file
+    /// whose headers are not the usual ones, of numbers.
+    fn overlooked_time(&self, layout: &Layout) -> Option<usize> {
+        let place = |key| Some(layout.places[self.fields.iter().position(|field| field.key == key)?]);
+        if place("time")?.or(place("round").flatten()).is_some() {
+            return None;
+        }
+        let rows = || self.unmarked().filter(|line| line.number >= layout.first_line).take(20);
+        let is_time = |cell: &String| match read_time(cell, true) {
+            Some(Reading::Number(_)) => self.columns.placed().count() > 0,
+            reading => reading.is_some(),
+        };
+        let mut unused = (0..rows().next()?.cells.len()).filter(|&at| !layout.places.contains(&Some(at)));
+        unused.find(|&at| rows().all(|line| line.cells.get(at).is_some_and(is_time))).map(|at| at + 1)
     }
 
     /// Says that the columns were not found, and how to name them.

@@ -112,7 +112,12 @@ impl Reader {
                 fits(field, &cell) || (cell.is_empty() && !field.required)
             })
         };
-        self.records.is_marked() && is_comment(self.records.cell(0), all_fit)
+        // A row with all its cells, such as one that starts with a spreadsheet's #N/A, is damaged data.
+        let has_all_cells = || {
+            self.layout.separator != SPACES
+                && self.layout.places.iter().all(|&place| place < Some(self.records.width()))
+        };
+        self.records.is_marked() && is_comment(self.records.cell(0), || has_all_cells() || all_fit())
     }
 
     /// Whether `field` is a time in the last column, where the spaces inside it separate nothing.

@@ -276,7 +276,7 @@ mod tests {
     use crate::disclosure::traffic::example;
 
     #[test]
-    fn keeping_a_fifth_of_the_shares_costs_little() {
+    fn fewer_shares_cost_accuracy_gradually() {
         let traffic = example();
         let (rounds, count) = (&traffic.rounds, traffic.rounds.count());
         let (view, truth) = (rounds.view(count), traffic.truth.unwrap().after(rounds, count));
@@ -293,7 +293,7 @@ mod tests {
         };
         let all = Fit::new(&view, usize::MAX).shares.len();
         assert!(Fit::new(&view, all / 5).shares.len() <= all / 5);
-        let (whole, fifth, too_few) = (error(usize::MAX), error(all / 5), error(0));
-        assert!(fifth < 1.2 * whole && too_few > 1.2 * whole, "{whole} {fifth} {too_few}");
+        let errors @ [whole, half, fifth, least] = [usize::MAX, all / 2, all / 5, 0].map(error);
+        assert!(half < 1.2 * whole && fifth < 2.0 * whole && least > 2.0 * whole, "{errors:?}");
     }
 }

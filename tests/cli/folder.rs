@@ -1,6 +1,7 @@
 //! A run's folder never mixes experiments, and never loses work unasked.
 
-use crate::{TRACE, sandbox, words};
+use crate::support::Ran;
+use crate::{TRACE, sandbox, start_without_workers, words};
 
 #[test]
 fn a_sweep_adds_a_column_for_each_key() {
@@ -49,6 +50,22 @@ fn another_experiment_is_refused_and_changes_nothing() {
     sandbox.write("trace.csv", "time,from,to\n1,M0,ann\n");
     sandbox.run(&words("run trace.toml --out out --replace")).refuses(&["trace.csv"]);
     assert_eq!((sandbox.results("out"), sandbox.read("out/experiment.toml")), before);
+}
+
+#[test]
+fn an_input_that_changes_during_a_sweep_stops_it() {
+    let sandbox = sandbox();
+    let command = "run trace.toml --out out --set sweep.seed=[1,2]";
+    let run = start_without_workers(&sandbox, command);
+    sandbox.write("new.csv", TRACE.replace("ann", "anne"));
+    std::fs::rename(sandbox.path("new.csv"), sandbox.path("trace.csv")).unwrap();
+    let mut worker = sandbox.command(&words("worker --join out --quiet")).spawn().unwrap();
+    let ran = Ran::from(run.wait_with_output().unwrap());
+    worker.kill().unwrap();
+    worker.wait().unwrap();
+    ran.refuses(&["trace.csv", "changed while the sweep ran"]);
+    assert!(!sandbox.path("out/links.csv").exists());
+    sandbox.run(&words(command)).exits(0);
 }
 
 #[test]

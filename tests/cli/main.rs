@@ -9,6 +9,9 @@ mod report;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
 use support::Sandbox;
 
 /// Two rounds of one mix, so that each message has exactly one bit of anonymity.
@@ -52,6 +55,17 @@ fn sandbox() -> Sandbox {
 /// The words of a command line in which no argument has a space.
 fn words(line: &str) -> Vec<&str> {
     line.split_whitespace().collect()
+}
+
+/// Starts `command`, whose folder is `out`, and returns once it is waiting for workers.
+fn start_without_workers(sandbox: &Sandbox, command: &str) -> Child {
+    let mut command = sandbox.command(&words(&format!("{command} --workers 0 --listen 127.0.0.1:0")));
+    let run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !sandbox.path("out/join.json").exists() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    run
 }
 
 /// Names that a page, a figure or a spreadsheet might take for more than text.

@@ -1,10 +1,7 @@
 //! What the result files say, and that they say it safely.
 
-use std::process::Stdio;
-use std::time::{Duration, Instant};
-
 use crate::support::Sandbox;
-use crate::{AWKWARD, TRACE, sandbox, words, write_awkward};
+use crate::{AWKWARD, TRACE, sandbox, start_without_workers, words, write_awkward};
 
 #[track_caller]
 fn assert_marked_in_every_file(sandbox: &Sandbox, status: &str, stamp: &str) {
@@ -38,12 +35,7 @@ fn the_report_of_an_unfinished_run_is_marked_until_the_run_is_done() {
     sandbox.write("trace.csv", TRACE.replace("ann", "\"a\"\"\nn\""));
     sandbox.run(&words("run trace.toml --out out")).exits(0);
     let grown = "run trace.toml --out out --set sweep.traffic.trace=['trace.csv','awkward-trace.csv']";
-    let mut idle = sandbox.command(&words(&format!("{grown} --workers 0 --listen 127.0.0.1:0")));
-    let mut idle = idle.stderr(Stdio::null()).spawn().unwrap();
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !sandbox.path("out/join.json").exists() && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    let mut idle = start_without_workers(&sandbox, grown);
     idle.kill().unwrap();
     idle.wait().unwrap();
 

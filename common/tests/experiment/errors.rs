@@ -71,6 +71,8 @@ fn a_fault_in_a_setting_names_the_setting() {
 fn sizes_past_the_limits_are_refused_at_once() {
     let values = format!("{:?}", (1..=400).collect::<Vec<_>>());
     refused(&swept(&format!("seed = {values}\nnetwork.mixes = {values}")), &[], &["more than 100000"]);
+    let senders: String = (0..26_000).map(|n| format!("[senders.s{n}]\nprofile.a = 1\n")).collect();
+    refused(&(swept(&format!("seed = {values}")) + &senders), &[], &["values in all", "[knowledge]"]);
     refused(BASIC, &[&format!("{}=1", ["a"; 100_000].join("."))], &["nested"]);
     refused(&format!("a = {}", "[".repeat(100_000)), &[], &["not valid TOML"]);
 }

@@ -13,13 +13,16 @@ use std::sync::OnceLock;
 use toml::{Table, Value};
 
 pub use self::growth::Digests;
-use self::key::Key;
+use self::key::{Key, leaves};
 pub use self::schema::schema;
 use self::source::{PATHS_FROM, Source};
 use super::Experiment;
 use crate::{Error, Result};
 
 const MAX_POINTS: usize = 100_000;
+
+/// The most values in all points together, since each point has its own copy.
+const MAX_VALUES: usize = 10_000_000;
 
 /// Everything that one experiment file asks for.
 #[derive(Clone, Debug)]
@@ -66,6 +69,12 @@ impl Study {
         let count = source.axes.iter().fold(1usize, |count, (_, values)| count.saturating_mul(values.len()));
         if count > MAX_POINTS {
             let problem = format!("it has more than {MAX_POINTS} combinations: split it into several runs");
+            return Err(source.locate(Error::setting("sweep", problem)));
+        }
+        if count * leaves(&source.fixed, &Key::default()).len() > MAX_VALUES {
+            let problem = format!(
+                "its points have over {MAX_VALUES} values in all: move [senders] to CSV files, under [knowledge]"
+            );
             return Err(source.locate(Error::setting("sweep", problem)));
         }
         let keys = source.axes.iter().map(|(key, _)| key.to_string()).collect();

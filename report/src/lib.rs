@@ -3,6 +3,7 @@
 //! A [`RunFolder`] remembers which experiment it belongs to. [`Results`] streams the tables of each
 //! point into it and ends with a [`Summary`], from which the report is drawn.
 
+mod cell;
 mod draft;
 mod export;
 mod folder;

@@ -9,11 +9,12 @@ use mixtrace_common::table::{Cell, Tables};
 use mixtrace_common::{Error, Result};
 use serde_json::Value;
 
+use crate::cell::push_text;
 use crate::folder::RunFolder;
 use crate::page::MOST_POINTS;
 use crate::summary::{Outcome, Status, Summary};
 use crate::sweep::measures;
-use crate::table::{Table, push_cells};
+use crate::table::Table;
 
 /// Results on their way to a run's folder. Nothing there changes before [`Results::commit`].
 pub struct Results {
@@ -60,8 +61,8 @@ impl Results {
             ending.push(b',');
             match value {
                 Value::Number(number) => ending.extend_from_slice(number.to_string().as_bytes()),
-                Value::String(text) => push_cells(&mut ending, &[Cell::Text(text)]),
-                other => push_cells(&mut ending, &[Cell::Text(&other.to_string())]),
+                Value::String(text) => push_text(&mut ending, text),
+                other => push_text(&mut ending, &other.to_string()),
             }
         }
         ending.push(b'\n');

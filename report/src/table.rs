@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use mixtrace_common::Result;
 use mixtrace_common::table::Cell;
 
+use crate::cell::Speller;
 use crate::draft::{Draft, failure};
 use crate::summary::Status;
 
@@ -15,6 +16,7 @@ pub(crate) struct Table {
     pub(crate) name: &'static str,
     pub(crate) columns: Vec<&'static str>,
     draft: Draft,
+    speller: Speller,
     buffer: Vec<u8>,
     rows: u64,
     /// For each point that is done, its status and the number of rows up to its end.
@@ -25,14 +27,15 @@ impl Table {
     pub(crate) fn new(draft: Draft, name: &'static str, columns: &[&'static str], keys: &[String]) -> Self {
         let header = columns.iter().copied().chain(keys.iter().map(String::as_str)).map(Cell::Text);
         let mut buffer = Vec::with_capacity(BUFFER + 1024);
-        push_cells(&mut buffer, &header.collect::<Vec<_>>());
+        let mut speller = Speller::new();
+        speller.push_cells(&mut buffer, &header.collect::<Vec<_>>());
         buffer.push(b'\n');
-        Self { name, columns: columns.to_vec(), draft, buffer, rows: 0, stretches: Vec::new() }
+        Self { name, columns: columns.to_vec(), draft, speller, buffer, rows: 0, stretches: Vec::new() }
     }
 
     /// Adds a row, which `ending` completes with the swept values and a line break.
     pub(crate) fn row(&mut self, cells: &[Cell<'_>], ending: &[u8]) -> Result<()> {
-        push_cells(&mut self.buffer, cells);
+        self.speller.push_cells(&mut self.buffer, cells);
         self.buffer.extend_from_slice(ending);
         self.rows += 1;
         if self.buffer.len() >= BUFFER {
@@ -86,162 +89,6 @@ fn copy_record(from: &mut impl BufRead, to: &mut Vec<u8>) -> std::io::Result<()>
         quotes += to[start..].iter().filter(|&&byte| byte == b'"').count();
         if read == 0 || quotes % 2 == 0 {
             return Ok(());
-        }
-    }
-}
-
-/// Appends `cells` with commas between them.
-pub(crate) fn push_cells(out: &mut Vec<u8>, cells: &[Cell<'_>]) {
-    for (position, cell) in cells.iter().enumerate() {
-        if position > 0 {
-            out.push(b',');
-        }
-        match *cell {
-            Cell::Text(text) => push_text(out, text),
-            Cell::Count(count) => out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes()),
-            Cell::Number(number) => push_number(out, number),
-            Cell::Flag(flag) => out.extend_from_slice(if flag { b"true" } else { b"false" }),
-            Cell::Empty => {}
-        }
-    }
-}
-
-fn push_text(out: &mut Vec<u8>, text: &str) {
-    let quoted = text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t'));
-    if quoted {
-        out.push(b'"');
-    }
-    if is_formula(text) {
-        out.push(b'\'');
-    }
-    if quoted {
-        out.extend_from_slice(text.replace('"', "\"\"").as_bytes());
-        out.push(b'"');
-    } else {
-        out.extend_from_slice(text.as_bytes());
-    }
-}
-
-/// Whether a spreadsheet would compute `text`. A negative whole number it only reads.
-fn is_formula(text: &str) -> bool {
-    match text.trim_start().as_bytes() {
-        [b'-', rest @ ..] => rest.is_empty() || !rest.iter().all(u8::is_ascii_digit),
-        [b'=' | b'+' | b'@', ..] => true,
-        _ => false,
-    }
-}
-
-/// The powers of ten that a float holds exactly.
-const POWERS: [f64; 23] = {
-    let mut powers = [1.0; 23];
-    let mut exponent = 1;
-    while exponent < powers.len() {
-        powers[exponent] = powers[exponent - 1] * 10.0;
-        exponent += 1;
-    }
-    powers
-};
-
-/// Appends nine significant digits of `number`, less any trailing zeros.
-fn push_number(out: &mut Vec<u8>, number: f64) {
-    let size = number.abs();
-    if !(1e-13..1e9).contains(&size) {
-        return match size {
-            0.0 => out.push(b'0'),
-            _ if size.is_nan() => {}
-            _ => {
-                let rounded: f64 = format!("{number:.8e}").parse().unwrap_or(number);
-                out.extend_from_slice(format!("{rounded:e}").as_bytes());
-            }
-        };
-    }
-    // The exponent in base two times log10(2) is that in base ten, or one less.
-    let exponent = (((size.to_bits() >> 52) as i32 - 1023) * 78_913) >> 18;
-    let mut places = (8 - exponent) as usize;
-    places -= usize::from(size * POWERS[places] >= 1e9);
-    let mut whole = (size * POWERS[places] + 0.5) as u32;
-    while places > 0 && whole.is_multiple_of(10) {
-        (whole, places) = (whole / 10, places - 1);
-    }
-    let mut digits = itoa::Buffer::new();
-    let digits = digits.format(whole).as_bytes();
-    if number < 0.0 {
-        out.push(b'-');
-    }
-    let mut with_point = |before: usize| {
-        out.extend_from_slice(&digits[..before]);
-        out.extend((before < digits.len()).then_some(b'.'));
-        out.extend_from_slice(&digits[before..]);
-    };
-    match places.checked_sub(digits.len()) {
-        None => with_point(digits.len() - places),
-        Some(zeros @ ..5) => {
-            out.extend_from_slice(&b"0.0000"[..2 + zeros]);
-            out.extend_from_slice(digits);
-        }
-        Some(zeros) => {
-            with_point(1);
-            out.extend_from_slice(b"e-");
-            out.extend_from_slice(itoa::Buffer::new().format(zeros + 1).as_bytes());
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn written(cell: Cell<'_>) -> String {
-        let mut out = Vec::new();
-        push_cells(&mut out, &[cell]);
-        String::from_utf8(out).unwrap()
-    }
-
-    #[test]
-    fn numbers_have_nine_digits() {
-        let cases = [
-            (1.0 / 3.0, "0.333333333"),
-            (0.1 + 0.2, "0.3"),
-            (1.0 - 1e-12, "1"),
-            (-0.0, "0"),
-            (-2.5, "-2.5"),
-            (2e-7 / 3.0, "6.66666667e-8"),
-            (2e-200 / 3.0, "6.66666667e-201"),
-            (123_456_789_012.0, "1.23456789e11"),
-            (999_999_999.9, "1000000000"),
-            (1200.0, "1200"),
-            (1e-5, "0.00001"),
-            (1e-6, "1e-6"),
-            (f64::NAN, ""),
-        ];
-        for (number, text) in cases {
-            assert_eq!(written(Cell::Number(number)), text);
-        }
-    }
-
-    #[test]
-    fn numbers_of_every_size_read_back_closely() {
-        let mut number = 1e-40;
-        while number < 1e40 {
-            let read: f64 = written(Cell::Number(number)).parse().unwrap();
-            assert!((read / number - 1.0).abs() < 5.1e-9, "{number} became {read}");
-            number *= 1.0137;
-        }
-    }
-
-    #[test]
-    fn names_stay_text_in_a_spreadsheet() {
-        let cases = [
-            ("ann@example.org", "ann@example.org"),
-            ("=1+1", "'=1+1"),
-            ("\t@SUM(A1)", "\"'\t@SUM(A1)\""),
-            ("+4412", "'+4412"),
-            ("-2+3", "'-2+3"),
-            ("-7", "-7"),
-            ("say \"hi\", bob", "\"say \"\"hi\"\", bob\""),
-        ];
-        for (name, text) in cases {
-            assert_eq!(written(Cell::Text(name)), text);
         }
     }
 }

@@ -1,0 +1,195 @@
+//! Values as they are spelled in a CSV file.
+
+use mixtrace_common::table::Cell;
+
+/// The longest spelling of a number, as in `-1.23456789e-300`.
+const LONGEST: usize = 16;
+
+/// Spells rows. It remembers recent numbers, because exchangeable messages repeat them row after row.
+pub(crate) struct Speller {
+    /// The bits of a number, its spelling and the length of that, placed by a hash of the bits.
+    recent: Vec<(u64, [u8; LONGEST], usize)>,
+}
+
+impl Speller {
+    pub(crate) fn new() -> Self {
+        Self { recent: vec![(f64::NAN.to_bits(), [0; LONGEST], 0); 256] }
+    }
+
+    /// Appends `cells` with commas between them.
+    pub(crate) fn push_cells(&mut self, out: &mut Vec<u8>, cells: &[Cell<'_>]) {
+        for (position, cell) in cells.iter().enumerate() {
+            if position > 0 {
+                out.push(b',');
+            }
+            match *cell {
+                Cell::Text(text) => push_text(out, text),
+                Cell::Count(count) => out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes()),
+                Cell::Number(number) => self.push_number(out, number),
+                Cell::Flag(flag) => out.extend_from_slice(if flag { b"true" } else { b"false" }),
+                Cell::Empty => {}
+            }
+        }
+    }
+
+    fn push_number(&mut self, out: &mut Vec<u8>, number: f64) {
+        let place = number.to_bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
+        let (bits, spelling, length) = &mut self.recent[place as usize];
+        let start = out.len();
+        if *bits == number.to_bits() {
+            // A copy of fixed size needs no call.
+            out.extend_from_slice(spelling);
+            out.truncate(start + *length);
+        } else {
+            push_digits(out, number);
+            (*bits, *length) = (number.to_bits(), out.len() - start);
+            spelling[..*length].copy_from_slice(&out[start..]);
+        }
+    }
+}
+
+pub(crate) fn push_text(out: &mut Vec<u8>, text: &str) {
+    let quoted = text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t'));
+    if quoted {
+        out.push(b'"');
+    }
+    if is_formula(text) {
+        out.push(b'\'');
+    }
+    if quoted {
+        out.extend_from_slice(text.replace('"', "\"\"").as_bytes());
+        out.push(b'"');
+    } else {
+        out.extend_from_slice(text.as_bytes());
+    }
+}
+
+/// Whether a spreadsheet would compute `text`. A negative whole number it only reads.
+fn is_formula(text: &str) -> bool {
+    match text.trim_start().as_bytes() {
+        [b'-', rest @ ..] => rest.is_empty() || !rest.iter().all(u8::is_ascii_digit),
+        [b'=' | b'+' | b'@', ..] => true,
+        _ => false,
+    }
+}
+
+/// The powers of ten that a float holds exactly.
+const POWERS: [f64; 23] = {
+    let mut powers = [1.0; 23];
+    let mut exponent = 1;
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10.0;
+        exponent += 1;
+    }
+    powers
+};
+
+/// Appends nine significant digits of `number`, less any trailing zeros.
+fn push_digits(out: &mut Vec<u8>, number: f64) {
+    let size = number.abs();
+    if !(1e-13..1e9).contains(&size) {
+        return match size {
+            0.0 => out.push(b'0'),
+            _ if size.is_nan() => {}
+            _ => {
+                let rounded: f64 = format!("{number:.8e}").parse().unwrap_or(number);
+                out.extend_from_slice(format!("{rounded:e}").as_bytes());
+            }
+        };
+    }
+    // The exponent in base two times log10(2) is that in base ten, or one less.
+    let exponent = (((size.to_bits() >> 52) as i32 - 1023) * 78_913) >> 18;
+    let mut places = (8 - exponent) as usize;
+    places -= usize::from(size * POWERS[places] >= 1e9);
+    let mut whole = (size * POWERS[places] + 0.5) as u32;
+    while places > 0 && whole.is_multiple_of(10) {
+        (whole, places) = (whole / 10, places - 1);
+    }
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(whole).as_bytes();
+    if number < 0.0 {
+        out.push(b'-');
+    }
+    let mut with_point = |before: usize| {
+        out.extend_from_slice(&digits[..before]);
+        out.extend((before < digits.len()).then_some(b'.'));
+        out.extend_from_slice(&digits[before..]);
+    };
+    match places.checked_sub(digits.len()) {
+        None => with_point(digits.len() - places),
+        Some(zeros @ ..5) => {
+            out.extend_from_slice(&b"0.0000"[..2 + zeros]);
+            out.extend_from_slice(digits);
+        }
+        Some(zeros) => {
+            with_point(1);
+            out.extend_from_slice(b"e-");
+            out.extend_from_slice(itoa::Buffer::new().format(zeros + 1).as_bytes());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(cell: Cell<'_>) -> String {
+        let mut out = Vec::new();
+        let mut speller = Speller::new();
+        speller.push_cells(&mut out, &[cell]);
+        let mut remembered = Vec::new();
+        speller.push_cells(&mut remembered, &[cell]);
+        assert_eq!(remembered, out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn numbers_have_nine_digits() {
+        let cases = [
+            (1.0 / 3.0, "0.333333333"),
+            (0.1 + 0.2, "0.3"),
+            (1.0 - 1e-12, "1"),
+            (-0.0, "0"),
+            (-2.5, "-2.5"),
+            (2e-7 / 3.0, "6.66666667e-8"),
+            (2e-200 / 3.0, "6.66666667e-201"),
+            (123_456_789_012.0, "1.23456789e11"),
+            (999_999_999.9, "1000000000"),
+            (1200.0, "1200"),
+            (1e-5, "0.00001"),
+            (1e-6, "1e-6"),
+            (-1.234_567_891e-300, "-1.23456789e-300"),
+            (-1.234_567_891e-5, "-0.0000123456789"),
+            (f64::NAN, ""),
+        ];
+        for (number, text) in cases {
+            assert_eq!(written(Cell::Number(number)), text);
+        }
+    }
+
+    #[test]
+    fn numbers_of_every_size_read_back_closely() {
+        let mut number = 1e-40;
+        while number < 1e40 {
+            let read: f64 = written(Cell::Number(number)).parse().unwrap();
+            assert!((read / number - 1.0).abs() < 5.1e-9, "{number} became {read}");
+            number *= 1.0137;
+        }
+    }
+
+    #[test]
+    fn names_stay_text_in_a_spreadsheet() {
+        let cases = [
+            ("ann@example.org", "ann@example.org"),
+            ("=1+1", "'=1+1"),
+            ("\t@SUM(A1)", "\"'\t@SUM(A1)\""),
+            ("+4412", "'+4412"),
+            ("-2+3", "'-2+3"),
+            ("-7", "-7"),
+            ("say \"hi\", bob", "\"say \"\"hi\"\", bob\""),
+        ];
+        for (name, text) in cases {
+            assert_eq!(written(Cell::Text(name)), text);
+        }
+    }
+}

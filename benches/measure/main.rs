@@ -5,6 +5,7 @@
 mod cluster;
 mod disclosure;
 mod harness;
+mod inference;
 
 use std::process::ExitCode;
 
@@ -13,7 +14,7 @@ use clap::Parser;
 use crate::harness::{Bench, Case};
 
 /// The cases of each area.
-const AREAS: &[&[Case]] = &[cluster::CASES, disclosure::CASES];
+const AREAS: &[&[Case]] = &[inference::CASES, disclosure::CASES, cluster::CASES];
 
 /// Measures the speed and memory of mixtrace.
 #[derive(Parser)]

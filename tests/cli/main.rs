@@ -4,6 +4,7 @@ mod browser;
 mod chromium;
 mod commands;
 mod folder;
+mod inference;
 mod manual;
 mod report;
 #[path = "../support/mod.rs"]

@@ -28,7 +28,7 @@ fn coverage(network: &str) -> [[Vec<f64>; 2]; 2] {
             .collect();
         for (shares, mut gaps) in shares.iter_mut().zip([links, entropies]) {
             // What every sample gets exactly right says nothing about the intervals.
-            gaps.retain(|(gap, margin)| gap.abs().max(*margin) > 1e-9);
+            gaps.retain(|(gap, _)| gap.abs() > 1e-9);
             for (shares, scale) in shares.iter_mut().zip([1.0, 0.5]) {
                 let covered = gaps.iter().filter(|(gap, margin)| gap.abs() <= scale * margin).count();
                 shares.push(covered as f64 / gaps.len() as f64);
@@ -63,7 +63,7 @@ fn intervals_cover_in_a_free_route_network() {
 #[test]
 fn intervals_cover_where_only_excursions_connect_the_states() {
     check(
-        "network = { mixes = 5, mix = { kind = \"threshold\", threshold = 3 } }\nrouting.length = { min = 3, max = 3 }\ntraffic.messages = 40",
+        "network = { mixes = 5, mix = { kind = \"threshold\", threshold = 4 } }\nrouting.length = { min = 3, max = 3 }\ntraffic.messages = 60",
     );
 }
 

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod enumeration;
+mod golden;
 mod impossible;
 mod large;
 #[path = "../support/mod.rs"]

@@ -8,7 +8,7 @@
 use rand::{Rng, RngExt};
 
 use super::halves::Halves;
-use super::weigher::{Condition, Weigher};
+use super::weigher::Weigher;
 use crate::trace::LinkId;
 
 /// The most arrivals on either side of a message whose departures are on offer to it.
@@ -50,9 +50,9 @@ impl Conversions {
             };
             let mut others = 1.0;
             if partner != input {
-                others = halves.condition(partner).weight;
+                others = halves.weight(partner);
                 halves.swap(input, partner);
-                others /= halves.condition(partner).weight;
+                others /= halves.weight(partner);
                 self.swaps.push((input, partner));
             }
             halves.state.labels[input as usize] = old;
@@ -68,17 +68,16 @@ impl Conversions {
     /// Lists the swaps of `input`, and gives their total weight over that of all other paths as they are.
     fn offer<W: Weigher>(&mut self, halves: &mut Halves<'_, W>, input: LinkId) -> f64 {
         let layout = &halves.problem.layout;
-        let strict = |path: Condition| if path.faults == 0 { path.weight } else { 0.0 };
         let (slot, span) = (layout.slot[input as usize], layout.rounds[layout.round_of(input) as usize]);
         let near = slot.saturating_sub(NEAR).max(span.start)..(slot + NEAR + 1).min(span.start + span.len);
-        let mut total = strict(halves.condition(input));
+        let mut total = halves.weight(input);
         self.offers.clear();
         self.offers.push((input, total));
         for partner in near.map(|slot| layout.arrivals[slot as usize]) {
             if halves.state.can_swap(layout, input, partner) {
                 let (own, other) = (halves.state.after[input as usize], halves.state.after[partner as usize]);
-                let swapped = strict(halves.judge(input, other)) * strict(halves.judge(partner, own));
-                total += swapped / halves.condition(partner).weight;
+                let swapped = halves.judge(input, other).strict() * halves.judge(partner, own).strict();
+                total += swapped / halves.weight(partner);
                 self.offers.push((partner, total));
             }
         }

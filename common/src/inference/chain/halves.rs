@@ -71,6 +71,12 @@ impl<'a, W: Weigher> Halves<'a, W> {
         self.judge(arrival, self.state.after[arrival as usize])
     }
 
+    /// The weight in the posterior of the path through `arrival`.
+    #[inline(always)]
+    pub(crate) fn weight(&mut self, arrival: LinkId) -> f64 {
+        self.condition(arrival).strict()
+    }
+
     /// Exchanges the departures of two arrivals.
     pub(crate) fn swap(&mut self, a: LinkId, b: LinkId) {
         self.state.swap(a, b);

@@ -3,6 +3,7 @@
 mod conversion;
 mod counter;
 mod defects;
+mod detour;
 mod errors;
 mod excursion;
 mod halves;
@@ -122,6 +123,9 @@ impl WithWeigher for Job<'_> {
                 } else {
                     excursions.run(&mut halves, walk, rng);
                 }
+            }
+            if !problem.weights.profiles.is_empty() {
+                detour::run(&mut halves, rng);
             }
             sweeper.sweep(&mut halves, rng);
             if let Some(sample) = sweep.checked_sub(stretch.burn_in) {

@@ -19,6 +19,14 @@ pub(crate) struct Condition {
     pub(crate) weight: f64,
 }
 
+impl Condition {
+    /// The weight in the posterior.
+    #[inline(always)]
+    pub(crate) fn strict(self) -> f64 {
+        if self.faults == 0 { self.weight } else { 0.0 }
+    }
+}
+
 pub(crate) trait Weigher {
     /// A path from its input up to one arrival, the mix entered included.
     type Head: Copy;
@@ -116,7 +124,6 @@ impl Weigher for Walker<'_> {
     }
 
     fn weigh(&mut self, state: &State, head: Self::Head, tail: LinkId) -> f64 {
-        let path = self.judge(state, head, tail);
-        if path.faults == 0 { path.weight } else { 0.0 }
+        self.judge(state, head, tail).strict()
     }
 }

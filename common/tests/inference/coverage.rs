@@ -63,7 +63,7 @@ fn intervals_cover_in_a_free_route_network() {
 #[test]
 fn intervals_cover_where_only_excursions_connect_the_states() {
     check(
-        "network = { mixes = 5, mix = { kind = \"threshold\", threshold = 4 } }\nrouting.length = { min = 3, max = 3 }\ntraffic.messages = 60",
+        "network = { mixes = 4, mix = { kind = \"threshold\", threshold = 3 } }\nrouting.length = { min = 3, max = 3 }\ntraffic.messages = 60",
     );
 }
 

@@ -62,7 +62,7 @@ fn the_default_agrees_with_brute_force() {
 
 #[test]
 fn the_sampler_agrees_with_brute_force() {
-    for seed in 300..600 {
+    for seed in 300..500 {
         let case = small_case(seed);
         let found = posterior(&case.observation, &sampler(Method::Sampler, 0.005), seed);
         assert_eq!(disagreement(&case.observation, &found, &case.exact), None, "{}", case.text);

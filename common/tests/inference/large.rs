@@ -61,6 +61,7 @@ fn starts(observation: &Observation) {
 #[test]
 fn a_start_is_found_at_100_000_messages() {
     starts(&observation(&[THRESHOLD, "traffic.messages = 100000"]));
+    starts(&observation(&[THRESHOLD, LENGTH_3, "traffic.messages = 100000"]));
 }
 
 #[test]

@@ -120,7 +120,8 @@ impl<'a> Masks<'a, false> {
     }
 }
 
-/// The verdicts on typical routes through `known`. From `lengths` hops on, all are as bad.
+/// The verdicts on typical routes through `known`. From `lengths` hops on, each adds a fault. Without
+/// that slope a defect could grow without end.
 fn table(weights: &Weights, routes: u32, known: &[u32], lengths: usize) -> Vec<Verdict> {
     let entry = |index: u32| {
         let mut mixes: Vec<u32> = known.iter().copied().cycle().take((index / HOP) as usize).collect();
@@ -131,8 +132,9 @@ fn table(weights: &Weights, routes: u32, known: &[u32], lengths: usize) -> Vec<V
         weights.route(routes, label.copied().unwrap_or(Label::Either), &mixes, index & DELIVERED != 0)
     };
     let mut table: Vec<_> = (0..lengths as u32 * HOP).map(entry).collect();
-    while table.len() < KIND as usize {
-        table.extend_from_within(table.len() - HOP as usize..);
+    for at in table.len()..KIND as usize {
+        let shorter = table[at - HOP as usize];
+        table.push(Verdict { faults: shorter.faults + u32::from(shorter.faults > 0), ..shorter });
     }
     table
 }

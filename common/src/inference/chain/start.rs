@@ -10,7 +10,7 @@ use super::defects::{Defects, severity};
 use super::halves::Halves;
 use super::negotiation::Negotiation;
 use super::state::State;
-use super::weigher::Weigher;
+use super::weigher::{Condition, Weigher};
 use crate::inference::impossible::{self, Failure};
 use crate::inference::problem::Problem;
 use crate::inference::weights::Label;
@@ -114,7 +114,15 @@ fn mend<W: Weigher>(halves: &mut Halves<'_, W>, defects: &mut Defects, rng: &mut
         return;
     }
     let old = [halves.judge(a, from_a), halves.judge(b, from_b)];
-    if rise < 0 || rng.random::<f64>() * severity(&old) < severity(&new) {
+    // A path of the wrong length can only be passed on until it meets its opposite or the horizon. Left to
+    // wander it would take ever longer as the trace grows, so it is pulled toward the horizon.
+    let horizon = halves.state.horizon;
+    let appeal = |paths: &[Condition; 2]| {
+        let age = paths.iter().filter(|path| path.faults > 0).map(|path| horizon - path.input).max();
+        let age = age.filter(|_| rise == 0).map_or(1.0, f64::from);
+        severity(paths) / (age * age)
+    };
+    if rise < 0 || rng.random::<f64>() * appeal(&old) < appeal(&new) {
         halves.swap(a, b);
         new.into_iter().for_each(|path| defects.record(path));
     }

@@ -24,8 +24,8 @@ pub(crate) struct Waves {
     chains: usize,
     /// The most sweeps of a chain.
     budget: u64,
-    /// The most steps of a chain while chains disagree.
-    patience: f64,
+    /// The most steps of a chain while chains disagree. None if the user set the budget.
+    patience: Option<u64>,
     spent: u64,
     wave: u64,
     /// The current wave, but for its seeds.
@@ -38,6 +38,8 @@ pub(crate) struct Waves {
     judged: (Series, u64, Option<f64>),
     /// The errors after the last wave, and the samples that they came from.
     errors: (Errors, u64),
+    /// The excess of the errors when the samples last quadrupled, and those samples.
+    milestone: (f64, u64),
     converged: bool,
 }
 
@@ -46,7 +48,7 @@ impl Waves {
         let (steps, precision) = (steps(problem), sampler.precision());
         let scale = (0.005 / precision) * (0.005 / precision);
         let budget = sampler.max_sweeps.unwrap_or((1e6 * scale.max(1.0)) as u64);
-        let patience = if sampler.max_sweeps.is_some() { f64::INFINITY } else { 4e8 * scale.min(1.0) };
+        let patience = sampler.max_sweeps.is_none().then_some((2e8 * scale.min(1.0)) as u64);
         let sweeps = ((5e4 * scale) as u64 / steps)
             .clamp(if rigidity(problem) == [false; 2] { 64 } else { 256 }, 512)
             .min(budget * 3 / 4);
@@ -69,6 +71,7 @@ impl Waves {
             current: Series::default(),
             judged: Default::default(),
             errors: Default::default(),
+            milestone: (0.0, 0),
             converged: false,
         }
     }
@@ -112,48 +115,69 @@ impl Waves {
 
     /// Judges the wave that has ended, and plans another if one is needed and allowed.
     fn go_on(&mut self, problem: &Problem, tally: &mut Tally) -> bool {
-        let sweeps = self.stretch.sweeps;
-        if sweeps >= self.judged.1 {
+        let agree = self.judge(problem, tally);
+        let excess = self.errors.0.excess(self.precision);
+        self.converged = agree && excess <= 1.0;
+        // A step of an excursion costs about four of a sweep.
+        let cost = steps(problem) + 4 * self.stretch.excursion_steps.iter().sum::<f64>() as u64;
+        match agree {
+            _ if self.converged => false,
+            true => self.lengthen(problem, excess, cost),
+            false => self.start_over(problem, tally, cost),
+        }
+    }
+
+    /// Whether the chains agree.
+    fn judge(&mut self, problem: &Problem, tally: &Tally) -> bool {
+        if self.stretch.sweeps >= self.judged.1 {
             let rhat = self.current.rhat();
-            self.judged = (std::mem::take(&mut self.current), sweeps, rhat);
+            self.judged = (std::mem::take(&mut self.current), self.stretch.sweeps, rhat);
         }
         let samples = tally.samples.iter().sum::<u64>();
-        let (before, samples_before) =
-            std::mem::replace(&mut self.errors, (Errors::of(problem, tally, self.precision), samples));
-        let excess = self.errors.0.excess(self.precision);
-        // Chains stuck apart in one corner of a large trace barely raise R-hat, but their error stays.
-        let stalled = samples_before > 0
-            && samples >= 4 * samples_before
-            && excess > f64::max(1.0, 0.9 * before.excess(self.precision));
-        let agree = self.judged.2.is_none_or(|rhat| rhat <= RHAT) && !stalled;
-        self.converged = agree && excess <= 1.0;
-        let steps = steps(problem);
-        // A step of an excursion costs about four of a sweep.
-        let cost = steps + 4 * self.stretch.excursion_steps.iter().sum::<f64>() as u64;
-        let patience = ((self.patience / cost as f64) as u64).max(2_000);
-        let left = if agree { self.budget } else { self.budget.min(patience) }.saturating_sub(self.spent);
-        if self.converged || left < if agree { 8 } else { 2 * self.judged.1 } {
+        self.errors = (Errors::of(problem, tally, self.precision), samples);
+        // Chains stuck apart in one corner of a large trace barely raise R-hat. But four times the samples
+        // should halve the error, and theirs stays.
+        let (excess, mut stalled) = (self.errors.0.excess(self.precision), false);
+        if samples >= 4 * self.milestone.1 {
+            let (before, samples_before) = std::mem::replace(&mut self.milestone, (excess, samples));
+            stalled = samples_before > 0 && excess > f64::max(1.0, 0.85 * before);
+        }
+        self.judged.1 >= 16 && self.judged.2.is_none_or(|rhat| rhat <= RHAT) && !stalled
+    }
+
+    /// Plans more of the same for chains whose errors are `excess` times too large, if the budget allows.
+    fn lengthen(&mut self, problem: &Problem, excess: f64, cost: u64) -> bool {
+        let left = self.budget.saturating_sub(self.spent);
+        let counted = (self.errors.1 / self.chains as u64) as f64;
+        let needed = counted * (1.1 * excess * excess - 1.0);
+        if left < 8 || (self.patience.is_some() && needed > 2.0 * left as f64) {
             return false;
         }
-        if agree {
-            let counted = samples / self.chains as u64;
-            let windows =
-                if rigidity(problem) == [false; 2] { Vec::new() } else { self.errors.0.windows.clone() };
-            let growth = if windows.is_empty() { 7.0 } else { 1.5 };
-            let wanted = counted as f64 * (1.1 * excess * excess - 1.0).clamp(0.25, growth);
-            let wanted = (wanted as u64).clamp(8, left);
-            self.forks = (wanted / (TASK_STEPS / cost).max(self.judged.1)).clamp(1, MAX_FORKS);
-            let sweeps = wanted / self.forks;
-            let burn_in = if windows == self.stretch.windows { 0 } else { sweeps / 16 + 8 };
-            self.stretch = Stretch { burn_in, sweeps, windows, ..self.stretch };
-        } else {
-            let sweeps = (3 * self.judged.1).min(left * 7 / 8);
-            let excursion_steps =
-                self.stretch.excursion_steps.map(|now| (2.0 * now).min(now.max(0.5 * steps as f64)));
-            self.stretch =
-                Stretch { burn_in: sweeps / 8, sweeps, excursion_steps, windows: Vec::new(), ..self.stretch };
-            (self.forks, self.errors.1, *tally) = (1, 0, Tally::default());
+        let windows =
+            if rigidity(problem) == [false; 2] { Vec::new() } else { self.errors.0.windows.clone() };
+        // Windows make the errors fall faster than the forecast says.
+        let growth = if windows.is_empty() { 7.0 } else { 1.5 };
+        let wanted = (needed.clamp(0.25 * counted, growth * counted) as u64).clamp(8, left);
+        self.forks = (wanted / (TASK_STEPS / cost).max(self.judged.1)).clamp(1, MAX_FORKS);
+        let sweeps = wanted / self.forks;
+        let burn_in = if windows == self.stretch.windows { 0 } else { sweeps / 16 + 8 };
+        self.stretch = Stretch { burn_in, sweeps, windows, ..self.stretch };
+        true
+    }
+
+    /// Drops the samples so far and plans a longer wave with more excursions, if patience allows.
+    fn start_over(&mut self, problem: &Problem, tally: &mut Tally, cost: u64) -> bool {
+        let patience = self.patience.map_or(u64::MAX, |steps| (steps / cost).max(2_000));
+        let left = self.budget.min(patience).saturating_sub(self.spent);
+        if left < 2 * self.judged.1 {
+            return false;
         }
+        let sweeps = (3 * self.judged.1).min(left * 7 / 8);
+        let most = 0.5 * steps(problem) as f64;
+        let excursion_steps = self.stretch.excursion_steps.map(|now| (2.0 * now).min(now.max(most)));
+        self.stretch =
+            Stretch { burn_in: sweeps / 8, sweeps, excursion_steps, windows: Vec::new(), ..self.stretch };
+        (self.forks, self.errors.1, self.milestone.1, *tally) = (1, 0, 0, Tally::default());
         true
     }
 

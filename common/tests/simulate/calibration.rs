@@ -3,13 +3,14 @@
 use mixtrace_common::Seed;
 use mixtrace_common::analysis::{self, Findings};
 use mixtrace_common::calibration::{self, Scores};
-use mixtrace_common::experiment::{Experiment, Kind, Sampler};
+use mixtrace_common::experiment::{Experiment, Kind, Method, Sampler};
 use mixtrace_common::inference::infer;
 use mixtrace_common::model::Model;
 use mixtrace_common::simulate::{Observation, Scenario};
 use mixtrace_common::trace::{Round, Trace};
 
 use crate::folder::{Folder, Written, inference};
+use crate::support;
 
 const SMALL: &str = "network = { mixes = 3, mix = { kind = 'threshold', threshold = 3 } }";
 const LARGE: &str = "network = { mixes = 10, mix = { kind = 'threshold', threshold = 20 } }";
@@ -97,8 +98,8 @@ fn passes_with_every_mix_and_topology() {
         "network.mix = { kind = 'poisson', mean_delay = 3 }",
     ] {
         let traffic = "traffic.rate = 1|traffic.duration = 25";
-        assert_passes(150, &[mix, traffic, "network.mixes = 3|network.latency = 0.5"]);
-        assert_passes(300, &[mix, traffic, "network.layers = [2, 2]|traffic.senders = 5"]);
+        assert_passes(400, &[mix, traffic, "network.mixes = 3|network.latency = 0.5"]);
+        assert_passes(600, &[mix, traffic, "network.layers = [2, 2]|traffic.senders = 5"]);
     }
 }
 
@@ -111,8 +112,23 @@ fn passes_with_cover_corrupt_mixes_and_profiles() {
         "network.layers = [2, 2, 2]|network.corrupt = 0.5",
         "network.mixes = 4|network.corrupt = ['M1']|traffic.senders = 5|traffic.contacts = 2",
     ] {
-        assert_passes(150, &[poisson, keys]);
+        assert_passes(500, &[poisson, keys]);
     }
+}
+
+#[test]
+fn the_sampler_passes_over_random_combinations_of_all_options() {
+    let sampler = Sampler { method: Method::Sampler, precision: Some(0.05), ..Sampler::default() };
+    let mut scores = Scores::new(10);
+    for index in 0..300 {
+        let mut experiment = support::experiment(&support::random_experiment(index));
+        experiment.adversary.ignores.clear();
+        let (observation, seed) = (support::observe(&experiment).unwrap(), Seed::new(index));
+        let posterior = infer(&observation.trace, &observation.model, &sampler, seed).unwrap();
+        scores.add(&observation, &posterior, seed.child("pairs", 0)).unwrap();
+    }
+    let findings = scores.findings().unwrap();
+    assert!(findings.passed && findings.log_score.posterior < findings.log_score.guess, "{findings}");
 }
 
 #[test]
@@ -120,7 +136,7 @@ fn passes_on_the_times_and_senders_of_a_log() {
     let rows = (0..24).map(|row| format!("|u{},u{},{}", row * row % 5, row % 4, row * row / 8));
     let folder = Folder::with(&[("log.csv", &format!("sender,receiver,time{}", rows.collect::<String>()))]);
     let keys = [SMALL, "traffic = { log = 'log.csv', cover.loop = 0.3 }|knowledge.profiles_from_log = true"];
-    let (findings, _) = run(&folder.place(experiment(150, &keys)));
+    let (findings, _) = run(&folder.place(experiment(600, &keys)));
     assert!(findings.passed, "{findings}");
 }
 

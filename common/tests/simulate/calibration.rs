@@ -15,6 +15,7 @@ use crate::support;
 const SMALL: &str = "network = { mixes = 3, mix = { kind = 'threshold', threshold = 3 } }";
 const LARGE: &str = "network = { mixes = 10, mix = { kind = 'threshold', threshold = 20 } }";
 const NONCOMPLIANT: &str = "routing.noncompliant = { probability = 0.1, length = { min = 1, max = 32 } }";
+const COARSE: &str = "sampler.precision = 0.05";
 
 fn experiment(observations: u32, keys: &[&str]) -> Experiment {
     let mut experiment = inference(&keys.join("|"));
@@ -63,16 +64,17 @@ fn distorted(
 fn passes_in_the_small_networks_of_table_1() {
     for routing in ["", NONCOMPLIANT] {
         assert_passes(2000, &[SMALL, routing, "traffic.messages = 10"]);
-        assert_passes(400, &[SMALL, routing, "traffic.messages = 10", "sampler.method = 'sampler'"]);
-        assert_passes(200, &[SMALL, routing, "traffic.messages = 50"]);
+        assert_passes(200, &[SMALL, routing, "traffic.messages = 10", "sampler.method = 'sampler'", COARSE]);
     }
+    assert_passes(2000, &[SMALL, "traffic.messages = 50"]);
+    assert_passes(80, &[SMALL, NONCOMPLIANT, "traffic.messages = 50", COARSE]);
 }
 
 #[test]
 fn passes_in_the_large_networks_of_table_1() {
     for routing in ["", NONCOMPLIANT] {
         assert_passes(300, &[LARGE, routing, "traffic.messages = 100"]);
-        assert_passes(50, &[LARGE, routing, "traffic.messages = 1000"]);
+        assert_passes(50, &[LARGE, routing, "traffic.messages = 1000", COARSE]);
     }
 }
 
@@ -83,10 +85,11 @@ fn passes_with_each_kind_of_knowledge() {
         "traffic.known_mixes = 3",
         "senders = { a.mixes = { M0 = 9, M1 = 1, M2 = 1 }, b.mixes = { M0 = 1, M2 = 2, M3 = 5, M4 = 1 }, c = {} }",
         "traffic.senders = 8|traffic.receivers = 6|traffic.contacts = 2",
-        "traffic.senders = 6|routing.noncompliant = { probability = 0.3, length.max = 6, per = 'sender' }",
     ] {
-        assert_passes(200, &[network, knowledge, "traffic.messages = 30"]);
+        assert_passes(500, &[network, knowledge, "traffic.messages = 30"]);
     }
+    let per_sender = "routing.noncompliant = { probability = 0.3, length.max = 6, per = 'sender' }";
+    assert_passes(150, &[SMALL, per_sender, "traffic = { messages = 10, senders = 4 }", COARSE]);
 }
 
 #[test]

@@ -56,7 +56,7 @@ struct Tables<'a> {
     profiles: Vec<f64>,
 }
 
-/// With `PLAIN`, all senders know every mix and have no profiles.
+/// With `PLAIN`, all senders know every mix, draw the same lengths and have no profiles.
 pub(crate) struct Masks<'a, const PLAIN: bool>(Tables<'a>);
 
 impl<'a> Masks<'a, false> {
@@ -114,8 +114,8 @@ impl<'a> Masks<'a, false> {
 
     /// The faster form, if it suits.
     pub(crate) fn plain(self) -> Result<Masks<'a, true>, Self> {
-        let plain =
-            self.0.problem.weights.profiles.is_empty() && self.0.senders.iter().all(|s| s.unknown == 0);
+        let plain = self.0.problem.weights.profiles.is_empty()
+            && self.0.senders.iter().all(|s| s.unknown == 0 && s.index == 0);
         if plain { Ok(Masks(self.0)) } else { Err(self) }
     }
 }
@@ -151,7 +151,11 @@ impl<const PLAIN: bool> Masks<'_, PLAIN> {
 
     #[inline(always)]
     fn sender(&self, input: LinkId) -> Sender {
-        self.0.senders[self.0.problem.user(input) as usize]
+        if PLAIN {
+            Sender { unknown: 0, index: 0, profile: 0 }
+        } else {
+            self.0.senders[self.0.problem.user(input) as usize]
+        }
     }
 
     #[inline(always)]

@@ -43,14 +43,19 @@ impl Sweeper {
             let random = &mut self.random[..departures.len()];
             rng.fill(random);
             for (departure, &bits) in departures.iter().zip(&*random) {
-                // The high half of the product picks the partner, and the low half is still uniform.
-                let product = u64::from(bits) * u64::from(departure.held);
                 let first = departure.slot as usize;
                 let (a, from_a) = (state.before[departure.link as usize], departure.link);
+                if departure.held == 1 {
+                    heads[from_a as usize] = weigher.extend(heads[a as usize], from_a);
+                    continue;
+                }
                 // No address below depends on the decision, so the next steps need not wait for it.
                 let (gap, filler) = (place[a as usize], pool[first]);
                 (pool[gap as usize], place[filler as usize], pool[first]) = (filler, gap, a);
-                let chosen = first + (product >> 32) as usize;
+                // The high half of the product picks the partner, and the low half is still uniform. A message
+                // is rarely its own partner, but must be at times, or two would swap in step for ever.
+                let product = u64::from(bits) * (8 * u64::from(departure.held) - 7);
+                let chosen = first + (product >> 32).div_ceil(8) as usize;
                 let b = pool[chosen];
                 let from_b = state.after[b as usize];
                 let (head_a, head_b) = (heads[a as usize], heads[b as usize]);

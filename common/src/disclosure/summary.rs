@@ -46,7 +46,7 @@ impl Findings {
                  receiver frequencies: {:.0}% less.",
                 Short(best.mse),
                 Short(background),
-                100.0 * (1.0 - best.mse / background)
+                (100.0 * (1.0 - best.mse / background)).min(if best.mse > 1e-12 { 99.0 } else { 100.0 })
             )?;
         } else {
             let guess = "the background guess of overall receiver frequencies";

@@ -27,8 +27,11 @@ const MOMENTUM: f64 = 0.95;
 /// The credit at which a pair has half the momentum. Below it, a trend is mostly noise.
 const HALF_MOMENTUM: f64 = 3.0;
 
-/// The most shares that are stored. Beyond it, the least promising pairs get only the background's.
-const MOST_SHARES: usize = 40_000_000;
+/// The room for shares: so many for each receipt, within these bounds. Beyond it, the least
+/// promising pairs get only the background's.
+const SHARES_FOR_A_RECEIPT: usize = 24;
+const LEAST_ROOM: usize = 4_000_000;
+const MOST_ROOM: usize = 40_000_000;
 
 /// One sender in one round.
 #[derive(Clone, Copy)]
@@ -68,7 +71,8 @@ struct Fit<'a> {
 
 /// Returns whether it found that receipts in a user's own rounds are replies.
 pub(super) fn run(view: &View, self_addressed: Option<bool>, sink: &mut impl Sink) -> bool {
-    run_within(view, self_addressed, MOST_SHARES, sink)
+    let room = (SHARES_FOR_A_RECEIPT * view.received.entries().len()).clamp(LEAST_ROOM, MOST_ROOM);
+    run_within(view, self_addressed, room, sink)
 }
 
 fn run_within(view: &View, self_addressed: Option<bool>, most_shares: usize, sink: &mut impl Sink) -> bool {

@@ -112,11 +112,14 @@ impl<'a> Masks<'a, false> {
         }))
     }
 
-    /// The faster form, if it suits.
-    pub(crate) fn plain(self) -> Result<Masks<'a, true>, Self> {
-        let plain = self.0.problem.weights.profiles.is_empty()
-            && self.0.senders.iter().all(|s| s.unknown == 0 && s.index == 0);
-        if plain { Ok(Masks(self.0)) } else { Err(self) }
+    /// Whether the faster form suits.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.0.problem.weights.profiles.is_empty()
+            && self.0.senders.iter().all(|s| s.unknown == 0 && s.index == 0)
+    }
+
+    pub(crate) fn into_plain(self) -> Masks<'a, true> {
+        Masks(self.0)
     }
 }
 

@@ -58,9 +58,9 @@ pub(crate) trait WithWeigher {
 
 /// Runs `job` with the fastest weigher that suits `problem`.
 pub(crate) fn with_weigher<J: WithWeigher>(problem: &Problem, job: J) -> J::Output {
-    match Masks::new(problem).map(Masks::plain) {
-        Some(Ok(plain)) => job.run(plain),
-        Some(Err(masks)) => job.run(masks),
+    match Masks::new(problem) {
+        Some(masks) if masks.is_plain() => job.run(masks.into_plain()),
+        Some(masks) => job.run(masks),
         None => job.run(Walker { problem, path: Path::default() }),
     }
 }

@@ -85,3 +85,18 @@ impl std::iter::Sum for Estimate {
         sum
     }
 }
+
+/// Adds up the cells with equal keys, in the order given, and sorts them by key.
+pub(crate) fn merged(cells: impl Iterator<Item = (u32, Estimate)>) -> Vec<(u32, Estimate)> {
+    let mut places = rustc_hash::FxHashMap::default();
+    let mut sums: Vec<(u32, Estimate)> = Vec::new();
+    for (key, value) in cells {
+        let place = *places.entry(key).or_insert(sums.len());
+        match sums.get_mut(place) {
+            Some(sum) => sum.1 += value,
+            None => sums.push((key, value)),
+        }
+    }
+    sums.sort_by_cached_key(|sum| sum.0);
+    sums
+}

@@ -26,13 +26,14 @@ use self::engine::Engine;
 pub use self::estimate::Estimate;
 use self::exact::Flow;
 pub(crate) use self::plan::plan;
-pub use self::posterior::{Contact, Posterior};
+pub use self::posterior::Posterior;
 use self::problem::Problem;
 pub use self::results::{
     Algorithm, Anonymity, Convergence, Distribution, Entropy, Exposed, Findings, HeatMap, Histogram, Named,
     Role, RoundNetwork, RoundNode, Unlinkability,
 };
 use self::sources::Sources;
+pub use self::tally::Contact;
 pub use self::work::Work;
 use crate::experiment::{Method, Sampler};
 use crate::model::Model;

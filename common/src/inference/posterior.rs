@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::estimate::merged;
 use super::problem::Problem;
-use super::tally::Tally;
+use super::tally::{Contact, Tally};
 use super::{Algorithm, Classes, Convergence, Estimate};
 use crate::trace::LinkId;
 
@@ -25,17 +26,6 @@ pub struct Posterior {
     /// By input class, the exact probability of non-compliance. Empty if it is in `tally`.
     pub(crate) exact_noncompliance: Vec<f64>,
     pub(crate) tally: Tally,
-}
-
-/// What one sender sent to one receiver.
-#[derive(Clone, Copy, Debug)]
-pub struct Contact {
-    /// A position in [`Trace::receivers`](crate::trace::Trace::receivers).
-    pub receiver: u32,
-    /// The expected number of messages.
-    pub expected: Estimate,
-    /// The probability of at least one.
-    pub probability: Estimate,
 }
 
 impl Posterior {
@@ -128,19 +118,4 @@ impl Posterior {
     pub(crate) fn has_row(&self, class: u32) -> bool {
         self.exact.get(class as usize).map_or(self.problem.scope.analysed[class as usize], Option::is_some)
     }
-}
-
-/// Adds up the cells with equal keys, in the order given, and sorts them by key.
-pub(crate) fn merged(cells: impl Iterator<Item = (u32, Estimate)>) -> Vec<(u32, Estimate)> {
-    let mut places = rustc_hash::FxHashMap::default();
-    let mut sums: Vec<(u32, Estimate)> = Vec::new();
-    for (key, value) in cells {
-        let place = *places.entry(key).or_insert(sums.len());
-        match sums.get_mut(place) {
-            Some(sum) => sum.1 += value,
-            None => sums.push((key, value)),
-        }
-    }
-    sums.sort_by_cached_key(|sum| sum.0);
-    sums
 }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::estimate::merged;
 use super::layout::{Layout, NONE};
-use super::posterior::merged;
 use super::weights::Weights;
 use super::{Classes, Estimate};
 use crate::model::Model;

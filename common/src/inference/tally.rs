@@ -5,13 +5,23 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::GROUPS;
+use super::estimate::{Estimate, GROUPS};
 use super::problem::Problem;
-use super::{Contact, Estimate};
 use crate::{Error, Result};
 
 /// The most pairs of classes that are counted. They take 68 bytes each.
 pub(crate) const MAX_CELLS: usize = 40_000_000;
+
+/// What one sender sent to one receiver.
+#[derive(Clone, Copy, Debug)]
+pub struct Contact {
+    /// A position in [`Trace::receivers`](crate::trace::Trace::receivers).
+    pub receiver: u32,
+    /// The expected number of messages.
+    pub expected: Estimate,
+    /// The probability of at least one.
+    pub probability: Estimate,
+}
 
 /// What one chain saw in one task.
 #[derive(Default, Serialize, Deserialize)]

@@ -7,13 +7,14 @@ use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
+use super::dispatch::{WithWeigher, with_weigher};
 use super::errors::Errors;
 use super::halves::Halves;
 use super::monitor::{Draw, Series};
 use super::start;
 use super::state::State;
 use super::waves::evidence;
-use super::weigher::{Weigher, WithWeigher, with_weigher};
+use super::weigher::Weigher;
 use crate::experiment::{Flips, Sampler};
 use crate::inference::Convergence;
 use crate::inference::estimate::GROUPS;

@@ -1,9 +1,6 @@
 //! Weighing a path from summaries of its two halves, which is all that a swap needs.
 
-use super::masks::Masks;
-use super::state::{Path, State};
-use crate::inference::layout::NONE;
-use crate::inference::problem::Problem;
+use super::state::State;
 use crate::inference::weights::Label;
 use crate::trace::LinkId;
 
@@ -47,83 +44,4 @@ pub(crate) trait Weigher {
     fn judge(&mut self, state: &State, head: Self::Head, tail: Self::Tail) -> Condition;
     /// The weight in the posterior.
     fn weigh(&mut self, state: &State, head: Self::Head, tail: Self::Tail) -> f64;
-}
-
-/// Code that works with any [`Weigher`].
-pub(crate) trait WithWeigher {
-    type Output;
-
-    fn run(self, weigher: impl Weigher) -> Self::Output;
-}
-
-/// Runs `job` with the fastest weigher that suits `problem`.
-pub(crate) fn with_weigher<J: WithWeigher>(problem: &Problem, job: J) -> J::Output {
-    match Masks::new(problem) {
-        Some(masks) if masks.is_plain() => job.run(masks.into_plain()),
-        Some(masks) => job.run(masks),
-        None => job.run(Walker { problem, path: Path::default() }),
-    }
-}
-
-/// Walks each path and weighs it afresh. It suits every model.
-struct Walker<'a> {
-    problem: &'a Problem,
-    path: Path,
-}
-
-impl Weigher for Walker<'_> {
-    /// The input, the last arrival and the label.
-    type Head = (LinkId, LinkId, Label);
-    type Tail = LinkId;
-
-    fn enter(&self, input: LinkId, label: Label) -> Self::Head {
-        (input, input, label)
-    }
-
-    fn extend(&self, (input, _, label): Self::Head, link: LinkId) -> Self::Head {
-        (input, link, label)
-    }
-
-    fn relabel(&self, (input, last, _): Self::Head, label: Label) -> Self::Head {
-        (input, last, label)
-    }
-
-    fn input(head: Self::Head) -> LinkId {
-        head.0
-    }
-
-    fn end(&self, link: LinkId) -> LinkId {
-        link
-    }
-
-    fn prepend(&self, link: LinkId, _: LinkId) -> LinkId {
-        link
-    }
-
-    fn head_at(&self, state: &State, arrival: LinkId) -> Self::Head {
-        let mut input = arrival;
-        while state.before[input as usize] != NONE {
-            input = state.before[input as usize];
-        }
-        (input, arrival, state.labels[input as usize])
-    }
-
-    fn tail_at(&self, _: &State, departure: LinkId) -> LinkId {
-        departure
-    }
-
-    fn judge(&mut self, state: &State, (input, last, label): Self::Head, tail: LinkId) -> Condition {
-        self.path.read(&self.problem.layout, state, last, tail);
-        let verdict = self.path.verdict(self.problem, input, label);
-        Condition {
-            input,
-            hops: self.path.mixes.len() as u32,
-            faults: verdict.faults,
-            weight: verdict.weight,
-        }
-    }
-
-    fn weigh(&mut self, state: &State, head: Self::Head, tail: LinkId) -> f64 {
-        self.judge(state, head, tail).strict()
-    }
 }

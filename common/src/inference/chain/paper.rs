@@ -104,7 +104,7 @@ impl WithWeigher for Job<'_> {
         let Halves { weigher, state, .. } = start::find(problem, weigher, &mut rng)?;
         let layout = &problem.layout;
         let mut chain = Chain::new(problem, weigher, state, run.p_flip);
-        (0..run.burn_in).for_each(|_| chain.step(&mut rng));
+        chain.advance(run.burn_in, &mut rng);
         let mut report = Report { batches: Vec::new(), draws: Vec::new() };
         let mut inputs = vec![NONE; layout.inside() as usize + 1];
         let mut labels = vec![0.0; problem.weights.noncompliance.map_or(0, |_| inputs.len())];
@@ -112,7 +112,7 @@ impl WithWeigher for Job<'_> {
         for group in 0..GROUPS as u32 {
             let mut counter = Counter::new(problem);
             for sample in bounds(group)..bounds(group + 1) {
-                (0..run.iterations).for_each(|_| chain.step(&mut rng));
+                chain.advance(run.iterations, &mut rng);
                 for &input in &layout.inputs {
                     inputs[chain.state.end(layout, input) as usize] = input;
                     let noncompliant = chain.state.labels[input as usize] == Label::Noncompliant;
@@ -138,6 +138,17 @@ struct Labelled {
     label: Label,
     weight: f64,
     keeps_rules: bool,
+}
+
+/// The steps whose choices are drawn at a time.
+const AHEAD: usize = 128;
+
+/// A transition. A swap has its two arrivals, and the random bits that accept or refuse it.
+#[derive(Clone, Copy)]
+enum Choice {
+    None,
+    Swap(LinkId, LinkId, u32),
+    Relabel,
 }
 
 /// A new path, and each state's weight times the chance of proposing the other's label from it.
@@ -218,22 +229,41 @@ impl<'a, W: Weigher> Chain<'a, W> {
         Labelled { label, weight, keeps_rules: self.weigher.weigh(&self.state, compliant, tail) > 0.0 }
     }
 
-    #[inline]
-    fn step(&mut self, rng: &mut impl Rng) {
-        let (first, second) = (rng.next_u64(), rng.next_u64());
-        match first as u32 & 0xffff {
-            ..Q_NONE => {}
-            kind if kind < Q_NONE + Q_DET && !self.deterministic.is_empty() => self.relabel(rng),
-            _ if self.rounds.is_empty() => {}
-            _ => {
-                let round = self.rounds[below(self.rounds.len() as u32, (first >> 32) as u32) as usize];
-                let product = (second >> 32) * u64::from(round.len);
+    /// Takes `steps` steps. Their choices are drawn ahead, so that no step waits for its own.
+    fn advance(&mut self, mut steps: u64, rng: &mut impl Rng) {
+        let (mut random, mut choices) = ([0_u32; 3 * AHEAD], [Choice::None; AHEAD]);
+        while steps > 0 {
+            let count = steps.min(AHEAD as u64) as usize;
+            steps -= count as u64;
+            rng.fill(&mut random[..3 * count]);
+            for (choice, bits) in choices.iter_mut().zip(random[..3 * count].as_chunks().0) {
+                *choice = self.choose(*bits);
+            }
+            for &choice in &choices[..count] {
+                match choice {
+                    Choice::Swap(a, b, uniform) if self.state.can_swap(&self.problem.layout, a, b) => {
+                        self.swap(a, b, (f64::from(uniform) + 0.5) / 4_294_967_296.0, rng);
+                    }
+                    Choice::Relabel => self.relabel(rng),
+                    Choice::Swap(..) | Choice::None => {}
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn choose(&self, [first, second, uniform]: [u32; 3]) -> Choice {
+        // The high half of each product is a choice, and the low half is still uniform.
+        let round = u64::from(first) * self.rounds.len().max(1) as u64;
+        match (round as u32 >> 16, self.rounds.get((round >> 32) as usize)) {
+            (..Q_NONE, _) => Choice::None,
+            (kind, _) if kind < Q_NONE + Q_DET && !self.deterministic.is_empty() => Choice::Relabel,
+            (_, None) => Choice::None,
+            (_, Some(round)) => {
+                let product = u64::from(second) * u64::from(round.len);
                 let (i, j) = ((product >> 32) as u32, below(round.len - 1, product as u32));
                 let arrivals = &self.problem.layout.arrivals[round.start as usize..];
-                let (a, b) = (arrivals[i as usize], arrivals[(j + u32::from(j >= i)) as usize]);
-                if self.state.can_swap(&self.problem.layout, a, b) {
-                    self.swap(a, b, (f64::from(second as u32) + 0.5) / 4_294_967_296.0, rng);
-                }
+                Choice::Swap(arrivals[i as usize], arrivals[(j + u32::from(j >= i)) as usize], uniform)
             }
         }
     }

@@ -100,11 +100,11 @@ fn paper(bench: &mut Bench<'_>) -> Result {
 
 fn large(bench: &mut Bench<'_>) -> Result {
     let measure = format!("All five attacks on two threads: {}", LARGE.write(bench)?);
-    let Usage { megabytes, wall, .. } = attack(bench, "", "2")?;
+    let Usage { megabytes, cpu, .. } = attack(bench, "", "2")?;
     bench.row(
         &measure,
         "under 4 GB",
-        &format!("{:.2} GB, in {wall:.0} s", megabytes / 1e3),
+        &format!("{:.2} GB, in {cpu:.0} s of CPU", megabytes / 1e3),
         Some(megabytes < 4e3),
     );
     Ok(())

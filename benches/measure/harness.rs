@@ -69,7 +69,12 @@ impl<'a> Bench<'a> {
     pub(crate) fn measure(&self, command: &mut Command) -> Result<Usage> {
         let (stdout, stderr) = (self.path("stdout"), self.path("stderr"));
         command.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
-        // On Linux a child's peak memory starts at its parent's, so that peak is reset first.
+        // On Linux a child's peak memory starts at its parent's, so that is made small first.
+        #[cfg(target_env = "gnu")]
+        // SAFETY: it only gives free memory back to the system.
+        unsafe {
+            libc::malloc_trim(0);
+        }
         let _ = std::fs::write("/proc/self/clear_refs", "5");
         let start = Instant::now();
         let (status, usage) = wait(command.spawn()?)?;

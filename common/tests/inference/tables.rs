@@ -122,7 +122,11 @@ fn likelihood_ratios_agree_with_brute_force() {
         let trace = &case.observation.trace;
         let Some([first, second]) = trace.senders.first_chunk() else { continue };
         case.experiment.focus.unlinkability = Some([first.clone(), second.clone()]);
-        for row in &run(&case.experiment).1["unlinkability.csv"] {
+        let (findings, tables) = run(&case.experiment);
+        let summary = findings.unlinkability.unwrap();
+        let shares = summary.certain + summary.histogram.shares.iter().sum::<f64>();
+        assert!(tables["unlinkability.csv"].is_empty() || (shares - 1.0).abs() < 1e-9, "{}", case.text);
+        for row in &tables["unlinkability.csv"] {
             let output = Some(number(row, "output") as u32 - 1);
             let [a, b] = [0, 1].map(|sender| {
                 let own: Vec<_> = trace.inputs().filter(|input| input.1 == sender).collect();

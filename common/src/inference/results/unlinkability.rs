@@ -43,7 +43,7 @@ impl Results<'_> {
             "unlinkability.csv",
             &["output", "receiver", "from_first", "from_second", "log_ratio", "error"],
         )?;
-        let (mut ratios, mut total) = (Vec::new(), 0.0);
+        let (mut early, mut steady) = (Vec::new(), Vec::new());
         for &output in &problem.layout.outputs {
             let [a, b] = origins.each_ref().map(|origin| origin(problem.outputs.of(output)));
             let weight = a.value + b.value;
@@ -56,12 +56,16 @@ impl Results<'_> {
                 .then(|| [a * (1.0 / a.value), b * (-1.0 / b.value)].into_iter().sum::<Estimate>().error());
             let cells = [Number(a.value), Number(b.value), Number(ratio), error.map_or(Empty, Number)];
             tables.row(&[&[self.link(output), Text(self.receiver(output))][..], &cells].concat())?;
-            if output >= self.selection.steady_from {
-                total += weight;
-                ratios.extend(ratio.is_finite().then_some((ratio, weight)));
-            }
+            if output < self.selection.steady_from { &mut early } else { &mut steady }.push((ratio, weight));
         }
-        let finite: f64 = ratios.iter().map(|ratio| ratio.1).sum();
+        // The warm-up is left out, unless these two senders' messages mostly ended in it.
+        let sum = |ratios: &[(f64, f64)]| ratios.iter().map(|ratio| ratio.1).sum::<f64>();
+        if sum(&steady) < sum(&early) {
+            steady.append(&mut early);
+        }
+        let (total, mut ratios) = (sum(&steady), steady);
+        ratios.retain(|ratio| ratio.0.is_finite());
+        let finite = sum(&ratios);
         let sizes = || ratios.iter().map(|&(ratio, weight)| (ratio.abs(), weight));
         // The tails are long and thin, so the outer bins gather all that lies beyond them.
         let mean_absolute =

@@ -90,6 +90,12 @@ impl fmt::Display for Convergence {
 impl fmt::Display for Unlinkability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [first, second] = &self.senders;
+        if self.certain == 0.0 && self.mean_absolute.is_none() {
+            return write!(
+                f,
+                "Nothing from {first} or {second} was delivered, so there is nothing to tell apart."
+            );
+        }
         write!(
             f,
             "Telling {first} from {second}: certain for {:.1}% of their outputs",

@@ -48,7 +48,19 @@ impl Speller {
     }
 }
 
+#[inline]
 pub(crate) fn push_text(out: &mut Vec<u8>, text: &str) {
+    // Most names need no guard, and are so short that one pass to copy and test them is the cheapest.
+    let start = out.len();
+    let mut is_plain = text.starts_with(|first: char| first.is_ascii_alphanumeric());
+    out.extend(text.bytes().inspect(|&byte| is_plain &= byte > b',' && byte != b';'));
+    if !is_plain {
+        out.truncate(start);
+        push_guarded(out, text);
+    }
+}
+
+fn push_guarded(out: &mut Vec<u8>, text: &str) {
     let quoted = text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t'));
     if quoted {
         out.push(b'"');

@@ -29,7 +29,9 @@ pub struct Reader {
     layout: Layout,
     time_format: Option<TimeFormat>,
     records: Records<BufReader<Box<dyn Read>>>,
-    /// The wanted cells of the current row, end to end.
+    /// The field that is a time in the last column, where the spaces inside it separate nothing.
+    takes_the_rest: Option<usize>,
+    /// The current row, or at least its wanted cells.
     text: String,
     cells: Vec<Range<usize>>,
 }
@@ -43,6 +45,10 @@ fn open_text(file: &Path) -> io::Result<Box<dyn Read>> {
     let is_gzip = raw.fill_buf()?.starts_with(&[0x1f, 0x8b]);
     let bytes: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+}
+
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & (1..128).contains(&byte))
 }
 
 impl Reader {
@@ -60,8 +66,14 @@ impl Reader {
         }
         let layout = Layout::find(file, &head, &fields, columns)?;
         let source: Box<dyn Read> = Box::new(Cursor::new(head).chain(source));
+        let takes_the_rest = fields.iter().zip(&layout.places).position(|(field, place)| {
+            layout.separator == SPACES
+                && field.content == Content::Time
+                && place.is_some_and(|at| Some(at + 1) == layout.width)
+        });
         Ok(Self {
             file: file.to_owned(),
+            takes_the_rest,
             records: Records::new(BufReader::with_capacity(1 << 16, source), layout.separator),
             time_format: columns.time_format,
             text: String::new(),
@@ -120,24 +132,22 @@ impl Reader {
         self.records.is_marked() && is_comment(self.records.cell(0), || has_all_cells() || all_fit())
     }
 
-    /// Whether `field` is a time in the last column, where the spaces inside it separate nothing.
-    fn takes_the_rest(&self, field: usize) -> bool {
-        self.layout.separator == SPACES
-            && self.fields[field].content == Content::Time
-            && self.layout.places[field].is_some_and(|at| Some(at + 1) == self.layout.width)
+    #[inline]
+    fn span(&self, field: usize) -> Range<usize> {
+        match self.layout.places[field] {
+            Some(at) if self.takes_the_rest == Some(field) => self.records.span_from(at),
+            Some(at) => self.records.span(at),
+            None => 0..0,
+        }
     }
 
     fn raw(&self, field: usize) -> &[u8] {
-        match self.layout.places[field] {
-            Some(at) if self.takes_the_rest(field) => self.records.rest(at),
-            Some(at) => self.records.cell(at),
-            None => &[],
-        }
+        &self.records.bytes()[self.span(field)]
     }
 
     fn copy_cells(&mut self) -> Result<()> {
         if let Some(width) = self.layout.width.filter(|&width| self.records.width() > width)
-            && !(0..self.fields.len()).any(|field| self.takes_the_rest(field))
+            && self.takes_the_rest.is_none()
         {
             return Err(self.error(format!(
                 "this row has {} cells, but the table has {width} columns. Put quotes around a cell that holds \
@@ -147,16 +157,23 @@ impl Reader {
         }
         let mut text = std::mem::take(&mut self.text);
         text.clear();
-        for field in 0..self.fields.len() {
-            let start = text.len();
-            let cell = str::from_utf8(self.raw(field))
-                .map_err(|_| self.error("this row is not UTF-8. Save the file as \"CSV UTF-8\""))?;
-            if cell.bytes().all(|byte| (1..128).contains(&byte)) {
-                text.push_str(cell);
-            } else {
-                text.extend(cell.trim_matches(|c: char| c.is_whitespace() || "\0\u{feff}".contains(c)).nfc());
+        // Most rows have nothing to normalise, and are taken whole.
+        if let Some(row) = str::from_utf8(self.records.bytes()).ok().filter(|row| is_plain(row)) {
+            text.push_str(row);
+            (0..self.fields.len()).for_each(|field| self.cells[field] = self.span(field));
+        } else {
+            for field in 0..self.fields.len() {
+                let start = text.len();
+                let cell = str::from_utf8(self.raw(field))
+                    .map_err(|_| self.error("this row is not UTF-8. Save the file as \"CSV UTF-8\""))?;
+                if is_plain(cell) {
+                    text.push_str(cell);
+                } else {
+                    let is_padding = |c: char| c.is_whitespace() || "\0\u{feff}".contains(c);
+                    text.extend(cell.trim_matches(is_padding).nfc());
+                }
+                self.cells[field] = start..text.len();
             }
-            self.cells[field] = start..text.len();
         }
         self.text = text;
         Ok(())
@@ -174,11 +191,13 @@ impl<'a> Row<'a> {
     }
 
     /// The text of `field`, unless its cell is empty or the file lacks it.
+    #[inline]
     pub fn get(&self, field: usize) -> Option<&'a str> {
         Some(&self.0.text[self.0.cells[field].clone()]).filter(|text| !text.is_empty())
     }
 
     /// The text of `field`, which must not be empty.
+    #[inline]
     pub fn text(&self, field: usize) -> Result<&'a str> {
         self.get(field).ok_or_else(|| {
             self.error(format!(

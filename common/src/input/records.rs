@@ -53,17 +53,24 @@ impl<R: BufRead> Records<R> {
         self.cells.len()
     }
 
-    /// A cell without the spaces around it. Empty beyond the row's end.
-    pub(super) fn cell(&self, index: usize) -> &[u8] {
-        self.cells.get(index).map_or(&[], |range| self.bytes[range.clone()].trim_ascii())
+    /// The row's bytes, in which the cells lie.
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
-    /// The cells from `index` on, with what separates them.
-    pub(super) fn rest(&self, index: usize) -> &[u8] {
-        match (self.cells.get(index), self.cells.last()) {
-            (Some(first), Some(last)) => &self.bytes[first.start..last.end],
-            _ => &[],
-        }
+    /// Where a cell lies, without the spaces around it. Empty beyond the row's end.
+    pub(super) fn span(&self, index: usize) -> Range<usize> {
+        self.cells.get(index).cloned().unwrap_or_default()
+    }
+
+    /// Where the cells from `index` on lie, with what separates them.
+    pub(super) fn span_from(&self, index: usize) -> Range<usize> {
+        self.cells.get(index).zip(self.cells.last()).map_or(0..0, |(first, last)| first.start..last.end)
+    }
+
+    /// A cell without the spaces around it. Empty beyond the row's end.
+    pub(super) fn cell(&self, index: usize) -> &[u8] {
+        &self.bytes[self.span(index)]
     }
 
     /// Moves to the next row that holds anything. False at the end of the text.
@@ -77,9 +84,7 @@ impl<R: BufRead> Records<R> {
             }
             self.marked = matches!(self.bytes.trim_ascii_start().first(), Some(b'#' | b'%'));
             self.split()?;
-            while self.width() > 0 && self.cell(self.width() - 1).is_empty() {
-                self.cells.pop();
-            }
+            while self.cells.pop_if(|cell| cell.start == cell.end).is_some() {}
             if self.width() > 0 {
                 return Ok(true);
             }
@@ -132,7 +137,9 @@ impl<R: BufRead> Records<R> {
                 end = written + at - closed;
                 self.bytes[end..at].fill(b' ');
             }
-            self.cells.push(start..end);
+            let cell = self.bytes[start..end].trim_ascii_end();
+            end = start + cell.len();
+            self.cells.push(end - cell.trim_ascii_start().len()..end);
             at += 1;
         }
         Ok(())

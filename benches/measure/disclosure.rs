@@ -58,7 +58,7 @@ fn attack(bench: &Bench<'_>, settings: &str, threads: &str) -> Result<Usage> {
 }
 
 fn beside_numpy(bench: &mut Bench<'_>) -> Result {
-    for (shape, has_target) in [(EMAIL, true), (LOCATION, false)] {
+    for shape in [EMAIL, LOCATION] {
         let shape = shape.write(bench)?;
         let (mut ours, mut theirs) = (f64::MAX, f64::MAX);
         for _ in 0..bench.size(5, 1) {
@@ -67,8 +67,7 @@ fn beside_numpy(bench: &mut Bench<'_>) -> Result {
         }
         let measure = format!("LSDA from file to curve beside numpy and scipy, two threads each: {shape}");
         let result = format!("{ours:.2} s against {theirs:.2} s: {:.1} times as fast", theirs / ours);
-        let target = if has_target { "twice as fast" } else { "" };
-        bench.row(&measure, target, &result, has_target.then_some(theirs >= 2.0 * ours));
+        bench.row(&measure, "twice as fast", &result, Some(theirs >= 2.0 * ours));
     }
     Ok(())
 }

@@ -4,6 +4,8 @@
 //! round, so it is summed over such pairs: all of them if they are few, or else a systematic sample
 //! in proportion to how often they meet.
 
+use multiversion::multiversion;
+
 use super::Covariance;
 use super::algebra::{Entry, Sparse};
 
@@ -83,20 +85,25 @@ fn moment(row: &[Entry], each: f64, power: usize) -> f64 {
     row.iter().map(|entry| std::iter::repeat_n(entry.value(), power).product::<f64>()).sum::<f64>() * each
 }
 
+/// ΣXk·Xm, ΣXk²·Xm, ΣXk³·Xm and ΣXk²·Xm² for each m, where `rounds` are those of sender k.
+#[multiversion(targets("x86_64+avx2"))]
+fn joint_sums(sent: &Sparse, rounds: &[Entry]) -> Vec<[f64; 4]> {
+    let mut joint = vec![[0.0; 4]; sent.columns()];
+    for own in rounds {
+        let x = own.value();
+        let (linear, quadratic) = ([x, x * x, x * x * x, 0.0], [0.0, 0.0, 0.0, x * x]);
+        for other in sent.row(own.column()) {
+            let (y, sums) = (other.value(), &mut joint[other.column()]);
+            *sums = std::array::from_fn(|term| sums[term] + (linear[term] + quadratic[term] * y) * y);
+        }
+    }
+    joint
+}
+
 impl Inputs<'_> {
     /// Adds the terms in `k` alone and in `k` and one other. Returns E[Xk·Xm] for each m.
     fn add_pairs(&self, k: usize, sums: &mut [f64; 10]) -> Vec<f64> {
-        // E[Xk·Xm], E[Xk²·Xm], E[Xk³·Xm] and E[Xk²·Xm²].
-        let mut joint = vec![[0.0; 4]; self.means.len()];
-        for own in self.by_sender.row(k) {
-            let x = own.value();
-            let powers = [x, x * x, x * x * x, x * x];
-            for other in self.sent.row(own.column()) {
-                let (y, sums) = (other.value(), &mut joint[other.column()]);
-                let factors = [y, y, y, y * y];
-                *sums = std::array::from_fn(|term| sums[term] + powers[term] * factors[term]);
-            }
-        }
+        let joint = joint_sums(self.sent, self.by_sender.row(k));
         let [mean, square] = self.means[k];
         for (m, (joint, [other_mean, other_square])) in joint.iter().zip(&self.means).enumerate() {
             let [km, kkm, kkkm, kkmm] = joint.map(|sum| sum * self.each);

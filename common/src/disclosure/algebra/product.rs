@@ -84,7 +84,7 @@ impl Panel {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
 fn add_panels(sum: &mut DMatrix<f64>, factor: f64, left: &[Panel], right: &[Panel], part: Part) {
     let (height, width) = sum.shape();
     for b in right {

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 /// One value in a row.
@@ -132,11 +131,30 @@ impl Sparse {
 
     /// The transpose of some rows and columns, each numbered from 0 again.
     pub(crate) fn transposed_block(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
-        let cells = rows.clone().enumerate().flat_map(|(index, row)| {
-            let inside = self.row(row).iter().filter(|entry| columns.contains(&entry.column()));
-            inside.map(move |entry| (entry.column() - columns.start, index, entry.value()))
+        let inside = |row: usize| {
+            let row = self.row(row);
+            let place = |column: usize| row.partition_point(|entry| entry.column() < column);
+            if columns.len() == self.columns() { row } else { &row[place(columns.start)..place(columns.end)] }
+        };
+        let cells = rows.clone().map(inside).enumerate().flat_map(|(index, row)| {
+            row.iter().map(move |entry| (entry.column() - columns.start, index, entry.value()))
         });
         Self::scatter(columns.len(), rows.len(), cells)
+    }
+
+    /// Strips of `width` columns, each numbered from 0 again.
+    pub(crate) fn split_columns(&self, width: usize) -> Vec<Self> {
+        let mut unused: Vec<_> = self.iter().collect();
+        let strip = |first: usize| {
+            let mut strip = Self::new(width.min(self.columns() - first));
+            for rest in &mut unused {
+                let row;
+                (row, *rest) = rest.split_at(rest.partition_point(|entry| entry.column() < first + width));
+                strip.push_row(row.iter().map(|entry| (entry.column() - first, entry.value())));
+            }
+            strip
+        };
+        (0..self.columns()).step_by(width).map(strip).collect()
     }
 
     /// The first `rows` rows, which must lie within the first `columns` columns.
@@ -172,25 +190,6 @@ impl Sparse {
         self.row(row).iter().for_each(|entry| sums[entry.column()] += factor * entry.value());
     }
 
-    /// AᵀA.
-    pub(crate) fn gram(&self) -> DMatrix<f64> {
-        let size = self.columns();
-        let mut gram = DMatrix::zeros(size, size);
-        // Columns are taken in order, so each row's next unused entry is the column's own.
-        let mut next = self.starts.clone();
-        for (sums, uses) in gram.as_mut_slice().chunks_mut(size.max(1)).zip(self.transposed().iter()) {
-            for used in uses {
-                let row = used.column();
-                for entry in &self.entries[next[row] as usize..self.starts[row + 1] as usize] {
-                    sums[entry.column()] += used.value() * entry.value();
-                }
-                next[row] += 1;
-            }
-        }
-        gram.fill_upper_triangle_with_lower_triangle();
-        gram
-    }
-
     /// Whether a matrix that came as bytes can be indexed without a panic.
     pub(crate) fn is_well_formed(&self) -> bool {
         self.starts.first() == Some(&0)
@@ -202,4 +201,11 @@ impl Sparse {
                 .all(|entry| entry.column < self.columns && entry.value.is_normal() && entry.value > 0.0)
             && self.iter().all(|row| row.is_sorted_by(|a, b| a.column < b.column))
     }
+}
+
+/// A matrix with up to so many `entries`, for unit tests.
+#[cfg(test)]
+pub(super) fn random(rows: usize, columns: usize, entries: usize, rng: &mut impl rand::RngExt) -> Sparse {
+    let cell = |_| (rng.random_range(0..rows), rng.random_range(0..columns), rng.random_range(0.1..3.0));
+    Sparse::sum(rows, columns, (0..entries).map(cell).collect::<Vec<_>>().into_iter())
 }

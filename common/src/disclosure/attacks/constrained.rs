@@ -8,7 +8,7 @@ use multiversion::multiversion;
 use nalgebra::DMatrix;
 
 use super::Sink;
-use crate::disclosure::algebra::Sparse;
+use crate::disclosure::algebra::{Sparse, gram};
 use crate::disclosure::listing::Listing;
 use crate::disclosure::rounds::View;
 
@@ -46,7 +46,7 @@ pub(super) fn run(view: &View, sink: &mut impl Sink) {
     let mut solver = Solver {
         view,
         receipts: view.received.transposed(),
-        gram: view.expected.gram(),
+        gram: gram(&view.expected),
         pairs: vec![Vec::new(); view.receivers()],
         places: vec![Vec::new(); view.senders()],
         levels: vec![f64::NEG_INFINITY; view.senders()],
@@ -149,7 +149,7 @@ impl Solver<'_> {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
 fn subtract_fit(gram: &DMatrix<f64>, pairs: &[Pair], descents: &mut [f64]) {
     for pair in pairs {
         let overlaps = &gram.as_slice()[pair.sender as usize * descents.len()..][..descents.len()];

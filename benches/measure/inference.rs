@@ -12,6 +12,7 @@ pub(crate) const CASES: &[Case] = &[
     ("inference/calibrations", calibrations),
     ("inference/growth", growth),
     ("inference/poisson", poisson),
+    ("inference/loops", loops),
 ];
 
 const SMALL: &str = "kind = 'infer'\nnetwork = { mixes = 3, mix = { kind = 'threshold', threshold = 3 } }\n";
@@ -184,6 +185,20 @@ fn poisson(bench: &mut Bench<'_>) -> Result {
         let result = format!("{:.1} s, {:.0} MB", usage.wall, usage.megabytes);
         let measure = format!("The entropy there of each of {messages} messages, from both sides");
         bench.row(&measure, if met.is_some() { "60 s, 1 GB" } else { "linear" }, &result, met);
+    }
+    Ok(())
+}
+
+fn loops(bench: &mut Bench<'_>) -> Result {
+    let network =
+        "kind = 'infer'\nnetwork = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 0.1 } }";
+    let messages = bench.size(600, 10);
+    for (senders, rate) in [(100, 10), (100, 100), (1_000, 100)] {
+        let traffic = format!("messages = {messages}, senders = {senders}, rate = {rate}, cover.loop = 1");
+        let usage = bench.experiment(&format!("{network}\ntraffic = {{ {traffic} }}"), &[])?;
+        let measure =
+            format!("{messages} real messages and as many loops, {senders} senders, {rate} a second");
+        bench.row(&measure, "converges", &format!("{:.0} s of CPU", usage.cpu), Some(usage.status == 0));
     }
     Ok(())
 }

@@ -46,6 +46,17 @@ fn chains_cut_short_are_marked_as_not_converged() {
     assert!(!convergence.converged && convergence.rhat.unwrap() > 1.05);
 }
 
+#[test]
+fn loops_of_a_thousand_senders_converge_in_few_sweeps() {
+    let observation = observation(&[
+        "network = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 0.1 } }\n",
+        "traffic = { senders = 1000, rate = 100, duration = 2, cover.loop = 1 }",
+    ]);
+    // Swaps alone need more than ten times as many.
+    let sampler = Sampler { max_sweeps: Some(1000), ..sampler(Method::Auto, 0.02) };
+    assert!(posterior(&observation, &sampler, 1).converged());
+}
+
 /// Finds sixteen starts, and little else.
 fn starts(observation: &Observation) {
     let found = posterior(observation, &Sampler { max_sweeps: Some(8), ..Sampler::default() }, 1);

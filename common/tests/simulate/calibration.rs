@@ -120,6 +120,21 @@ fn passes_with_cover_corrupt_mixes_and_profiles() {
 }
 
 #[test]
+fn passes_with_sharp_loops_and_fails_if_they_weigh_a_tenth() {
+    let keys = [
+        "network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 3 } }",
+        "traffic = { rate = 1, duration = 20, senders = 30, cover.loop = 1 }",
+        "sampler = { method = 'sampler', precision = 0.05 }",
+    ];
+    assert_passes(200, &keys);
+    let blunt = |_: &mut Trace, model: &mut Model, _| {
+        model.profiles.iter_mut().for_each(|profile| profile.floor *= 10.0);
+    };
+    let findings = distorted(200, &keys, blunt);
+    assert!(!findings.passed, "{findings}");
+}
+
+#[test]
 fn the_sampler_passes_over_random_combinations_of_all_options() {
     let sampler = Sampler { method: Method::Sampler, precision: Some(0.05), ..Sampler::default() };
     let mut scores = Scores::new(10);

@@ -19,6 +19,8 @@ pub(crate) struct Errors {
     label: f64,
     /// The stretches of the trace around the links that miss the precision most, if they are a small part.
     pub(crate) windows: Vec<Range<LinkId>>,
+    /// The classes of inputs that miss the precision, with their largest errors.
+    pub(crate) missed: Vec<(u32, f64)>,
 }
 
 impl Errors {
@@ -39,6 +41,7 @@ impl Errors {
             messages += problem.inputs.size(class);
             if let Some(last) = row.last().filter(|_| largest > precision) {
                 let (from, to) = (problem.inputs.members(class)[0], problem.outputs.members(last.0)[0]);
+                errors.missed.push((class, largest));
                 let margin = to.saturating_sub(from) / 3;
                 missed.push((largest, from.saturating_sub(margin)..links.min(to.max(from) + margin + 1)));
             }

@@ -8,13 +8,17 @@ mod dispatch;
 mod errors;
 mod excursion;
 mod halves;
+mod loose;
 mod masks;
 mod monitor;
 mod negotiation;
 pub(crate) mod paper;
+mod reach;
+mod regrowth;
 mod start;
 mod state;
 mod sweep;
+mod turns;
 mod walker;
 mod waves;
 mod weigher;
@@ -29,8 +33,10 @@ use self::dispatch::{WithWeigher, with_weigher};
 use self::excursion::{Excursions, Walk};
 use self::halves::Halves;
 use self::monitor::{DRAWS, Draw};
+use self::regrowth::Regrowth;
 use self::state::{Saved, State};
 use self::sweep::Sweeper;
+use self::turns::Efforts;
 pub(crate) use self::waves::Waves;
 use self::weigher::Weigher;
 use super::impossible::Failure;
@@ -51,6 +57,7 @@ pub(crate) struct Stretch {
     excursion_steps: [f64; 2],
     /// Where most excursions are to stay, if not anywhere.
     windows: Vec<Range<LinkId>>,
+    efforts: Efforts,
 }
 
 /// Where a chain stands between two stretches.
@@ -109,6 +116,7 @@ impl WithWeigher for Job<'_> {
         let (mut sweeper, mut excursions) =
             (Sweeper::new(&problem.layout), Excursions::new(problem, &stretch.windows));
         let mut conversions = Conversions::default();
+        let mut regrowth = Regrowth::new(problem, &stretch.efforts);
         let labelled = problem.weights.noncompliance.is_some();
         let mut noncompliance = vec![0.0; if labelled { problem.layout.inside() as usize } else { 0 }];
         let (mut counter, mut draws) = (Counter::new(problem), Vec::new());
@@ -129,6 +137,10 @@ impl WithWeigher for Job<'_> {
             }
             if !problem.weights.profiles.is_empty() {
                 detour::run(&mut halves, rng);
+            }
+            if let Some(regrowth) = &mut regrowth {
+                regrowth.run(&mut halves.state, rng);
+                halves.renew_all_tails();
             }
             sweeper.sweep(&mut halves, rng);
             if let Some(sample) = sweep.checked_sub(stretch.burn_in) {

@@ -123,6 +123,13 @@ impl State {
         (0..hops).fold(link, |link, _| self.after[link as usize])
     }
 
+    /// Each arrival from `link` on, with the departure that continues it.
+    pub(crate) fn hops(&self, layout: &Layout, link: LinkId) -> impl Iterator<Item = (LinkId, LinkId)> {
+        let hop =
+            |link: LinkId| (layout.mix[link as usize] != NONE).then(|| (link, self.after[link as usize]));
+        std::iter::successors(hop(link), move |last| hop(last.1))
+    }
+
     /// The output that `link` leads to, or [`Layout::inside`].
     pub(crate) fn end(&self, layout: &Layout, mut link: LinkId) -> LinkId {
         while layout.mix[link as usize] != NONE {

@@ -2,6 +2,8 @@
 
 use super::errors::Errors;
 use super::monitor::Series;
+use super::regrowth::Regrowth;
+use super::turns::Efforts;
 use super::{Report, Stretch};
 use crate::experiment::Sampler;
 use crate::inference::Convergence;
@@ -65,7 +67,14 @@ impl Waves {
             patience,
             spent: 0,
             wave: 0,
-            stretch: Stretch { seed, burn_in: sweeps / 3, sweeps, excursion_steps, windows: Vec::new() },
+            stretch: Stretch {
+                seed,
+                burn_in: sweeps / 3,
+                sweeps,
+                excursion_steps,
+                windows: Vec::new(),
+                efforts: Efforts::default(),
+            },
             forks: 1,
             positions: Vec::new(),
             current: Series::default(),
@@ -118,8 +127,13 @@ impl Waves {
         let agree = self.judge(problem, tally);
         let excess = self.errors.0.excess(self.precision);
         self.converged = agree && excess <= 1.0;
-        // A step of an excursion costs about four of a sweep.
-        let cost = steps(problem) + 4 * self.stretch.excursion_steps.iter().sum::<f64>() as u64;
+        let regrowth = Regrowth::new(problem, &self.stretch.efforts).map(|regrowth| regrowth.cost());
+        if regrowth.is_some() {
+            self.stretch.efforts.raise(problem, &self.errors.0, self.errors.1);
+        }
+        // A step of an excursion costs about four of a sweep, and one of regrowth a quarter.
+        let excursions = self.stretch.excursion_steps.iter().sum::<f64>() as u64;
+        let cost = steps(problem) + 4 * excursions + regrowth.unwrap_or(0) / 4;
         match agree {
             _ if self.converged => false,
             true => self.lengthen(problem, excess, cost),
@@ -155,13 +169,13 @@ impl Waves {
         }
         let windows =
             if rigidity(problem) == [false; 2] { Vec::new() } else { self.errors.0.windows.clone() };
-        // Windows make the errors fall faster than the forecast says.
-        let growth = if windows.is_empty() { 7.0 } else { 1.5 };
+        // Windows and efforts make the errors fall faster than the forecast says.
+        let growth = if windows.is_empty() && self.stretch.efforts.is_empty() { 7.0 } else { 1.5 };
         let wanted = (needed.clamp(0.25 * counted, growth * counted) as u64).clamp(8, left);
         self.forks = (wanted / (TASK_STEPS / cost).max(self.judged.1)).clamp(1, MAX_FORKS);
         let sweeps = wanted / self.forks;
         let burn_in = if windows == self.stretch.windows { 0 } else { sweeps / 16 + 8 };
-        self.stretch = Stretch { burn_in, sweeps, windows, ..self.stretch };
+        self.stretch = Stretch { burn_in, sweeps, windows, ..self.stretch.clone() };
         true
     }
 
@@ -175,8 +189,13 @@ impl Waves {
         let sweeps = (3 * self.judged.1).min(left * 7 / 8);
         let most = 0.5 * steps(problem) as f64;
         let excursion_steps = self.stretch.excursion_steps.map(|now| (2.0 * now).min(now.max(most)));
-        self.stretch =
-            Stretch { burn_in: sweeps / 8, sweeps, excursion_steps, windows: Vec::new(), ..self.stretch };
+        self.stretch = Stretch {
+            burn_in: sweeps / 8,
+            sweeps,
+            excursion_steps,
+            windows: Vec::new(),
+            ..self.stretch.clone()
+        };
         (self.forks, self.errors.1, self.milestone.1, *tally) = (1, 0, 0, Tally::default());
         true
     }

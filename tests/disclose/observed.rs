@@ -44,6 +44,9 @@ fn rounds_and_timestamps_give_the_profiles_of_the_log() {
     for (linked, unlinked) in linked.iter().zip(&unlinked) {
         assert_close(unlinked.number("probability"), linked.number("probability"), linked.text("attack"));
     }
+    sandbox.write("typed.csv", by_round(&messages[..2000]).replacen("d,s", "d,S", 9));
+    run(&sandbox, "typed", &threshold(SIZE), "observed = 'typed.csv'\ncolumns.names = 'any_case'", "");
+    assert!(sandbox.read("typed/profiles.csv") == sandbox.read("rounds/profiles.csv"));
     let mixes = [&threshold(SIZE), "kind = 'timed', period = 10", "kind = 'pool', threshold = 10, leave = 1"];
     for (mix, out) in mixes.into_iter().zip(["threshold", "timed", "pool"]) {
         run(&sandbox, out, mix, "observed = 'times.csv'", "");

@@ -71,6 +71,22 @@ fn every_layout_gives_the_same_messages() {
 }
 
 #[test]
+fn one_user_is_not_taken_for_two() {
+    let mail = "from,to,time\nAnn <Ann@X.org>,Bo@y,1\nann@x.org,\"Bo@y; A <ANN@x.org>\",2\n";
+    let merged = [("ann@x.org", "Bo@y", 1.0), ("ann@x.org", "Bo@y", 2.0), ("ann@x.org", "ann@x.org", 2.0)];
+    let log = read(mail, "").unwrap();
+    assert_eq!((triples(&log), log.facts.senders, log.facts.receivers), (merged.to_vec(), 1, 2));
+    assert_eq!(read(mail, "'names': 'exact'").unwrap().senders, ["Ann <Ann@X.org>", "ann@x.org"]);
+
+    let names = "from,to,time\nÉva,Bo,1\ncy,éVA,2\n";
+    let error = read(names, "").unwrap_err().to_string();
+    assert!(error.contains(":3: \"éVA\" differs only in letter case from \"Éva\" on line 2"), "{error}");
+    let [one, two] = ["'names': 'any_case'", "'names': 'exact'"].map(|columns| read(names, columns).unwrap());
+    assert_eq!(triples(&one), [("éva", "Bo", 1.0), ("cy", "éva", 2.0)]);
+    assert_eq!(triples(&two), [("Éva", "Bo", 1.0), ("cy", "éVA", 2.0)]);
+}
+
+#[test]
 fn every_spelling_gives_the_same_time() {
     let spellings = [
         "1706711400",

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::TimeFormat;
+use super::{Spelling, TimeFormat};
 
 /// Which column of a file is which.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +37,8 @@ pub struct Columns {
     pub date: Option<Column>,
     /// How times are written. Needed only where the file leaves it in doubt.
     pub time_format: Option<TimeFormat>,
+    /// Whether names that differ only in letter case are one user. Needed only where the file has such names.
+    pub names: Option<Spelling>,
 }
 
 /// One column of a file.

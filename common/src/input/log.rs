@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Columns, Field, Names, Reader, TimeFormat};
+use super::{Columns, Field, Reader, Spellings, TimeFormat};
 use crate::{Error, Result};
 
 const FIELDS: [Field; 3] = [
@@ -113,13 +113,13 @@ impl Log {
     pub fn read(file: &Path, columns: &Columns, top_senders: Option<u32>) -> Result<Self> {
         let mut reader = Reader::open(file, &FIELDS, columns)?;
         let mut times = reader.times(2);
-        let (mut senders, mut receivers) = (Names::default(), Names::default());
+        let mut spellings = Spellings::default();
         let mut messages = Vec::new();
         let mut rows = 0;
         while let Some(row) = reader.next_row()? {
-            let sender = senders.id(row.text(0)?);
+            let sender = spellings.id(row.text(0)?, &row);
             for receiver in addressees(row.text(1)?) {
-                messages.push(Message { time: 0.0, sender, receiver: receivers.id(receiver) });
+                messages.push(Message { time: 0.0, sender, receiver: spellings.id(receiver, &row) });
                 times.push(&row)?;
             }
             rows += 1;
@@ -132,13 +132,15 @@ impl Log {
             return Err(Error::file(file, None, "the file has a header but no messages"));
         };
 
-        let (senders, receivers) = (senders.into_vec(), receivers.into_vec());
-        let facts = Facts::new(rows, senders.len(), receivers.len(), [first.time, last.time], format);
+        let (span, users) = ([first.time, last.time], spellings.finish(file, columns.names)?);
+        let senders = users.number(messages.iter_mut().map(|message| &mut message.sender));
+        let receivers = users.number(messages.iter_mut().map(|message| &mut message.receiver));
+        let facts = Facts::new(rows, senders.len(), receivers.len(), span, format);
         let mut log = Self { senders, receivers, messages, facts };
         if let Some(count) = top_senders {
             log.keep_top_senders(count as usize);
+            log.renumber();
         }
-        log.renumber();
         Ok(log)
     }
 

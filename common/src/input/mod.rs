@@ -12,11 +12,13 @@ mod names;
 mod reader;
 mod records;
 mod times;
+mod users;
 
 pub(crate) use self::advice::shown;
 pub use self::columns::{Column, Columns, Field};
 pub(crate) use self::log::renumber;
 pub use self::log::{Facts, Log, Message};
-pub use self::names::Names;
 pub use self::reader::{Reader, Row};
 pub use self::times::{TimeFormat, Times};
+pub use self::users::Spelling;
+pub(crate) use self::users::{Spellings, plain};

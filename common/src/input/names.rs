@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 /// Numbers names from 0, in the order in which they are first seen.
 #[derive(Clone, Debug, Default)]
-pub struct Names {
+pub(super) struct Names {
     /// Names of up to 15 bytes, packed into a number so that a look-up follows no pointer.
     short: FxHashMap<u128, u32>,
     long: FxHashMap<Box<str>, u32>,
@@ -13,7 +13,7 @@ pub struct Names {
 
 impl Names {
     /// The number of `name`, which is new if the name is.
-    pub fn id(&mut self, name: &str) -> u32 {
+    pub(super) fn id(&mut self, name: &str) -> u32 {
         let next = self.names.len() as u32;
         let id = if name.len() < 16 {
             let packed = name.bytes().fold(1, |packed, byte| packed << 8 | u128::from(byte));
@@ -27,8 +27,12 @@ impl Names {
         id
     }
 
+    pub(super) fn name(&self, id: u32) -> &str {
+        &self.names[id as usize]
+    }
+
     /// The names, by number.
-    pub fn into_vec(self) -> Vec<String> {
+    pub(super) fn into_vec(self) -> Vec<String> {
         self.names
     }
 }

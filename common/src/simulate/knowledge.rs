@@ -6,7 +6,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use crate::experiment::{Experiment, WEIGHT_CURE, is_weight, unknown_mix};
-use crate::input::{Columns, Field, Log, Reader};
+use crate::input::{Columns, Field, Log, Reader, plain};
 use crate::model::{Layout, Routes};
 use crate::{Error, Result};
 
@@ -110,17 +110,17 @@ impl Dossiers {
     }
 }
 
-/// Refuses two spellings that differ only in letter case, where that would keep knowledge from a user.
+/// Refuses two spellings that may be one user, where that would keep knowledge from a user.
 pub(super) fn check_case(described: &[&str], seen: &[String]) -> Result<()> {
     if described.is_empty() {
         return Ok(());
     }
     let mut spellings: BTreeMap<String, BTreeMap<&str, bool>> = BTreeMap::new();
     for name in described {
-        spellings.entry(name.to_lowercase()).or_default().insert(name, false);
+        spellings.entry(plain(name).into_owned()).or_default().insert(name, false);
     }
     for name in seen {
-        if let Some(alike) = spellings.get_mut(&name.to_lowercase()) {
+        if let Some(alike) = spellings.get_mut(plain(name).as_ref()) {
             alike.entry(name).and_modify(|matched| *matched = true).or_insert(false);
         }
     }
@@ -129,7 +129,10 @@ pub(super) fn check_case(described: &[&str], seen: &[String]) -> Result<()> {
         Some(alike) => {
             let names = alike.keys().copied().collect::<Vec<_>>().join(" and ");
             let cure = "Spell one user alike in the traffic and in what is known of her; if they are two, describe both";
-            Err(Error::setting("senders", format!("{names} differ only in letter case. {cure}")))
+            Err(Error::setting(
+                "senders",
+                format!("{names} differ only in letter case or display name. {cure}"),
+            ))
         }
     }
 }

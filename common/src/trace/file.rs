@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Capture, Fault, Link, LinkId, NO_LINK, Node, Trace, renumber};
 use crate::experiment::unknown_mix;
-use crate::input::{Columns, Field, Names, Reader, Row};
+use crate::input::{Columns, Field, Reader, Row, Spellings};
 use crate::model::Layout;
 use crate::table::{Cell, Tables};
 use crate::{Error, Result};
@@ -48,7 +48,7 @@ impl<'a> Directory<'a> {
     }
 
     /// A mix taken for a user would cut paths in two without any sign, so near misses are refused.
-    fn node(&self, row: &Row<'_>, field: usize, users: &mut Names) -> Result<Node> {
+    fn node(&self, row: &Row<'_>, field: usize, users: &mut Spellings) -> Result<Node> {
         let name = row.text(field)?;
         if let Some(&mix) = self.mixes.get(name) {
             return Ok(Node::Mix(mix));
@@ -63,7 +63,7 @@ impl<'a> Directory<'a> {
             let cure = "Give the right number of mixes, or list them by name";
             return Err(row.error(format!("{}. {cure}", unknown_mix(name, self.names))));
         }
-        Ok(Node::User(users.id(name)))
+        Ok(Node::User(users.id(name, row)))
     }
 }
 
@@ -88,13 +88,13 @@ fn read_rows(file: &Path, columns: &Columns, layout: &Layout) -> Result<(Capture
         return Err(Error::file(file, None, problem));
     }
     let directory = Directory::new(&layout.names);
-    let (mut senders, mut receivers) = (Names::default(), Names::default());
+    let mut spellings = Spellings::default();
     let (mut sent, mut arrivals) = (reader.times(TIME), reader.times(ARRIVAL));
     let (mut links, mut lines, mut ids) = (Vec::new(), Vec::new(), Vec::new());
     let (mut with_arrival, mut continued) = (Vec::new(), Vec::new());
     while let Some(row) = reader.next_row()? {
         let (from, to) =
-            (directory.node(&row, FROM, &mut senders)?, directory.node(&row, TO, &mut receivers)?);
+            (directory.node(&row, FROM, &mut spellings)?, directory.node(&row, TO, &mut spellings)?);
         if from.mix().or(to.mix()).is_none() {
             let problem = format!("{} and {} are both users", row.text(FROM)?, row.text(TO)?);
             return Err(row.error(format!(
@@ -139,7 +139,9 @@ fn read_rows(file: &Path, columns: &Columns, layout: &Layout) -> Result<(Capture
         arrived[index] = time;
     }
     let previous = resolve(&ids, &continued, links.len(), fault)?;
-    let (senders, receivers) = (senders.into_vec(), receivers.into_vec());
+    let users = spellings.finish(file, columns.names)?;
+    let senders = users.number(links.iter_mut().filter_map(|link| link.from.user_mut()));
+    let receivers = users.number(links.iter_mut().filter_map(|link| link.to.user_mut()));
     let trace = Trace { mixes: layout.names.clone(), senders, receivers, links, ids, rounds: Vec::new() };
     Ok((Capture { trace, sent, arrived, has_times, previous }, lines))
 }

@@ -45,6 +45,16 @@ fn rows_are_sorted_by_time_and_keep_their_names() {
 }
 
 #[test]
+fn two_spellings_of_a_user_are_joined_or_refused() {
+    let mail = "from,to|Ann <Ann@x>,M0|ann@x,M0|M0,bo|M0,ANN@x";
+    let trace = read(THRESHOLD, mail).unwrap().trace;
+    assert_eq!((trace.senders.join(" "), trace.receivers.join(" ")), ("ann@x".into(), "bo ann@x".into()));
+    let error = |keys: &str, trace| read(&format!("{THRESHOLD}{keys}"), trace).err().unwrap().to_string();
+    assert!(error("|senders.'Ann <Ann@x>'.mixes.M0 = 1", mail).contains("or display name"));
+    assert!(error("", "from,to|ann,M0|bo,M0|M0,Ann|M0,cy").contains("t.csv:4: \"Ann\" differs only"));
+}
+
+#[test]
 fn a_pool_splits_where_it_was_empty() {
     let trace = "from,to|a,M0|b,M0|M0,x|c,M0|M0,y|M0,z|d,M0|e,M0|M0,x";
     for network in [POISSON, POOL] {

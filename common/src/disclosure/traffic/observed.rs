@@ -7,7 +7,7 @@ use super::{Mixer, Traffic, namesakes};
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::rounds::Rounds;
 use crate::experiment::{MAX_MESSAGES, Seconds};
-use crate::input::{Columns, Facts, Field, Names, Reader, Row, TimeFormat, renumber, shown};
+use crate::input::{Columns, Facts, Field, Reader, Row, Spellings, TimeFormat, renumber, shown};
 use crate::{Error, Result};
 
 const FIELDS: [Field; 5] = [
@@ -44,18 +44,21 @@ pub(super) fn read(file: &Path, columns: &Columns, mixer: Mixer) -> Result<Traff
         return Err(Error::file(file, None, "the file needs a column named round or time"));
     }
     let mut times = reader.times(3);
-    let mut names = [Names::default(), Names::default()];
+    let mut spellings = Spellings::default();
     let mut events = Vec::new();
     while let Some(row) = reader.next_row()? {
         let is_send = is_send(&row)?;
         let when = if has_rounds { row.number(2)? } else { times.push(&row).map(|()| 0.0)? };
         let count = if has_counts { count(&row)? } else { 1 };
-        let user = names[usize::from(!is_send)].id(row.text(1)?);
+        let user = spellings.id(row.text(1)?, &row);
         events.push(Event { when, line: row.line() as u32, user, count, is_send });
     }
     let (seconds, format) = times.finish()?;
     events.iter_mut().zip(seconds).for_each(|(event, time)| event.when = time);
-    let [mut senders, mut receivers] = names.map(Names::into_vec);
+    let users = spellings.finish(file, columns.names)?;
+    let [mut senders, mut receivers] = [true, false].map(|is_send| {
+        users.number(events.iter_mut().filter(|event| event.is_send == is_send).map(|event| &mut event.user))
+    });
     let rows = events.len();
     events.retain(|event| event.count > 0);
     events.sort_by(|a, b| a.when.total_cmp(&b.when));

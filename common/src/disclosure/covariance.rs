@@ -52,18 +52,21 @@ fn from_sample(sent: &Sparse, sample: f64) -> Vec<Covariance> {
     let all_meetings = (squared_sizes - inputs.means.iter().map(|[_, square]| square).sum::<f64>()) / 2.0;
     let mut sums = [0.0; 10];
     let mut due = 0.5;
+    let mut own = vec![0.0; sent.rows()];
     for k in 0..sent.columns() {
+        inputs.by_sender.row(k).iter().for_each(|entry| own[entry.column()] = entry.value());
         for (m, meeting) in inputs.add_pairs(k, &mut sums).into_iter().enumerate().skip(k + 1) {
             let chance = if sampled { (sample * meeting / all_meetings).min(1.0) } else { 1.0 };
             due += if meeting > 0.0 { chance } else { 0.0 };
             if due >= 1.0 {
                 due -= 1.0;
                 // The pair stands for (m, k) too.
-                let [plain, squared] = inputs.triples(k, m, meeting).map(|sum| 2.0 * sum / chance);
+                let [plain, squared] = inputs.triples(&own, k, m, meeting).map(|sum| 2.0 * sum / chance);
                 sums[5] += plain;
                 sums[9] += squared;
             }
         }
+        inputs.by_sender.row(k).iter().for_each(|entry| own[entry.column()] = 0.0);
     }
     let term = |(&(name, distinct), sum): (&(&str, usize), f64)| {
         let tuples: f64 = (0..distinct).map(|taken| senders - taken as f64).product();
@@ -122,17 +125,14 @@ impl Inputs<'_> {
         joint.iter().map(|joint| joint[0] * self.each).collect()
     }
 
-    /// Σ|Cov(Xk·Xm, Xn)| and Σ|Cov(Xk·Xm, Xn²)| over the other senders n.
-    fn triples(&self, k: usize, m: usize, meeting: f64) -> [f64; 2] {
+    /// Σ|Cov(Xk·Xm, Xn)| and Σ|Cov(Xk·Xm, Xn²)| over the other senders n. `own` is Xk in each round.
+    fn triples(&self, own: &[f64], k: usize, m: usize, meeting: f64) -> [f64; 2] {
         let mut joint = vec![[0.0; 2]; self.means.len()];
-        let mut theirs = self.by_sender.row(m).iter().peekable();
-        for own in self.by_sender.row(k) {
-            while theirs.next_if(|entry| entry.column() < own.column()).is_some() {}
-            let Some(other) = theirs.next_if(|entry| entry.column() == own.column()) else { continue };
-            for third in self.sent.row(own.column()) {
-                let product = own.value() * other.value() * third.value();
-                joint[third.column()][0] += product;
-                joint[third.column()][1] += product * third.value();
+        for other in self.by_sender.row(m).iter().filter(|other| own[other.column()] > 0.0) {
+            let both = own[other.column()] * other.value();
+            for third in self.sent.row(other.column()) {
+                let (product, sums) = (both * third.value(), &mut joint[third.column()]);
+                *sums = [sums[0] + product, sums[1] + product * third.value()];
             }
         }
         let others = joint.iter().zip(&self.means).enumerate().filter(|&(n, _)| n != k && n != m);

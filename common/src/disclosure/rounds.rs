@@ -64,7 +64,8 @@ impl Rounds {
 
     /// The share of each sender's messages that is real. The adversary is taken to know it.
     pub(super) fn real_shares(&self, rounds: usize) -> Vec<f64> {
-        let (real, all) = (self.sent.column_sums(rounds), self.entered().column_sums(rounds));
+        let Some(padded) = &self.padded else { return vec![1.0; self.senders_seen(rounds)] };
+        let (real, all) = (self.sent.column_sums(rounds), padded.column_sums(rounds));
         real.iter()
             .zip(all)
             .take(self.senders_seen(rounds))

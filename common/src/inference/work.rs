@@ -27,7 +27,7 @@ pub(crate) enum Job {
     Contacts(Seed, u64),
     /// On a [`Problem`]: the exact posterior, if so much work is enough, and each group's samples of contacts.
     Lattice { work: u64, samples: u64, seed: Seed },
-    /// On a [`Problem`], and a position unless it starts afresh.
+    /// On a [`Problem`], a position unless it starts afresh, and then any efforts.
     Chain(Stretch),
     /// On a [`Problem`].
     Paper(paper::Run),
@@ -57,7 +57,8 @@ impl Work {
             }
             Job::Chain(stretch) => {
                 let position = inputs.get(1).map(|blob| decode(blob.bytes())).transpose()?;
-                encode(&stretch.run(&*input::<Problem>(inputs, 0)?, position)?)
+                let efforts = inputs.get(2).map(|blob| decode(blob.bytes())).transpose()?.unwrap_or_default();
+                encode(&stretch.run(&*input::<Problem>(inputs, 0)?, position, &efforts)?)
             }
             Job::Paper(run) => encode(&run.run(&*input::<Problem>(inputs, 0)?)),
         }

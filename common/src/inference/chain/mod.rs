@@ -57,7 +57,6 @@ pub(crate) struct Stretch {
     excursion_steps: [f64; 2],
     /// Where most excursions are to stay, if not anywhere.
     windows: Vec<Range<LinkId>>,
-    efforts: Efforts,
 }
 
 /// Where a chain stands between two stretches.
@@ -82,12 +81,13 @@ impl Stretch {
         self,
         problem: &Problem,
         position: Option<Position>,
+        efforts: &Efforts,
     ) -> Result<Result<Report, Failure>> {
         let restore =
             |position: Position| Result::<_>::Ok((State::restore(problem, &position.state)?, position.rates));
         Ok(with_weigher(
             problem,
-            Job { stretch: self, problem, position: position.map(restore).transpose()? },
+            Job { stretch: self, problem, efforts, position: position.map(restore).transpose()? },
         ))
     }
 
@@ -100,6 +100,7 @@ impl Stretch {
 struct Job<'a> {
     stretch: Stretch,
     problem: &'a Problem,
+    efforts: &'a Efforts,
     position: Option<(State, [f64; 2])>,
 }
 
@@ -107,7 +108,7 @@ impl WithWeigher for Job<'_> {
     type Output = Result<Report, Failure>;
 
     fn run(self, weigher: impl Weigher) -> Self::Output {
-        let Self { stretch, problem, position } = self;
+        let Self { stretch, problem, efforts, position } = self;
         let rng = &mut stretch.seed.rng();
         let (mut halves, rates) = match position {
             Some((state, rates)) => (Halves::whole(problem, weigher, state), rates),
@@ -116,7 +117,7 @@ impl WithWeigher for Job<'_> {
         let (mut sweeper, mut excursions) =
             (Sweeper::new(&problem.layout), Excursions::new(problem, &stretch.windows));
         let mut conversions = Conversions::default();
-        let mut regrowth = Regrowth::new(problem, &stretch.efforts);
+        let mut regrowth = Regrowth::new(problem, efforts);
         let labelled = problem.weights.noncompliance.is_some();
         let mut noncompliance = vec![0.0; if labelled { problem.layout.inside() as usize } else { 0 }];
         let (mut counter, mut draws) = (Counter::new(problem), Vec::new());

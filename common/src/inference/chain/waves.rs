@@ -32,6 +32,7 @@ pub(crate) struct Waves {
     wave: u64,
     /// The current wave, but for its seeds.
     stretch: Stretch,
+    efforts: Efforts,
     forks: u64,
     /// Where each chain stands.
     positions: Vec<Blob>,
@@ -67,14 +68,8 @@ impl Waves {
             patience,
             spent: 0,
             wave: 0,
-            stretch: Stretch {
-                seed,
-                burn_in: sweeps / 3,
-                sweeps,
-                excursion_steps,
-                windows: Vec::new(),
-                efforts: Efforts::default(),
-            },
+            stretch: Stretch { seed, burn_in: sweeps / 3, sweeps, excursion_steps, windows: Vec::new() },
+            efforts: Efforts::default(),
             forks: 1,
             positions: Vec::new(),
             current: Series::default(),
@@ -94,9 +89,11 @@ impl Waves {
         self.spent += self.stretch.burn_in + self.stretch.sweeps * self.forks;
         self.current = Series { chains: Vec::new(), stride: self.stretch.stride() };
         let positions = std::mem::take(&mut self.positions);
+        let efforts = (!self.efforts.is_empty()).then(|| Blob::of(&self.efforts)).transpose()?;
         let tasks = (0..self.chains * self.forks as usize).map(|index| {
             let seed = self.seed.child("wave", self.wave).child("chain", index as u64);
-            let inputs = std::iter::once(blob).chain(positions.get(index % self.chains)).cloned();
+            let inputs =
+                std::iter::once(blob).chain(positions.get(index % self.chains)).chain(&efforts).cloned();
             Job::Chain(Stretch { seed, ..self.stretch.clone() }).task(inputs.collect())
         });
         tasks.collect()
@@ -127,9 +124,9 @@ impl Waves {
         let agree = self.judge(problem, tally);
         let excess = self.errors.0.excess(self.precision);
         self.converged = agree && excess <= 1.0;
-        let regrowth = Regrowth::new(problem, &self.stretch.efforts).map(|regrowth| regrowth.cost());
+        let regrowth = Regrowth::new(problem, &self.efforts).map(|regrowth| regrowth.cost());
         if regrowth.is_some() {
-            self.stretch.efforts.raise(problem, &self.errors.0, self.errors.1);
+            self.efforts.raise(problem, &self.errors.0, self.errors.1);
         }
         // A step of an excursion costs about four of a sweep, and one of regrowth a quarter.
         let excursions = self.stretch.excursion_steps.iter().sum::<f64>() as u64;
@@ -170,12 +167,12 @@ impl Waves {
         let windows =
             if rigidity(problem) == [false; 2] { Vec::new() } else { self.errors.0.windows.clone() };
         // Windows and efforts make the errors fall faster than the forecast says.
-        let growth = if windows.is_empty() && self.stretch.efforts.is_empty() { 7.0 } else { 1.5 };
+        let growth = if windows.is_empty() && self.efforts.is_empty() { 7.0 } else { 1.5 };
         let wanted = (needed.clamp(0.25 * counted, growth * counted) as u64).clamp(8, left);
         self.forks = (wanted / (TASK_STEPS / cost).max(self.judged.1)).clamp(1, MAX_FORKS);
         let sweeps = wanted / self.forks;
         let burn_in = if windows == self.stretch.windows { 0 } else { sweeps / 16 + 8 };
-        self.stretch = Stretch { burn_in, sweeps, windows, ..self.stretch.clone() };
+        self.stretch = Stretch { burn_in, sweeps, windows, ..self.stretch };
         true
     }
 
@@ -189,13 +186,8 @@ impl Waves {
         let sweeps = (3 * self.judged.1).min(left * 7 / 8);
         let most = 0.5 * steps(problem) as f64;
         let excursion_steps = self.stretch.excursion_steps.map(|now| (2.0 * now).min(now.max(most)));
-        self.stretch = Stretch {
-            burn_in: sweeps / 8,
-            sweeps,
-            excursion_steps,
-            windows: Vec::new(),
-            ..self.stretch.clone()
-        };
+        self.stretch =
+            Stretch { burn_in: sweeps / 8, sweeps, excursion_steps, windows: Vec::new(), ..self.stretch };
         (self.forks, self.errors.1, self.milestone.1, *tally) = (1, 0, 0, Tally::default());
         true
     }

@@ -6,7 +6,7 @@ use mixtrace_common::experiment::Method;
 use mixtrace_common::inference::{Algorithm, Estimate, Posterior};
 use mixtrace_common::simulate::Observation;
 
-use crate::support::{Exact, small_case};
+use crate::support::{Exact, enumerate, experiment, matchings, observe, small_case};
 use crate::{agrees, links, paired, posterior, sampler};
 
 /// The first quantity on which `found` is wrong.
@@ -68,6 +68,36 @@ fn the_sampler_agrees_with_brute_force() {
         assert_eq!(disagreement(&case.observation, &found, &case.exact), None, "{}", case.text);
         assert!(found.converged(), "{}", case.text);
     }
+}
+
+/// Two of the senders write only to their contacts, so that their paths are never loose.
+#[test]
+fn the_sampler_agrees_with_brute_force_on_sharp_loops() {
+    let mixes =
+        ["'poisson', mean_delay = 1.5", "'pool', threshold = 2, leave = 0.6", "'threshold', threshold = 3"];
+    let (mut cases, mut caught) = (0, 0);
+    for seed in 0..90 {
+        let text = format!(
+            "kind = 'infer'\nseed = {seed}\n\
+             network = {{ layers = [2, 2], corrupt = {}, mix = {{ kind = {} }} }}\n\
+             traffic = {{ duration = 11, rate = 0.22, senders = 5, cover.loop = 3 }}\n\
+             senders = {{ S0.profile = {{ S1 = 1, S2 = 9 }}, S1.profile.S0 = 1 }}",
+            ["[]", "['M1']"][seed as usize % 2],
+            mixes[seed as usize % 3]
+        );
+        let mut observation = observe(&experiment(&text)).unwrap();
+        if !(8.0..=20_000.0).contains(&matchings(&observation.trace)) {
+            continue;
+        }
+        let found = posterior(&observation, &sampler(Method::Sampler, 0.005), seed);
+        let exact = enumerate(&observation.trace, &observation.model).unwrap();
+        assert_eq!(disagreement(&observation, &found, &exact), None, "{text}");
+        observation.model.profiles.iter_mut().for_each(|profile| profile.floor *= 3.0);
+        let wrong = enumerate(&observation.trace, &observation.model).unwrap();
+        (cases, caught) =
+            (cases + 1, caught + u32::from(disagreement(&observation, &found, &wrong).is_some()));
+    }
+    assert!(cases >= 40 && caught >= 10, "{caught} of {cases}");
 }
 
 #[test]

@@ -125,6 +125,13 @@ impl Layout {
         self.round[self.slot[arrival as usize] as usize]
     }
 
+    /// By link, its position in `departures`. An input and staying inside have `missing`.
+    pub(crate) fn positions(&self, missing: u32) -> Vec<u32> {
+        let mut positions = vec![missing; self.inside() as usize + 1];
+        (0..).zip(&self.departures).for_each(|(at, departure)| positions[departure.link as usize] = at);
+        positions
+    }
+
     /// The links from one mix to another, in order of time.
     pub(crate) fn relays(&self) -> impl DoubleEndedIterator<Item = LinkId> {
         self.departures.iter().map(|departure| departure.link).filter(|&link| self.mix[link as usize] != NONE)

@@ -26,7 +26,7 @@ pub(crate) struct Errors {
 impl Errors {
     pub(crate) fn of(problem: &Problem, tally: &Tally, precision: f64) -> Self {
         let (mut errors, mut messages) = (Self::default(), 0.0);
-        let (mut row, mut missed, links) = (Vec::new(), Vec::new(), problem.layout.inside());
+        let (mut row, mut spans, links) = (Vec::new(), Vec::new(), problem.layout.inside());
         for class in (0..problem.inputs.len()).filter(|&class| problem.scope.analysed[class as usize]) {
             row.clear();
             row.extend(tally.row(problem, class));
@@ -43,13 +43,13 @@ impl Errors {
                 let (from, to) = (problem.inputs.members(class)[0], problem.outputs.members(last.0)[0]);
                 errors.missed.push((class, largest));
                 let margin = to.saturating_sub(from) / 3;
-                missed.push((largest, from.saturating_sub(margin)..links.min(to.max(from) + margin + 1)));
+                spans.push((largest, from.saturating_sub(margin)..links.min(to.max(from) + margin + 1)));
             }
         }
         // Half the sum of absolute errors, each of which is sqrt(2 / pi) standard errors on average.
         errors.total_variation *= 0.398_942_28 / f64::max(messages, 1.0);
         errors.windows = united(
-            missed.into_iter().filter(|miss| 2.0 * miss.0 > errors.largest).map(|miss| miss.1).collect(),
+            spans.into_iter().filter(|span| 2.0 * span.0 > errors.largest).map(|span| span.1).collect(),
         );
         let covered: usize = errors.windows.iter().map(ExactSizeIterator::len).sum();
         if errors.windows.len() > MAX_WINDOWS || 3 * covered > 2 * links as usize {

@@ -51,8 +51,7 @@ impl<'a> Loose<'a> {
     pub(crate) fn new(problem: &'a Problem) -> Self {
         let layout = &problem.layout;
         let never = layout.departures.len() as u32;
-        let mut positions = vec![never; layout.inside() as usize + 1];
-        (0..).zip(&layout.departures).for_each(|(at, departure)| positions[departure.link as usize] = at);
+        let positions = layout.positions(never);
         let entries: Vec<_> = layout.joins.iter().map(|&link| positions[link as usize]).collect();
         let forks = layout.departures.iter().map(|departure| Fork {
             next: positions[departure.next as usize],
@@ -96,11 +95,9 @@ impl<'a> Loose<'a> {
 
     /// Makes the path of `input` loose, or takes it out of the loose links.
     pub(crate) fn set(&mut self, state: &State, input: LinkId, loose: bool) {
-        let mut link = input;
-        self.links[link as usize] = loose;
-        while self.layout.mix[link as usize] != NONE {
-            let mut at = self.entries[link as usize] as usize;
-            link = state.after[link as usize];
+        self.links[input as usize] = loose;
+        for (arrival, link) in state.hops(self.layout, input) {
+            let mut at = self.entries[arrival as usize] as usize;
             if let Some(own) = self.links.get_mut(link as usize) {
                 *own = loose;
             }

@@ -124,6 +124,9 @@ impl Waves {
         let agree = self.judge(problem, tally);
         let excess = self.errors.0.excess(self.precision);
         self.converged = agree && excess <= 1.0;
+        if self.converged {
+            return false;
+        }
         let regrowth = Regrowth::new(problem, &self.efforts).map(|regrowth| regrowth.cost());
         if regrowth.is_some() {
             self.efforts.raise(problem, &self.errors.0, self.errors.1);
@@ -131,11 +134,7 @@ impl Waves {
         // A step of an excursion costs about four of a sweep, and one of regrowth a quarter.
         let excursions = self.stretch.excursion_steps.iter().sum::<f64>() as u64;
         let cost = steps(problem) + 4 * excursions + regrowth.unwrap_or(0) / 4;
-        match agree {
-            _ if self.converged => false,
-            true => self.lengthen(problem, excess, cost),
-            false => self.start_over(problem, tally, cost),
-        }
+        if agree { self.lengthen(problem, excess, cost) } else { self.start_over(problem, tally, cost) }
     }
 
     /// Whether the chains agree.

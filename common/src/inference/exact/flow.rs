@@ -46,8 +46,7 @@ impl Flow {
     /// leaves its first mix).
     pub(crate) fn onward(problem: &Problem) -> (Self, Vec<u32>) {
         let layout = &problem.layout;
-        let mut position = vec![NONE; layout.inside() as usize + 1];
-        (0..).zip(&layout.departures).for_each(|(node, departure)| position[departure.link as usize] = node);
+        let position = layout.positions(NONE);
         let first = |arrival: LinkId| position[layout.joins[arrival as usize] as usize];
         let nodes = (0..).zip(&layout.departures).map(|(node, departure)| {
             let link = departure.link;

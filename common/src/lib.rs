@@ -37,6 +37,7 @@ pub mod experiment;
 pub mod inference;
 pub mod input;
 pub mod model;
+mod numbering;
 mod seed;
 pub mod simulate;
 pub mod statistics;

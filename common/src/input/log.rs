@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Columns, Field, Reader, Spellings, TimeFormat};
+use crate::numbering::renumber_names;
 use crate::{Error, Result};
 
 const FIELDS: [Field; 3] = [
@@ -161,22 +162,9 @@ impl Log {
 
     /// Numbers the names by their first message, and drops those that have none.
     pub(crate) fn renumber(&mut self) {
-        renumber(&mut self.senders, self.messages.iter_mut().map(|message| &mut message.sender));
-        renumber(&mut self.receivers, self.messages.iter_mut().map(|message| &mut message.receiver));
+        renumber_names(&mut self.senders, self.messages.iter_mut().map(|message| &mut message.sender));
+        renumber_names(&mut self.receivers, self.messages.iter_mut().map(|message| &mut message.receiver));
     }
-}
-
-/// Numbers `names` in the order of their `uses`, and drops those that have none.
-pub(crate) fn renumber<'a>(names: &mut Vec<String>, uses: impl Iterator<Item = &'a mut u32>) {
-    let mut new_ids = vec![None; names.len()];
-    let mut kept = Vec::new();
-    for id in uses {
-        *id = *new_ids[*id as usize].get_or_insert_with(|| {
-            kept.push(std::mem::take(&mut names[*id as usize]));
-            kept.len() as u32 - 1
-        });
-    }
-    *names = kept;
 }
 
 /// The receivers in a cell: one, unless it is a list of mail addresses.

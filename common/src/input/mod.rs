@@ -16,7 +16,6 @@ mod users;
 
 pub(crate) use self::advice::shown;
 pub use self::columns::{Column, Columns, Field};
-pub(crate) use self::log::renumber;
 pub use self::log::{Facts, Log, Message};
 pub use self::reader::{Reader, Row};
 pub use self::times::{TimeFormat, Times};

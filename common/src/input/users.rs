@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::Names;
 use super::{Row, shown};
+use crate::numbering::renumber;
 use crate::{Error, Result};
 
 /// Whether names that differ only in letter case are one user.
@@ -84,15 +85,11 @@ impl Spellings {
 impl Users {
     /// Numbers the users from 0 in the order of `uses`, which hold spellings, and gives their names.
     pub(crate) fn number<'a>(&self, uses: impl Iterator<Item = &'a mut u32>) -> Vec<String> {
-        let (mut numbers, mut names) = (vec![None; self.names.len()], Vec::new());
-        for id in uses {
-            let user = self.users[*id as usize] as usize;
-            *id = *numbers[user].get_or_insert_with(|| {
-                names.push(self.names[user].clone());
-                names.len() as u32 - 1
-            });
-        }
-        names
+        let users = uses.map(|id| {
+            *id = self.users[*id as usize];
+            id
+        });
+        renumber(users, self.names.len()).into_iter().map(|user| self.names[user as usize].clone()).collect()
     }
 }
 

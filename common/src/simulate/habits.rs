@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::population::Population;
 use crate::experiment::Ignored;
 use crate::model::{Habits, Layout, Model, Profile, Routes, Topology, within};
-use crate::trace::renumber;
+use crate::numbering::renumber;
 use crate::{Error, Result};
 
 /// The true habits of the senders who appear in an observation.

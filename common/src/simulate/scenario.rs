@@ -12,7 +12,8 @@ use super::{Message, Observation, Purpose, TrafficFacts, Truth, mixing};
 use crate::experiment::{Experiment, Ignored, Kind, MAX_MESSAGES, Mix};
 use crate::input::Log;
 use crate::model::Layout;
-use crate::trace::{self, Capture, NO_LINK, renumber};
+use crate::numbering::renumber;
+use crate::trace::{self, Capture, NO_LINK};
 use crate::{Error, Result, Seed};
 
 /// The messages to simulate, over all draws, in search of a trace that delivers one.

@@ -69,19 +69,3 @@ impl Capture {
         Ok(())
     }
 }
-
-/// Numbers `items`, which are below `bound`, in order of first appearance. Gives the old number of each.
-pub(crate) fn renumber<'a>(items: impl Iterator<Item = &'a mut u32>, bound: usize) -> Vec<u32> {
-    // New numbers are stored plus one, so that a large table stays untouched zero pages.
-    let mut numbers = vec![0u32; bound];
-    let mut old = Vec::new();
-    for item in items {
-        let number = &mut numbers[*item as usize];
-        if *number == 0 {
-            old.push(*item);
-            *number = old.len() as u32;
-        }
-        *item = *number - 1;
-    }
-    old
-}

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::{Capture, Fault, Link, LinkId, NO_LINK, Node, Trace, renumber};
+use super::{Capture, Fault, Link, LinkId, NO_LINK, Node, Trace};
 use crate::experiment::unknown_mix;
 use crate::input::{Columns, Field, Reader, Row, Spellings};
 use crate::model::Layout;
+use crate::numbering::renumber;
 use crate::table::{Cell, Tables};
 use crate::{Error, Result};
 

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::capture::{Capture, Fault, NO_LINK, renumber};
+pub(crate) use self::capture::{Capture, Fault, NO_LINK};
 pub(crate) use self::file::{read, write};
 
 /// A position in [`Trace::links`].

@@ -7,7 +7,8 @@ use super::{Mixer, Traffic, namesakes};
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::rounds::Rounds;
 use crate::experiment::{MAX_MESSAGES, Seconds};
-use crate::input::{Columns, Facts, Field, Reader, Row, Spellings, TimeFormat, renumber, shown};
+use crate::input::{Columns, Facts, Field, Reader, Row, Spellings, TimeFormat, shown};
+use crate::numbering::renumber_names;
 use crate::{Error, Result};
 
 const FIELDS: [Field; 5] = [
@@ -84,7 +85,7 @@ pub(super) fn read(file: &Path, columns: &Columns, mixer: Mixer) -> Result<Traff
         events.sort_by(|a, b| a.when.total_cmp(&b.when));
     }
     for (names, is_send) in [(&mut senders, true), (&mut receivers, false)] {
-        renumber(
+        renumber_names(
             names,
             events.iter_mut().filter(|event| event.is_send == is_send).map(|event| &mut event.user),
         );

@@ -9,7 +9,8 @@ use super::{Mixer, Traffic};
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::truth::Truth;
 use crate::experiment::{Experiment, MAX_MESSAGES, OutputModel};
-use crate::input::{Message, renumber};
+use crate::input::Message;
+use crate::numbering::renumber_names;
 use crate::{Error, Result, Seed};
 
 const MOST_USERS: u32 = 5_000_000;
@@ -89,7 +90,7 @@ impl Synthetic {
         let batches = mixer.batch(&mut messages)?;
         let names = |letter, count| (0..count).map(|index| format!("{letter}{index}")).collect::<Vec<_>>();
         let (mut senders, receivers) = (names('S', self.senders), names('R', self.receivers));
-        renumber(&mut senders, messages.iter_mut().map(|message| &mut message.sender));
+        renumber_names(&mut senders, messages.iter_mut().map(|message| &mut message.sender));
 
         let mut rng = seed.child("receivers", 0).rng();
         let draw_contacts =

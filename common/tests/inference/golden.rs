@@ -11,14 +11,10 @@ const LOOPS: &str = "kind = 'infer'
     traffic = { messages = 30, senders = 40, cover.loop = 3 }
     sampler = { method = 'sampler', precision = 0.02 }";
 
-#[test]
-fn answers_are_those_of_this_version_of_the_numerics() {
+/// The hash of all answers to the tasks of `experiments`.
+fn hash_of_answers(experiments: impl IntoIterator<Item = String>) -> String {
     let mut hasher = blake3::Hasher::new();
-    let random = (0..60).map(|seed| {
-        let method = ["'auto'", "'sampler', precision = 0.05", "'paper', iterations = 20"][seed as usize % 3];
-        format!("sampler = {{ method = {method} }}\n{}", random_experiment(seed))
-    });
-    for text in random.chain([LOOPS.to_owned()]) {
+    for text in experiments {
         let mut analysis = plan(&experiment(&text)).unwrap();
         while let Some(wave) = Some(analysis.next_wave().unwrap()).filter(|wave| !wave.is_empty()) {
             for (index, task) in wave.iter().enumerate() {
@@ -28,6 +24,44 @@ fn answers_are_those_of_this_version_of_the_numerics() {
             }
         }
     }
-    // If a change to the product moves this hash, raise NUMERICS with it.
-    assert_eq!((NUMERICS, &hasher.finalize().to_hex()[..16]), (1, "730bb3cb048b048b"));
+    hasher.finalize().to_hex()[..16].to_owned()
+}
+
+// If a change to the product moves one of these hashes, raise NUMERICS with it.
+
+#[test]
+fn answers_of_inference_are_pinned() {
+    let random = (0..60).map(|seed| {
+        let method = ["'auto'", "'sampler', precision = 0.05", "'paper', iterations = 20"][seed as usize % 3];
+        format!("sampler = {{ method = {method} }}\n{}", random_experiment(seed))
+    });
+    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (1, "730bb3cb048b048b"));
+}
+
+#[test]
+fn answers_of_calibration_are_pinned() {
+    let networks = [
+        "network = { mixes = 3, mix = { kind = 'threshold', threshold = 3 } }
+         traffic = { messages = 12 }",
+        "network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 1 } }
+         traffic = { messages = 8, senders = 4, contacts = 2, cover = { loop = 1, drop = 1 } }",
+        "network = { mixes = 3, mix = { kind = 'pool', threshold = 3, leave = 0.7 } }
+         traffic = { messages = 12, senders = 5 }
+         sampler = { method = 'sampler', precision = 0.1 }",
+    ];
+    let experiments =
+        networks.map(|rest| format!("kind = 'calibrate'\ncalibration.observations = 10\n{rest}"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (1, "abd903f90e3a6bda"));
+}
+
+#[test]
+fn answers_of_disclosure_are_pinned() {
+    let mixes = [
+        "network.mix = { kind = 'threshold', threshold = 10 }",
+        "network.mix = { kind = 'timed', period = 8 }\ndisclosure = { repeats = 2, skew = 1 }",
+        "network.mix = { kind = 'pool', threshold = 10, leave = 0.6 }\ndisclosure.dummies.per_round = 0.3",
+    ];
+    let traffic = "traffic = { messages = 3000, senders = 20, contacts = 4 }";
+    let experiments = mixes.map(|mix| format!("kind = 'disclose'\n{traffic}\n{mix}"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (1, "0e639ed29d314033"));
 }

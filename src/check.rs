@@ -1,7 +1,7 @@
 //! `check`: everything that can be known of an experiment short of running it.
 
-use mixtrace_common::analysis;
 use mixtrace_common::experiment::Study;
+use mixtrace_common::kinds;
 
 use crate::failure::Failure;
 use crate::outcome::say;
@@ -13,7 +13,7 @@ const MOST_LISTED: usize = 100;
 pub(crate) fn first_waves(study: &Study) -> Result<Vec<usize>, Failure> {
     study.digests()?;
     let tasks = study.points.iter().enumerate().map(|(index, point)| {
-        let wave = analysis::plan(&point.experiment).and_then(|mut analysis| analysis.next_wave());
+        let wave = kinds::plan(&point.experiment).and_then(|mut analysis| analysis.next_wave());
         Ok(wave.map_err(|error| study.explain(index, error))?.len())
     });
     tasks.collect()

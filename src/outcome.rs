@@ -27,6 +27,6 @@ pub(crate) fn announce(summary: &Summary, folder: &Path) -> ExitCode {
     ));
     match summary.status {
         Status::Done | Status::Partial => ExitCode::SUCCESS,
-        Status::NotConverged | Status::CalibrationFailed => ExitCode::from(3),
+        Status::Inconclusive | Status::NotConverged | Status::CalibrationFailed => ExitCode::from(3),
     }
 }

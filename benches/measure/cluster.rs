@@ -4,9 +4,10 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
 
-use mixtrace_common::analysis::{Analysis, Findings};
+use mixtrace_common::analysis::Analysis;
+use mixtrace_common::kinds::{AnyAnalysis, Findings};
 use mixtrace_common::table::Tables;
-use mixtrace_common::task::{Task, Work};
+use mixtrace_common::task::{Echo, Task};
 use mixtrace_coordinator::{Coordinator, CredentialFiles, Folder, Listen, Settings, Sweep};
 
 use crate::harness::{Bench, Case, Result, Usage};
@@ -134,19 +135,21 @@ impl Sweep for Echoes {
         1
     }
 
-    fn plan(&self, _: usize) -> mixtrace_common::Result<Box<dyn Analysis>> {
+    fn plan(&self, _: usize) -> mixtrace_common::Result<Box<AnyAnalysis>> {
         Ok(Box::new(self.clone()))
     }
 
-    fn record(&self, _: usize, _: Box<dyn Analysis>) -> mixtrace_common::Result<()> {
+    fn record(&self, _: usize, _: Box<AnyAnalysis>) -> mixtrace_common::Result<()> {
         Ok(())
     }
 }
 
 impl Analysis for Echoes {
+    type Findings = Findings;
+
     fn next_wave(&mut self) -> mixtrace_common::Result<Vec<Task>> {
         let numbers = 0..std::mem::take(&mut self.tasks);
-        numbers.map(|number| Task::new(&Work::Echo(number.to_le_bytes().to_vec()), Vec::new())).collect()
+        numbers.map(|number| Task::new(&Echo(number.to_le_bytes().to_vec()), Vec::new())).collect()
     }
 
     fn absorb(&mut self, index: usize, answer: &[u8]) -> mixtrace_common::Result<()> {

@@ -30,13 +30,15 @@
 //! ```
 
 pub mod analysis;
-pub mod calibration;
 pub mod disclosure;
 mod error;
 pub mod experiment;
+pub mod finding;
 pub mod inference;
 pub mod input;
-pub mod model;
+pub mod kinds;
+pub mod measure;
+pub mod network;
 mod numbering;
 mod seed;
 pub mod simulate;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, calibration, disclosure, inference};
+use crate::{Error, Result};
 
 /// A BLAKE3 hash of content.
 pub type Digest = [u8; 32];
@@ -55,17 +55,25 @@ impl Blob {
     }
 }
 
-/// What a task does, by kind of experiment.
+/// What the tasks of one kind of experiment do.
+pub trait Work: Serialize + DeserializeOwned {
+    /// The first byte of each such task. The registry does not compile if two kinds share one.
+    const TAG: u8;
+
+    /// The answer, computed on this thread.
+    fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>>;
+}
+
+/// Answers with these bytes. It measures and tests the cluster alone.
 #[derive(Serialize, Deserialize)]
-pub enum Work {
-    /// Answers with these bytes. It measures and tests the cluster alone.
-    Echo(Vec<u8>),
-    /// Part of an inference.
-    Infer(inference::Work),
-    /// Part of a calibration.
-    Calibrate(calibration::Work),
-    /// Part of a disclosure attack.
-    Disclose(disclosure::Work),
+pub struct Echo(pub Vec<u8>);
+
+impl Work for Echo {
+    const TAG: u8 = 0;
+
+    fn compute(self, _: &[Blob]) -> Result<Vec<u8>> {
+        Ok(self.0)
+    }
 }
 
 /// A unit of work. Its answer depends on nothing else.
@@ -79,8 +87,8 @@ pub struct Task {
 
 impl Task {
     /// A task that does `work` on `inputs`.
-    pub fn new(work: &Work, inputs: Vec<Blob>) -> Result<Self> {
-        Ok(Self { work: encode(work)?, inputs })
+    pub fn new<W: Work>(work: &W, inputs: Vec<Blob>) -> Result<Self> {
+        Ok(Self { work: encode(&(W::TAG, work))?, inputs })
     }
 
     /// The hash of everything that the answer depends on.
@@ -94,14 +102,9 @@ impl Task {
         hasher.finalize().into()
     }
 
-    /// Computes the answer, on this thread.
-    pub fn compute(&self) -> Result<Vec<u8>> {
-        match decode(&self.work)? {
-            Work::Echo(bytes) => Ok(bytes),
-            Work::Infer(work) => work.compute(&self.inputs),
-            Work::Calibrate(work) => work.compute(&self.inputs),
-            Work::Disclose(work) => work.compute(&self.inputs),
-        }
+    /// The answer to a task whose work is a `W`.
+    pub(crate) fn compute<W: Work>(&self) -> Result<Vec<u8>> {
+        decode::<(u8, W)>(&self.work)?.1.compute(&self.inputs)
     }
 }
 

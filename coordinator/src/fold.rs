@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use mixtrace_common as common;
-use mixtrace_common::analysis::Analysis;
+use mixtrace_common::kinds::AnyAnalysis;
 use mixtrace_common::task::Task;
 use mixtrace_proto::MAX_CONTENT_BYTES;
 
@@ -38,17 +38,17 @@ pub trait Sweep: Send + Sync {
     }
 
     /// Plans a point. Several may be planned at once.
-    fn plan(&self, point: usize) -> common::Result<Box<dyn Analysis>>;
+    fn plan(&self, point: usize) -> common::Result<Box<AnyAnalysis>>;
 
     /// Takes a point whose answers are folded in. Points come in order, one at a time.
-    fn record(&self, point: usize, analysis: Box<dyn Analysis>) -> common::Result<()>;
+    fn record(&self, point: usize, analysis: Box<AnyAnalysis>) -> common::Result<()>;
 }
 
 /// Finished points that wait for earlier ones.
 #[derive(Default)]
 pub(crate) struct Finished {
     next: usize,
-    analyses: BTreeMap<usize, Box<dyn Analysis>>,
+    analyses: BTreeMap<usize, Box<AnyAnalysis>>,
 }
 
 /// Does all of one point on this thread, and ends the run if that fails.
@@ -73,7 +73,7 @@ pub(crate) fn drive(hub: &Hub, point: usize, finished: &Mutex<Finished>) {
     }
 }
 
-fn compute(hub: &Hub, point: usize) -> Result<Box<dyn Analysis>> {
+fn compute(hub: &Hub, point: usize) -> Result<Box<AnyAnalysis>> {
     let explain = |error| hub.sweep.explain(point, error);
     let mut analysis = hub.sweep.plan(point).map_err(explain)?;
     let mut planned = 0;
@@ -93,7 +93,7 @@ fn compute(hub: &Hub, point: usize) -> Result<Box<dyn Analysis>> {
     }
 }
 
-fn fold_wave(hub: &Hub, wave: &Arc<Wave>, analysis: &mut dyn Analysis) -> Result<()> {
+fn fold_wave(hub: &Hub, wave: &Arc<Wave>, analysis: &mut AnyAnalysis) -> Result<()> {
     let missing: Vec<_> =
         (0..wave.keys.len()).filter(|&index| !hub.journal.contains(&wave.keys[index])).collect();
     hub.count(|progress| {

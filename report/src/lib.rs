@@ -18,5 +18,6 @@ mod wording;
 
 pub use export::Export;
 pub use folder::RunFolder;
+pub use mixtrace_common::finding::Status;
 pub use results::Results;
-pub use summary::{Outcome, Status, Summary};
+pub use summary::{Outcome, Summary};

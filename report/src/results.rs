@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mixtrace_common::analysis::{Analysis, Findings};
 use mixtrace_common::experiment::Study;
+use mixtrace_common::kinds::AnyAnalysis;
 use mixtrace_common::table::{Cell, Tables};
 use mixtrace_common::{Error, Result};
 use serde_json::Value;
 
+use crate::Status;
 use crate::cell::push_text;
 use crate::folder::RunFolder;
 use crate::page::MOST_POINTS;
-use crate::summary::{Outcome, Status, Summary};
-use crate::sweep::measures;
+use crate::summary::{Outcome, Summary};
 use crate::table::Table;
 
 /// Results on their way to a run's folder. Nothing there changes before [`Results::commit`].
@@ -47,7 +47,7 @@ impl Results {
     }
 
     /// Finishes the analysis of the study's `point`. Points come in ascending order.
-    pub fn add(&mut self, point: usize, analysis: Box<dyn Analysis>) -> Result<()> {
+    pub fn add(&mut self, point: usize, analysis: Box<AnyAnalysis>) -> Result<()> {
         if let Some((file, _)) = self.inputs.iter().find(|(file, then)| stamp(file) != *then) {
             return Err(Error::file(
                 file,
@@ -70,18 +70,15 @@ impl Results {
         let mut findings = analysis.finish(&mut rows)?;
         if let Some(findings) = findings.as_ref().filter(|_| !values.is_empty()) {
             rows.begin("sweep.csv", &["measure", "value"])?;
-            for (measure, value) in measures(findings) {
-                rows.row(&[Cell::Text(measure), Cell::Number(value)])?;
+            for (measure, value) in findings.known_measures() {
+                rows.row(&[Cell::Text(measure.label()), Cell::Number(value)])?;
             }
         }
         // What only the report draws would make up most of a large sweep's memory and summary.
-        if let Some(Findings::Infer(undrawn)) =
-            findings.as_mut().filter(|_| self.summary.points.len() >= MOST_POINTS)
-        {
-            (undrawn.exposed, undrawn.heat_map, undrawn.network) = Default::default();
-            undrawn.convergence.iter_mut().for_each(|evidence| evidence.traces = Vec::new());
+        if self.summary.points.len() >= MOST_POINTS {
+            findings.iter_mut().for_each(|findings| findings.shed_figures());
         }
-        let status = findings.as_ref().map_or(Status::Partial, Status::of);
+        let status = findings.as_ref().map_or(Status::Partial, |findings| findings.status());
         self.tables.iter_mut().for_each(|table| table.end_point(status));
         self.summary.points.extend(findings.map(|findings| Outcome { values, status, findings }));
         Ok(())

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use mixtrace_common::analysis::Findings;
 use mixtrace_common::experiment::{Digests, Study};
+use mixtrace_common::finding::Status;
+use mixtrace_common::kinds::Findings;
 use mixtrace_common::{Error, NUMERICS, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -56,40 +57,6 @@ pub struct Outcome {
     pub status: Status,
     /// The findings.
     pub findings: Findings,
-}
-
-/// How far results can be trusted, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    /// Finished and sound.
-    Done,
-    /// The probabilities did not match the truth.
-    CalibrationFailed,
-    /// The chains still disagreed at the end of their budget.
-    NotConverged,
-    /// The run stopped before its end.
-    Partial,
-}
-
-impl Status {
-    pub(crate) fn of(findings: &Findings) -> Self {
-        match findings {
-            _ if findings.is_sound() => Self::Done,
-            Findings::Calibrate(_) => Self::CalibrationFailed,
-            _ => Self::NotConverged,
-        }
-    }
-
-    /// The spelling in tables and in the summary.
-    pub(crate) fn code(self) -> &'static str {
-        match self {
-            Self::Done => "done",
-            Self::CalibrationFailed => "calibration_failed",
-            Self::NotConverged => "not_converged",
-            Self::Partial => "partial",
-        }
-    }
 }
 
 impl Summary {

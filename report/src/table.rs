@@ -5,9 +5,9 @@ use std::io::{BufRead, BufReader};
 use mixtrace_common::Result;
 use mixtrace_common::table::Cell;
 
+use crate::Status;
 use crate::cell::Speller;
 use crate::draft::{Draft, failure};
-use crate::summary::Status;
 
 const BUFFER: usize = 1 << 16;
 

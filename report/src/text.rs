@@ -2,37 +2,16 @@
 
 use std::fmt;
 
-use mixtrace_common::analysis::Findings;
+use mixtrace_common::kinds::Findings;
+use mixtrace_common::measure::Measure;
 
-use crate::summary::{Outcome, Status, Summary};
+use crate::Status;
+use crate::summary::{Outcome, Summary};
 use crate::sweep::{Comparison, Group, LATENCY, Spread, plain};
 use crate::wording::{grouped, number, optional, shortened};
 
 /// The most rows of a sweep that the terminal shows.
 const MOST_ROWS: usize = 40;
-
-impl Status {
-    /// What a figure or a row with this status is marked with.
-    pub(crate) fn stamp(self) -> Option<&'static str> {
-        match self {
-            Self::Done => None,
-            Self::CalibrationFailed => Some("CALIBRATION FAILED"),
-            Self::NotConverged => Some("NOT CONVERGED"),
-            Self::Partial => Some("PARTIAL"),
-        }
-    }
-}
-
-impl Outcome {
-    /// The findings in words. The first paragraph is the main one.
-    pub(crate) fn text(&self) -> String {
-        match &self.findings {
-            Findings::Infer(findings) => findings.to_string(),
-            Findings::Calibrate(findings) => findings.to_string(),
-            Findings::Disclose(findings) => findings.to_string(),
-        }
-    }
-}
 
 impl Summary {
     /// What a reader must know before trusting any number.
@@ -64,8 +43,9 @@ impl Summary {
     /// How far the main measure ranges over a sweep.
     pub(crate) fn range(&self, comparison: &Comparison<'_>) -> String {
         let count = grouped(self.points.len() as u64);
-        let measure = comparison.measures.first().copied().unwrap_or_default();
-        let means = comparison.groups.iter().filter_map(|group| Some((group.spread(measure)?.mean, group)));
+        let main = comparison.measures.first().copied();
+        let measure = main.map_or("", Measure::label);
+        let means = comparison.groups.iter().filter_map(|group| Some((group.spread(main?)?.mean, group)));
         let mut means: Vec<_> = means.collect();
         means.sort_by(|a, b| a.0.total_cmp(&b.0));
         let at = |&(mean, group): &(f64, &Group<'_>)| {
@@ -94,11 +74,11 @@ impl Summary {
     pub(crate) fn grid(
         &self,
         comparison: &Comparison<'_>,
-        measures: &[&str],
+        measures: &[Measure],
         most: usize,
     ) -> Vec<Vec<String>> {
         let mut headings: Vec<_> = comparison.keys.iter().map(|&key| self.swept[key].clone()).collect();
-        headings.extend(measures.iter().map(|measure| format!("#{measure}")));
+        headings.extend(measures.iter().map(|measure| format!("#{}", measure.label())));
         let has_range = comparison.has_seeds() && !measures.is_empty();
         if has_range {
             headings.insert(comparison.keys.len() + 1, "#range over seeds".to_owned());
@@ -108,7 +88,7 @@ impl Summary {
             let mut row: Vec<_> =
                 comparison.keys.iter().map(|&key| shortened(&plain(group.value(key)), 60)).collect();
             row.extend(
-                measures.iter().map(|measure| optional(group.spread(measure).map(|spread| spread.mean))),
+                measures.iter().map(|&measure| optional(group.spread(measure).map(|spread| spread.mean))),
             );
             if has_range {
                 let range = |Spread { least, most, .. }| format!("{} to {}", number(least), number(most));
@@ -133,11 +113,14 @@ impl fmt::Display for Summary {
             writeln!(f, "{warning}\n")?;
         }
         if self.swept.is_empty() || self.points.is_empty() {
-            return self.points.iter().try_for_each(|point| writeln!(f, "{}", point.text().trim_end()));
+            return self
+                .points
+                .iter()
+                .try_for_each(|point| writeln!(f, "{}", point.findings.to_string().trim_end()));
         }
         let comparison = Comparison::of(self);
         writeln!(f, "{}\n", self.range(&comparison))?;
-        let brief = |(rank, name): &(usize, &str)| *rank == 0 || *name == LATENCY;
+        let brief = |(rank, name): &(usize, Measure)| *rank == 0 || *name == LATENCY;
         let measures: Vec<_> =
             comparison.measures.iter().copied().enumerate().filter(brief).map(|m| m.1).collect();
         let mut grid = self.grid(&comparison, &measures, MOST_ROWS);

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
-use mixtrace_common::analysis::{self, Analysis};
 use mixtrace_common::experiment::Study;
+use mixtrace_common::kinds::{self, AnyAnalysis};
 use mixtrace_common::{Error, Result};
 use mixtrace_coordinator::{Sweep, fold_journal};
 use mixtrace_report::{Results, RunFolder, Summary};
@@ -50,11 +50,11 @@ impl Sweep for StudyRun {
         self.study.explain(point, error)
     }
 
-    fn plan(&self, point: usize) -> Result<Box<dyn Analysis>> {
-        analysis::plan(&self.study.points[point].experiment)
+    fn plan(&self, point: usize) -> Result<Box<AnyAnalysis>> {
+        kinds::plan(&self.study.points[point].experiment)
     }
 
-    fn record(&self, point: usize, analysis: Box<dyn Analysis>) -> Result<()> {
+    fn record(&self, point: usize, analysis: Box<AnyAnalysis>) -> Result<()> {
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
         results.as_mut().ok_or_else(closed)?.add(point, analysis)
     }

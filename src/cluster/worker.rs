@@ -76,7 +76,7 @@ pub(crate) struct ReplayArgs {
 pub(crate) fn replay(args: &ReplayArgs) -> Result<ExitCode, Failure> {
     let task = mixtrace_coordinator::load_task(&args.task)?;
     let started = Instant::now();
-    let answer = task.compute()?;
+    let answer = mixtrace_common::kinds::compute(&task)?;
     say(format_args!("The task gave an answer of {} bytes in {:.1?}.", answer.len(), started.elapsed()));
     Ok(ExitCode::SUCCESS)
 }

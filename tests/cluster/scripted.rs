@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mixtrace_common::analysis::{Analysis, Findings};
+use mixtrace_common::analysis::Analysis;
+use mixtrace_common::kinds::{AnyAnalysis, Findings};
 use mixtrace_common::table::Tables;
-use mixtrace_common::task::{Task, Work};
+use mixtrace_common::task::{Echo, Task};
 use mixtrace_common::{Error, NUMERICS};
 use mixtrace_coordinator::{Coordinator, CredentialFiles, Folder, Listen, Settings, Status, Sweep};
 use mixtrace_proto::v1::coordinator_client::CoordinatorClient;
@@ -26,7 +27,7 @@ pub(crate) const DEADLINE: Duration = Duration::from_secs(180);
 pub(crate) const GARBAGE: &[u8] = b"garbage";
 
 pub(crate) fn echo(bytes: impl AsRef<[u8]>) -> Task {
-    Task::new(&Work::Echo(bytes.as_ref().to_vec()), Vec::new()).unwrap()
+    Task::new(&Echo(bytes.as_ref().to_vec()), Vec::new()).unwrap()
 }
 
 type Answers = Arc<Mutex<Vec<Vec<u8>>>>;
@@ -52,18 +53,20 @@ impl Sweep for Script {
         Some(format!("point {point}"))
     }
 
-    fn plan(&self, point: usize) -> mixtrace_common::Result<Box<dyn Analysis>> {
+    fn plan(&self, point: usize) -> mixtrace_common::Result<Box<AnyAnalysis>> {
         let (waves, answers) = self.points[point].clone();
         Ok(Box::new(Waves { waves: waves.into_iter(), next_index: 0, answers }))
     }
 
-    fn record(&self, point: usize, _: Box<dyn Analysis>) -> mixtrace_common::Result<()> {
+    fn record(&self, point: usize, _: Box<AnyAnalysis>) -> mixtrace_common::Result<()> {
         self.recorded.lock().unwrap().push(point);
         Ok(())
     }
 }
 
 impl Analysis for Waves {
+    type Findings = Findings;
+
     fn next_wave(&mut self) -> mixtrace_common::Result<Vec<Task>> {
         self.next_index = 0;
         Ok(self.waves.next().unwrap_or_default())

@@ -1,6 +1,6 @@
 //! What becomes of tasks: their order, their sizes and their failures.
 
-use mixtrace_common::task::{Blob, Task, Work};
+use mixtrace_common::task::{Blob, Echo, Task};
 use mixtrace_coordinator::{Error, Journal, State};
 use mixtrace_proto::v1::Hello;
 use mixtrace_proto::v1::outcome::Result::{Answer, BadInput, GaveUp, Part};
@@ -62,7 +62,7 @@ async fn inputs_and_answers_larger_than_a_message_need_no_shared_folder() {
     let pattern = |size: usize| Vec::from_iter((0..size).map(|index| (index % 251) as u8));
     // A worker checks each input against its hash, so an answer shows that they all arrived whole.
     let inputs = vec![Blob::new(pattern(9 << 20)), Blob::new(Vec::new())];
-    let large = Task::new(&Work::Echo(pattern(2 << 20)), inputs).unwrap();
+    let large = Task::new(&Echo(pattern(2 << 20)), inputs).unwrap();
     let run = Run::start(&sandbox, vec![vec![vec![echo("played")], vec![large, echo("")]]]).await;
     run.during(async {
         let mut puppet = Puppet::join(run.coordinator.local_transport(), hello()).await.unwrap();
@@ -83,7 +83,7 @@ async fn inputs_and_answers_larger_than_a_message_need_no_shared_folder() {
 async fn a_task_that_keeps_crashing_fails_the_run_with_a_command_that_replays_it() {
     let sandbox = Sandbox::new();
     let broken = Task { work: vec![0xff; 9], inputs: vec![Blob::new(b"input".to_vec())] };
-    let cause = broken.compute().unwrap_err().to_string();
+    let cause = mixtrace_common::kinds::compute(&broken).unwrap_err().to_string();
     let run = Run::start(&sandbox, vec![vec![vec![echo("fine"), broken.clone()]]]).await;
     let worker = worker(sandbox.path("run"), DEADLINE);
     let ended = run.finish().await;

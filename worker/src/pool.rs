@@ -94,7 +94,9 @@ fn compute_all(shared: &Shared, finished: &UnboundedSender<(Digest, Outcome)>) {
 fn compute(key: &Digest, task: Task) -> Outcome {
     let brief = |message: &str| message.chars().take(MAX_MESSAGE_CHARS).collect();
     let started = Instant::now();
-    let result = match catch_unwind(AssertUnwindSafe(|| (task.key() == *key).then(|| task.compute()))) {
+    let result = match catch_unwind(AssertUnwindSafe(|| {
+        (task.key() == *key).then(|| mixtrace_common::kinds::compute(&task))
+    })) {
         Ok(None) => Crash("the task does not match its key".to_owned()),
         Ok(Some(Ok(answer))) if answer.len() > MAX_CONTENT_BYTES => BadInput(format!(
             "an answer is larger than {} GiB; make the experiment smaller",

@@ -10,11 +10,11 @@ use super::theory::steady_senders;
 use super::traffic::{Mixer, Synthetic, Traffic};
 use super::work::{Job, Work};
 use super::{Behaviour, Predictions};
-use crate::analysis::{self, Analysis};
+use crate::analysis::Analysis;
 use crate::experiment::{Attack, Disclosure, Experiment};
 use crate::input::Facts;
 use crate::table::Tables;
-use crate::task::{self, Blob, Task, decode};
+use crate::task::{Blob, Task, decode};
 use crate::{Error, Result};
 
 /// `lsda` and `constrained` hold a few matrices of senders × senders, of 800 MB each at this size.
@@ -77,7 +77,7 @@ pub(super) struct Campaign {
     inputs: Option<Vec<Blob>>,
 }
 
-pub(crate) fn plan(experiment: &Experiment) -> Result<Box<dyn Analysis>> {
+pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = super::Findings> + use<>> {
     let settings = &experiment.disclosure;
     let method = Method {
         attacks: settings.attacks.clone(),
@@ -90,7 +90,7 @@ pub(crate) fn plan(experiment: &Experiment) -> Result<Box<dyn Analysis>> {
         let (traffic, seed) = (Synthetic::of(experiment)?, Traffic::seed(experiment, repeat));
         campaign.jobs.push(Job::Repeat { traffic, mixer, method: method.clone(), seed });
     }
-    Ok(Box::new(campaign))
+    Ok(campaign)
 }
 
 impl Campaign {
@@ -232,11 +232,13 @@ fn detail(settings: &Disclosure, senders: &[String], receivers: usize) -> Result
 }
 
 impl Analysis for Campaign {
+    type Findings = super::Findings;
+
     fn next_wave(&mut self) -> Result<Vec<Task>> {
         let Some(inputs) = self.inputs.take() else { return Ok(Vec::new()) };
         let task = |job: &Job| {
             let inputs = if matches!(job, Job::Repeat { .. }) { Vec::new() } else { inputs.clone() };
-            Task::new(&task::Work::Disclose(Work(job.clone())), inputs)
+            Task::new(&Work(job.clone()), inputs)
         };
         self.jobs.iter().map(task).collect()
     }
@@ -269,9 +271,9 @@ impl Analysis for Campaign {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<analysis::Findings>> {
+    fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Self::Findings>> {
         let Some(findings) = self.findings() else { return Ok(None) };
         self.write(&findings, tables)?;
-        Ok(Some(analysis::Findings::Disclose(Box::new(findings))))
+        Ok(Some(findings))
     }
 }

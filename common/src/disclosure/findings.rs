@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::experiment::{Attack, OutputModel};
+use crate::finding::{Finding, Status};
 use crate::input::Facts;
+use crate::measure::Measure;
 
 /// What long-term attacks learned of senders' profiles.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -202,10 +204,21 @@ pub struct Recipients {
     pub multinomial: Option<f64>,
 }
 
-impl Findings {
-    /// The main measure: the error of the strongest attack.
-    pub fn headline(&self) -> Option<(&'static str, f64)> {
-        let strongest = self.evaluation.as_ref()?.attacks.first()?;
-        Some(("mean squared error of the strongest attack", strongest.mse))
+impl Finding for Findings {
+    fn status(&self) -> Status {
+        Status::Done
+    }
+
+    fn measures(&self) -> Vec<(Measure, Option<f64>)> {
+        let evaluation = self.evaluation.as_ref();
+        let attacks = evaluation.map_or(&[][..], |evaluation| &evaluation.attacks);
+        let lsda = attacks.iter().find(|outcome| outcome.attack == Attack::Lsda);
+        vec![
+            (Measure::Mse, attacks.first().map(|strongest| strongest.mse)),
+            (Measure::TopFound, attacks.first().map(|strongest| strongest.top_found)),
+            (Measure::LsdaMse, lsda.map(|lsda| lsda.mse)),
+            (Measure::BackgroundMse, evaluation.map(|evaluation| evaluation.background_mse)),
+            (Measure::Rounds, Some(self.rounds.into())),
+        ]
     }
 }

@@ -24,4 +24,4 @@ mod work;
 
 pub(crate) use self::campaign::plan;
 pub use self::findings::*;
-pub use self::work::Work;
+pub(crate) use self::work::Work;

@@ -12,12 +12,12 @@ use super::traffic::{Mixer, Synthetic};
 use super::truth::Truth;
 use super::{behaviour, theory};
 use crate::experiment::Attack;
-use crate::task::{Blob, decode, encode};
+use crate::task::{self, Blob, decode, encode};
 use crate::{Error, Result, Seed, analysis};
 
 /// One task of a disclosure experiment.
 #[derive(Serialize, Deserialize)]
-pub struct Work(pub(super) Job);
+pub(crate) struct Work(pub(super) Job);
 
 /// All but `Repeat` have the rounds as their first input, and any truth as their second.
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,8 +47,10 @@ fn open(inputs: &[Blob]) -> Result<(Arc<Rounds>, Option<Arc<Truth>>)> {
     Ok((rounds, truth))
 }
 
-impl Work {
-    pub(crate) fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
+impl task::Work for Work {
+    const TAG: u8 = 3;
+
+    fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
         match self.0 {
             Job::Attack { strike, rounds: count, detail } => {
                 let (rounds, truth) = open(inputs)?;
@@ -79,7 +81,7 @@ impl Work {
             }
             Job::Repeat { traffic, mixer, method, seed } => {
                 let mut campaign = Campaign::new(traffic.draw(mixer, seed)?, mixer, &method, None)?;
-                analysis::complete(&mut campaign)?;
+                analysis::complete(&mut campaign, task::Task::compute::<Self>)?;
                 encode(&campaign.curves())
             }
         }

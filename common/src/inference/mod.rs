@@ -4,39 +4,19 @@
 //! product of its paths' weights. [`infer`] sums over those states exactly where it can, and samples
 //! them elsewhere. It sees a [`Trace`] and a [`Model`], and never what a simulator knows.
 
-mod chain;
-mod classes;
-mod engine;
-mod estimate;
-mod exact;
-mod impossible;
-mod layout;
-mod plan;
-mod posterior;
-mod problem;
-mod results;
-mod selection;
-mod sources;
-mod tally;
-mod weights;
-mod work;
+pub(crate) mod engines;
+pub(crate) mod posterior;
+pub(crate) mod problem;
 
-pub use self::classes::Classes;
-use self::engine::Engine;
-pub use self::estimate::Estimate;
-use self::exact::Flow;
-pub(crate) use self::plan::plan;
-pub use self::posterior::Posterior;
-use self::problem::Problem;
-pub use self::results::{
-    Algorithm, Anonymity, Convergence, Distribution, Entropy, Exposed, Findings, HeatMap, Histogram, Named,
-    Role, RoundNetwork, RoundNode, Unlinkability,
-};
-use self::sources::Sources;
-pub use self::tally::Contact;
-pub use self::work::Work;
+use self::engines::Engine;
+use self::engines::forward::{Flow, Sources};
+use self::engines::work::Work;
+pub use self::posterior::tally::Contact;
+pub use self::posterior::{Algorithm, Anonymity, Convergence, Entropy, Estimate, Posterior};
+pub use self::problem::Classes;
+use self::problem::{Problem, feasibility};
 use crate::experiment::{Method, Sampler};
-use crate::model::Model;
+use crate::network::Model;
 use crate::trace::Trace;
 use crate::{Error, Result, Seed};
 
@@ -47,7 +27,7 @@ use crate::{Error, Result, Seed};
 pub fn infer(trace: &Trace, model: &Model, sampler: &Sampler, seed: Seed) -> Result<Posterior> {
     sampler.validate()?;
     let problem = Problem::new(trace, model, sampler.method != Method::Paper);
-    impossible::check(&problem).map_err(|failure| failure.explain(trace))?;
+    feasibility::check(&problem).map_err(|failure| failure.explain(trace))?;
     let forward =
         Engine::goes_forward(&problem, sampler).then(|| Sources::new(Flow::onward(&problem))).transpose()?;
     let mut engine = Engine::new(problem, sampler, seed, forward);
@@ -57,7 +37,7 @@ pub fn infer(trace: &Trace, model: &Model, sampler: &Sampler, seed: Seed) -> Res
             return engine.finish().ok_or_else(|| Error::Malformed("the tasks gave no posterior".into()));
         }
         for (index, task) in wave.iter().enumerate() {
-            engine.absorb(trace, index, &task.compute()?)?;
+            engine.absorb(trace, index, &task.compute::<Work>()?)?;
         }
     }
 }
@@ -67,10 +47,10 @@ pub fn infer(trace: &Trace, model: &Model, sampler: &Sampler, seed: Seed) -> Res
 pub fn forward_rule(trace: &Trace, sampler: &Sampler, seed: Seed) -> Result<Posterior> {
     let sampler = Sampler { precision: sampler.precision, ..Sampler::default() };
     let model = Model {
-        topology: crate::model::Topology::Memoryless,
+        topology: crate::network::Topology::Memoryless,
         routes: Vec::new(),
         profiles: Vec::new(),
-        senders: vec![crate::model::Habits { routes: 0, profile: 0 }; trace.senders.len()],
+        senders: vec![crate::network::Choices { routes: 0, profile: 0 }; trace.senders.len()],
     };
     infer(trace, &model, &sampler, seed)
 }

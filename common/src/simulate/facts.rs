@@ -15,7 +15,7 @@ const LISTED: usize = 5;
 
 /// The size and the costs of one observation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TrafficFacts {
+pub struct TrafficSummary {
     /// The messages that entered, cover included.
     pub messages: u64,
     /// Those of them that left.
@@ -97,7 +97,7 @@ fn compromised(capture: &Capture, corrupt: &[bool]) -> usize {
     capture.trace.outputs().filter(|&(link, _)| exposed(link)).count()
 }
 
-impl TrafficFacts {
+impl TrafficSummary {
     /// The facts of a capture whose rounds have been found, and which of its inputs count in averages.
     pub(super) fn new(
         capture: &Capture,
@@ -168,7 +168,7 @@ fn time(seconds: f64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
-impl fmt::Display for TrafficFacts {
+impl fmt::Display for TrafficSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { messages, delivered, senders, receivers, .. } = self;
         let over = self.duration.map(|span| format!(" over {}", time(span))).unwrap_or_default();

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::population::Population;
 use crate::experiment::Ignored;
-use crate::model::{Habits, Layout, Model, Profile, Routes, Topology, within};
+use crate::network::{Choices, Mixnet, Model, Profile, Routes, Topology, within};
 use crate::numbering::renumber;
 use crate::{Error, Result};
 
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 pub(super) struct Behaviour {
     /// Each sender's position in the population.
     pub members: Vec<u32>,
-    pub habits: Vec<Habits>,
+    pub habits: Vec<Choices>,
     /// The first is that of a sender who knows all mixes.
     pub routes: Vec<Routes>,
     /// The population's receivers of real messages. The first is empty, for a sender who writes to all.
@@ -44,19 +44,19 @@ impl<T> Distinct<T> {
 
 /// The routes of a sender who knows `count` random mixes in each layer.
 pub(super) fn draw_routes(
-    layout: &Layout,
+    mixnet: &Mixnet,
     common: &Routes,
     count: u32,
     rng: &mut ChaCha8Rng,
 ) -> Result<Routes> {
     let mut known = Vec::new();
-    for group in &layout.groups {
+    for group in &mixnet.groups {
         let usable = &common.mixes[within(&common.mixes, group)];
         let drawn = index::sample(rng, usable.len(), usable.len().min(count as usize));
         known.extend(drawn.iter().map(|index| usable[index]));
     }
     known.sort_by_key(|mix| mix.0);
-    layout
+    mixnet
         .routes(known)
         .map_err(|problem| Error::setting("traffic.known_mixes", format!("a sender {problem}")))
 }
@@ -64,22 +64,22 @@ pub(super) fn draw_routes(
 impl Behaviour {
     /// The habits of `members`, with whatever the experiment leaves to chance drawn from `rng`.
     pub(super) fn draw(
-        layout: &Layout,
+        mixnet: &Mixnet,
         population: &Population,
         members: Vec<u32>,
         mut rng: ChaCha8Rng,
     ) -> Result<Self> {
-        let common = layout.common_routes()?;
+        let common = mixnet.common_routes()?;
         let (mut routes, mut profiles) = (Distinct::new(), Distinct::new());
         let mut enter_routes = |known: &Routes| routes.enter(known.mixes.iter().copied(), || known.clone());
         let mut enter_profile =
             |profile: &[(u32, f64)]| profiles.enter(profile.iter().copied(), || profile.to_vec());
-        let plain = Habits { routes: enter_routes(&common), profile: enter_profile(&[]) };
+        let plain = Choices { routes: enter_routes(&common), profile: enter_profile(&[]) };
         let mut habits = Vec::with_capacity(members.len());
         for member in &members {
             let routes = match (population.routes.get(member), population.known_mixes) {
                 (Some(known), _) => enter_routes(known),
-                (None, Some(count)) => enter_routes(&draw_routes(layout, &common, count, &mut rng)?),
+                (None, Some(count)) => enter_routes(&draw_routes(mixnet, &common, count, &mut rng)?),
                 (None, None) => plain.routes,
             };
             let profile = match (population.profiles.get(member), population.contacts, &population.receivers)
@@ -94,7 +94,7 @@ impl Behaviour {
                 }
                 _ => plain.profile,
             };
-            habits.push(Habits { routes, profile });
+            habits.push(Choices { routes, profile });
         }
         Ok(Self { members, habits, routes: routes.values, profiles: profiles.values })
     }
@@ -103,15 +103,15 @@ impl Behaviour {
     /// each of the trace's receivers.
     pub(super) fn model(
         &self,
-        layout: &Layout,
+        mixnet: &Mixnet,
         population: &Population,
         receivers: &[u32],
         ignores: &[Ignored],
     ) -> Model {
-        let topology = if layout.layered || ignores.contains(&Ignored::Routing) {
+        let topology = if mixnet.layered || ignores.contains(&Ignored::Routing) {
             Topology::Memoryless
         } else {
-            Topology::Free(layout.noncompliance)
+            Topology::Free(mixnet.noncompliance)
         };
         let mut senders = self.habits.clone();
         let mut routes = self.routes.as_slice();

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::experiment::{Experiment, WEIGHT_CURE, is_weight, unknown_mix};
 use crate::input::{Columns, Field, Log, Reader, plain};
-use crate::model::{Layout, Routes};
+use crate::network::{Mixnet, Routes};
 use crate::{Error, Result};
 
 /// The usual header of a file, and its columns.
@@ -45,14 +45,14 @@ pub(super) struct Dossiers {
 }
 
 impl Dossiers {
-    pub(super) fn read(experiment: &Experiment, layout: &Layout) -> Result<Self> {
-        let positions: FxHashMap<&str, u32> = layout.names.iter().map(String::as_str).zip(0..).collect();
-        let position = |mix: &str| positions.get(mix).copied().ok_or_else(|| unknown_mix(mix, &layout.names));
+    pub(super) fn read(experiment: &Experiment, mixnet: &Mixnet) -> Result<Self> {
+        let positions: FxHashMap<&str, u32> = mixnet.names.iter().map(String::as_str).zip(0..).collect();
+        let position = |mix: &str| positions.get(mix).copied().ok_or_else(|| unknown_mix(mix, &mixnet.names));
         let routes = |sender: &str, weights: &Weights| {
             let mixes = weights.iter().map(|(mix, &weight)| Ok((position(mix)?, weight)));
             let mut mixes = mixes.collect::<Result<Vec<_>, String>>()?;
             mixes.sort_by_key(|mix| mix.0);
-            layout.routes(mixes).map_err(|problem| format!("{sender} {problem}"))
+            mixnet.routes(mixes).map_err(|problem| format!("{sender} {problem}"))
         };
 
         let mut dossiers = Self { listed: experiment.senders.keys().cloned().collect(), ..Self::default() };

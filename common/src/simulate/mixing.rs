@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::traffic::{Itinerary, exponential};
 use crate::experiment::Mix;
-use crate::model::Layout;
+use crate::network::Mixnet;
 use crate::trace::{Capture, Link, LinkId, NO_LINK, Node};
 
 /// A message on its way.
@@ -29,8 +29,8 @@ struct Pool {
     fresh: u32,
 }
 
-struct Mixnet<'a> {
-    layout: &'a Layout,
+struct Mixing<'a> {
+    mixnet: &'a Mixnet,
     itinerary: &'a Itinerary,
     rng: ChaCha8Rng,
     now: f64,
@@ -46,36 +46,36 @@ struct Mixnet<'a> {
 }
 
 /// The links that `itinerary` gives until `end`, with all matchings. Users keep the itinerary's numbers.
-pub(super) fn run(layout: &Layout, itinerary: &Itinerary, end: f64, rng: ChaCha8Rng) -> Capture {
+pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, end: f64, rng: ChaCha8Rng) -> Capture {
     let mut capture = Capture { has_times: true, ..Capture::default() };
     let links = itinerary.sends.len() + itinerary.hops.len();
     capture.trace.links.reserve(links);
     capture.sent.reserve(links);
     capture.previous.reserve(links);
-    let mut mixnet = Mixnet {
-        layout,
+    let mut mixing = Mixing {
+        mixnet,
         itinerary,
         rng,
         now: 0.0,
         capture,
-        pools: vec![Pool::default(); layout.names.len()],
+        pools: vec![Pool::default(); mixnet.names.len()],
         wire: VecDeque::new(),
         delayed: BinaryHeap::new(),
         due: VecDeque::new(),
         tick: f64::INFINITY,
     };
     for (message, send) in (0..).zip(&itinerary.sends) {
-        mixnet.run_until(send.time);
-        mixnet.now = send.time;
-        mixnet.transmit(Node::User(send.sender), Packet { link: NO_LINK, message, passed: 0 });
+        mixing.run_until(send.time);
+        mixing.now = send.time;
+        mixing.transmit(Node::User(send.sender), Packet { link: NO_LINK, message, passed: 0 });
     }
-    mixnet.run_until(end.min(f64::MAX));
-    mixnet.capture
+    mixing.run_until(end.min(f64::MAX));
+    mixing.capture
 }
 
-impl Mixnet<'_> {
+impl Mixing<'_> {
     fn run_until(&mut self, time: f64) {
-        let timed = matches!(self.layout.mix, Mix::Timed { .. });
+        let timed = matches!(self.mixnet.mix, Mix::Timed { .. });
         loop {
             let arrival = self.wire.front().map_or(f64::INFINITY, |next| next.0);
             let departure = self.delayed.peek().map_or(f64::INFINITY, |next| f64::from_bits(next.0.0));
@@ -99,7 +99,7 @@ impl Mixnet<'_> {
     }
 
     fn flush(&mut self) {
-        if let Mix::Timed { .. } = self.layout.mix {
+        if let Mix::Timed { .. } = self.mixnet.mix {
             // All mixes flush together, so what one sends waits in the next for a whole period.
             self.tick = f64::INFINITY;
             let mut mixes = Vec::from(std::mem::take(&mut self.due));
@@ -109,7 +109,7 @@ impl Mixnet<'_> {
             return batches.into_iter().for_each(|batch| self.forward_all(batch));
         }
         let Some(mix) = self.due.pop_front().map(|mix| mix as usize) else { return };
-        match self.layout.mix {
+        match self.mixnet.mix {
             Mix::Threshold { threshold } => {
                 let batch = self.pools[mix].held.drain(..threshold as usize).collect();
                 self.forward_all(batch);
@@ -143,8 +143,8 @@ impl Mixnet<'_> {
         self.capture.trace.links.push(Link { from, to, row: link + 1 });
         self.capture.sent.push(self.now);
         self.capture.previous.push(packet.link);
-        let arrival = self.now + self.layout.latency;
-        if self.layout.latency > 0.0 {
+        let arrival = self.now + self.mixnet.latency;
+        if self.mixnet.latency > 0.0 {
             self.capture.arrived.push(arrival);
         }
         let packet = Packet { link, ..packet };
@@ -157,7 +157,7 @@ impl Mixnet<'_> {
 
     fn receive(&mut self, mix: u32, packet: Packet) {
         let pool = &mut self.pools[mix as usize];
-        match self.layout.mix {
+        match self.mixnet.mix {
             Mix::Poisson { mean_delay } => {
                 let departure = self.now + mean_delay.0 * exponential(&mut self.rng);
                 self.delayed.push(Reverse((departure.to_bits(), packet)));

@@ -11,10 +11,10 @@ mod traffic;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::facts::{Latency, TrafficFacts};
+pub use self::facts::{Latency, TrafficSummary};
 pub use self::scenario::{Scenario, observe};
 pub use self::tables::write;
-use crate::model::Model;
+use crate::network::Model;
 use crate::trace::{LinkId, Trace};
 
 /// One trace, simulated or read, with all that is known about it.
@@ -30,7 +30,7 @@ pub struct Observation {
     /// and was sent neither in the warm-up nor near the end.
     pub measured: Vec<bool>,
     /// Sizes, latency and overhead.
-    pub facts: TrafficFacts,
+    pub facts: TrafficSummary,
 }
 
 /// The hidden state that the simulator chose.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::knowledge::{Dossiers, check_case};
 use crate::experiment::{Cover, Traffic};
-use crate::model::Routes;
+use crate::network::Routes;
 use crate::{Error, Result};
 
 /// A list of users. Those with numbered names, such as S0, come first and take no room.

@@ -8,10 +8,10 @@ use super::habits::{Behaviour, draw_routes};
 use super::knowledge::Dossiers;
 use super::population::{Population, Roll};
 use super::traffic::{self, Itinerary, Send};
-use super::{Message, Observation, Purpose, TrafficFacts, Truth, mixing};
+use super::{Message, Observation, Purpose, TrafficSummary, Truth, mixing};
 use crate::experiment::{Experiment, Ignored, Kind, MAX_MESSAGES, Mix};
 use crate::input::Log;
-use crate::model::Layout;
+use crate::network::Mixnet;
 use crate::numbering::renumber;
 use crate::trace::{self, Capture, NO_LINK};
 use crate::{Error, Result, Seed};
@@ -25,7 +25,7 @@ const MOST_ENTRIES: u64 = 200_000_000;
 /// A network with its users and their traffic. It needs no file, so it can travel to a worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scenario {
-    pub(super) layout: Layout,
+    pub(super) mixnet: Mixnet,
     pub(super) population: Population,
     source: Source,
     ignores: Vec<Ignored>,
@@ -78,10 +78,10 @@ impl Scenario {
         }
         experiment.validate()?;
         let traffic = &experiment.traffic;
-        let layout = Layout::new(experiment)?;
-        let dossiers = Dossiers::read(experiment, &layout)?;
+        let mixnet = Mixnet::new(experiment)?;
+        let dossiers = Dossiers::read(experiment, &mixnet)?;
         let (population, source) = if let Some(file) = &traffic.trace {
-            let capture = trace::read(file, &traffic.columns.clone().unwrap_or_default(), &layout)?;
+            let capture = trace::read(file, &traffic.columns.clone().unwrap_or_default(), &mixnet)?;
             let (population, receivers) =
                 Population::recorded(traffic, &capture.trace.senders, &capture.trace.receivers, dossiers)?;
             (population, Source::Trace(Box::new(capture), receivers))
@@ -92,13 +92,13 @@ impl Scenario {
             let schedule = poisson(experiment, 1.0 + population.overhead());
             (population, Source::Simulated(schedule))
         };
-        population.check_names(&layout.names)?;
+        population.check_names(&mixnet.names)?;
         if let Some(count) = traffic.known_mixes {
             // Whether a route can be built depends only on how many mixes are known.
-            draw_routes(&layout, &layout.common_routes()?, count, &mut Seed::new(0).rng())?;
+            draw_routes(&mixnet, &mixnet.common_routes()?, count, &mut Seed::new(0).rng())?;
         }
         let (ignores, warm_up) = (experiment.adversary.ignores.clone(), traffic.warm_up.map(|time| time.0));
-        let scenario = Self { layout, population, source, ignores, warm_up };
+        let scenario = Self { mixnet, population, source, ignores, warm_up };
         if traffic.trace.is_none() {
             scenario.check_size()?;
         }
@@ -106,16 +106,16 @@ impl Scenario {
     }
 
     fn check_size(&self) -> Result<()> {
-        let Self { layout, population, .. } = self;
+        let Self { mixnet, population, .. } = self;
         let messages = self.messages() as f64;
         let senders = population.senders.as_ref().map_or(messages, |all| messages.min(all.len().into()));
         let known = population
             .known_mixes
-            .map_or(0, |count| layout.names.len().min(count as usize * layout.groups.len()));
+            .map_or(0, |count| mixnet.names.len().min(count as usize * mixnet.groups.len()));
         let drawn = senders * (known as f64 + f64::from(population.contacts.unwrap_or(0)));
         let sizes = [
             (messages, MAX_MESSAGES, "messages, cover included"),
-            (messages * (layout.mean_length() + 1.0), MOST_ENTRIES, "links"),
+            (messages * (mixnet.mean_length() + 1.0), MOST_ENTRIES, "links"),
             (drawn, MOST_ENTRIES, "contacts and known mixes of all senders"),
         ];
         match sizes.into_iter().find(|&(size, most, _)| size > most as f64) {
@@ -154,20 +154,20 @@ impl Scenario {
         let truth = simulation.truth();
         let Simulation { mut capture, behaviour, receivers, draws, itinerary } = simulation;
         drop(itinerary);
-        capture.find_rounds(&self.layout).map_err(|fault| {
+        capture.find_rounds(&self.mixnet).map_err(|fault| {
             let cause = "the simulated times are too large to be told apart at this period or latency";
             Error::setting("network.mix", format!("{cause} ({})", fault.problem))
         })?;
         let (facts, measured) = self.facts(&capture, Some(&truth), draws);
-        let model = behaviour.model(&self.layout, &self.population, &receivers, &self.ignores);
+        let model = behaviour.model(&self.mixnet, &self.population, &receivers, &self.ignores);
         Ok(Observation { trace: capture.trace, model, truth: Some(truth), measured, facts })
     }
 
     fn observe_trace(&self, capture: Capture, receivers: &[u32], seed: Seed) -> Result<Observation> {
         let members = (0..capture.trace.senders.len() as u32).collect();
-        let behaviour = Behaviour::draw(&self.layout, &self.population, members, seed.rng())?;
+        let behaviour = Behaviour::draw(&self.mixnet, &self.population, members, seed.rng())?;
         let (facts, measured) = self.facts(&capture, None, 0);
-        let model = behaviour.model(&self.layout, &self.population, receivers, &self.ignores);
+        let model = behaviour.model(&self.mixnet, &self.population, receivers, &self.ignores);
         Ok(Observation { trace: capture.trace, model, truth: None, measured, facts })
     }
 
@@ -176,8 +176,8 @@ impl Scenario {
         capture: &Capture,
         truth: Option<&Truth>,
         draws: u64,
-    ) -> (TrafficFacts, Vec<bool>) {
-        let (mut facts, measured) = TrafficFacts::new(capture, truth, &self.layout.corrupt, self.warm_up);
+    ) -> (TrafficSummary, Vec<bool>) {
+        let (mut facts, measured) = TrafficSummary::new(capture, truth, &self.mixnet.corrupt, self.warm_up);
         facts.draws = draws;
         facts.note_absent(&self.population.strangers);
         (facts, measured)
@@ -191,7 +191,7 @@ impl Scenario {
                 "there is nothing to simulate; give messages or log",
             ));
         };
-        let most = (DRAW_BUDGET / (self.messages() + self.layout.names.len() as u64).max(50)).max(2);
+        let most = (DRAW_BUDGET / (self.messages() + self.mixnet.names.len() as u64).max(50)).max(2);
         for draw in 0..most {
             let mut simulation = self.draw(schedule, seed.child("draw", draw))?;
             if simulation.capture.trace.outputs().next().is_some() {
@@ -206,7 +206,7 @@ impl Scenario {
 
     /// Each step has its own stream, so points of a sweep share whatever the swept key leaves alone.
     fn draw(&self, schedule: &Schedule, seed: Seed) -> Result<Simulation> {
-        let Self { layout, population, .. } = self;
+        let Self { mixnet, population, .. } = self;
         let rng = |purpose| seed.child(purpose, 0).rng();
         let (mut sends, end, has_clock) = match *schedule {
             Schedule::Poisson { rate, count, end, has_clock } => {
@@ -220,10 +220,10 @@ impl Scenario {
         };
         let senders = population.senders.as_ref().map_or(sends.len(), |all| all.len() as usize);
         let members = renumber(sends.iter_mut().map(|send| &mut send.sender), senders);
-        let behaviour = Behaviour::draw(layout, population, members, rng("habits"))?;
+        let behaviour = Behaviour::draw(mixnet, population, members, rng("habits"))?;
         traffic::address(&mut sends, population, &behaviour, &mut rng("receivers"));
-        let itinerary = Itinerary::draw(sends, layout, &behaviour, &mut rng("routes"));
-        let capture = Capture { has_times: has_clock, ..mixing::run(layout, &itinerary, end, rng("mixing")) };
+        let itinerary = Itinerary::draw(sends, mixnet, &behaviour, &mut rng("routes"));
+        let capture = Capture { has_times: has_clock, ..mixing::run(mixnet, &itinerary, end, rng("mixing")) };
         Ok(Simulation { capture, itinerary, behaviour, receivers: Vec::new(), draws: 0 })
     }
 
@@ -237,7 +237,7 @@ impl Scenario {
             Some(roll) => members.iter().map(|&member| roll.name(member)).collect(),
             None => (0..members.len()).map(|user| format!("{prefix}{user}")).collect(),
         };
-        trace.mixes.clone_from(&self.layout.names);
+        trace.mixes.clone_from(&self.mixnet.names);
         trace.senders = names(senders, 'S', &simulation.behaviour.members);
         trace.receivers = names(receivers, 'R', &simulation.receivers);
     }

@@ -1,7 +1,7 @@
 //! The files of the `simulate` command.
 
 use super::scenario::Simulation;
-use super::{Purpose, Scenario, TrafficFacts};
+use super::{Purpose, Scenario, TrafficSummary};
 use crate::experiment::Experiment;
 use crate::table::{Cell, Tables};
 use crate::{Result, trace};
@@ -9,12 +9,12 @@ use crate::{Result, trace};
 /// Simulates the trace that an inference on `experiment` analyses, and writes `trace.csv` and
 /// `truth.csv`. Mixes and contacts that senders drew go to `sender_mixes.csv` and
 /// `sender_profiles.csv`, in the form that `[knowledge]` reads.
-pub fn write(experiment: &Experiment, tables: &mut dyn Tables) -> Result<TrafficFacts> {
+pub fn write(experiment: &Experiment, tables: &mut dyn Tables) -> Result<TrafficSummary> {
     let scenario = Scenario::load(experiment)?;
     let simulation = scenario.simulate(Scenario::seed_of(experiment))?;
     let Simulation { capture, itinerary, .. } = &simulation;
     let (trace, truth) = (&capture.trace, simulation.truth());
-    trace::write(capture, &scenario.layout, tables)?;
+    trace::write(capture, &scenario.mixnet, tables)?;
 
     tables
         .begin("truth.csv", &["input", "output", "sender", "receiver", "purpose", "noncompliant", "route"])?;

@@ -8,7 +8,7 @@ use super::Purpose;
 use super::habits::Behaviour;
 use super::population::Population;
 use crate::experiment::Per;
-use crate::model::{Layout, Routes, within};
+use crate::network::{Mixnet, Routes, within};
 
 /// One message as its sender hands it in.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -105,8 +105,8 @@ struct Router<'a> {
 }
 
 impl<'a> Router<'a> {
-    fn new(layout: &Layout, routes: &'a Routes) -> Self {
-        let groups = layout.groups.iter().map(|group| &routes.mixes[within(&routes.mixes, group)]);
+    fn new(mixnet: &Mixnet, routes: &'a Routes) -> Self {
+        let groups = mixnet.groups.iter().map(|group| &routes.mixes[within(&routes.mixes, group)]);
         let lengths = [&routes.lengths, &routes.noncompliant_lengths];
         Self {
             groups: groups.map(|mixes| (mixes, Urn::of(mixes))).collect(),
@@ -167,13 +167,13 @@ impl Itinerary {
     /// Draws a route for each of `sends`, whose senders are those of `behaviour`.
     pub(super) fn draw(
         sends: Vec<Send>,
-        layout: &Layout,
+        mixnet: &Mixnet,
         behaviour: &Behaviour,
         rng: &mut ChaCha8Rng,
     ) -> Self {
-        let routers: Vec<_> = behaviour.routes.iter().map(|routes| Router::new(layout, routes)).collect();
+        let routers: Vec<_> = behaviour.routes.iter().map(|routes| Router::new(mixnet, routes)).collect();
         let mut labels = |count, chance| (0..count).map(|_| rng.random_bool(chance)).collect::<Vec<_>>();
-        let noncompliant = match layout.noncompliance {
+        let noncompliant = match mixnet.noncompliance {
             None => vec![false; sends.len()],
             Some(rule) if rule.per == Per::Message => labels(sends.len(), rule.probability),
             Some(rule) => {
@@ -184,7 +184,7 @@ impl Itinerary {
         let (mut hops, mut starts) = (Vec::new(), vec![0]);
         for (send, &noncompliant) in sends.iter().zip(&noncompliant) {
             let router = &routers[behaviour.habits[send.sender as usize].routes as usize];
-            if layout.layered {
+            if mixnet.layered {
                 router.draw_layered(&mut hops, rng);
             } else {
                 router.draw_free(noncompliant, &mut hops, rng);

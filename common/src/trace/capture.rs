@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{LinkId, Node, Trace};
-use crate::model::Layout;
+use crate::network::Mixnet;
 
 /// Stands where there is no link.
 pub(crate) const NO_LINK: LinkId = LinkId::MAX;
@@ -45,11 +45,11 @@ impl Capture {
     }
 
     /// Refuses a link that skips a layer, goes back, or enters or leaves in the middle.
-    pub(super) fn check_layers(&self, layout: &Layout) -> Result<(), Fault> {
-        let layers = layout.groups.len();
+    pub(super) fn check_layers(&self, mixnet: &Mixnet) -> Result<(), Fault> {
+        let layers = mixnet.groups.len();
         for (link, ends) in (0..).zip(&self.trace.links) {
             // Senders are at depth 0 and receivers one past the last layer.
-            let depth = |node: Node, user| node.mix().map_or(user, |mix| layout.layer_of(mix) + 1);
+            let depth = |node: Node, user| node.mix().map_or(user, |mix| mixnet.layer_of(mix) + 1);
             let (from, to) = (depth(ends.from, 0), depth(ends.to, layers + 1));
             if to != from + 1 {
                 let place = |depth| match depth {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{Capture, Fault, Link, LinkId, NO_LINK, Node, Trace};
 use crate::experiment::unknown_mix;
 use crate::input::{Columns, Field, Reader, Row, Spellings};
-use crate::model::Layout;
+use crate::network::Mixnet;
 use crate::numbering::renumber;
 use crate::table::{Cell, Tables};
 use crate::{Error, Result};
@@ -69,10 +69,10 @@ impl<'a> Directory<'a> {
 }
 
 /// Reads a trace and finds its rounds.
-pub(crate) fn read(file: &Path, columns: &Columns, layout: &Layout) -> Result<Capture> {
-    let (mut capture, lines) = read_rows(file, columns, layout)?;
+pub(crate) fn read(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<Capture> {
+    let (mut capture, lines) = read_rows(file, columns, mixnet)?;
     sort(&mut capture);
-    if let Err(Fault { link, problem }) = capture.find_rounds(layout) {
+    if let Err(Fault { link, problem }) = capture.find_rounds(mixnet) {
         let line = lines[capture.trace.links[link as usize].row as usize - 1];
         let problem = format!("this trace is impossible at {}: {problem}", capture.trace.describe_link(link));
         return Err(Error::file(file, Some(line), problem));
@@ -81,14 +81,14 @@ pub(crate) fn read(file: &Path, columns: &Columns, layout: &Layout) -> Result<Ca
 }
 
 /// The links in file order, and the line of each.
-fn read_rows(file: &Path, columns: &Columns, layout: &Layout) -> Result<(Capture, Vec<u64>)> {
+fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Capture, Vec<u64>)> {
     let mut reader = Reader::open(file, &FIELDS, columns)?;
     let (has_times, has_ids) = (reader.has(TIME), reader.has(ID));
-    if !has_times && (reader.has(ARRIVAL) || layout.latency > 0.0) {
+    if !has_times && (reader.has(ARRIVAL) || mixnet.latency > 0.0) {
         let problem = "arrival times and network.latency need the times of sending. Add a column named time";
         return Err(Error::file(file, None, problem));
     }
-    let directory = Directory::new(&layout.names);
+    let directory = Directory::new(&mixnet.names);
     let mut spellings = Spellings::default();
     let (mut sent, mut arrivals) = (reader.times(TIME), reader.times(ARRIVAL));
     let (mut links, mut lines, mut ids) = (Vec::new(), Vec::new(), Vec::new());
@@ -101,7 +101,7 @@ fn read_rows(file: &Path, columns: &Columns, layout: &Layout) -> Result<(Capture
             return Err(row.error(format!(
                 "{problem}, but every link of a trace touches a mix: {}. List the mixes by name, or use \
                  traffic.log if the file says who wrote to whom",
-                unknown_mix(row.text(TO)?, &layout.names)
+                unknown_mix(row.text(TO)?, &mixnet.names)
             )));
         }
         if has_times {
@@ -127,8 +127,8 @@ fn read_rows(file: &Path, columns: &Columns, layout: &Layout) -> Result<(Capture
     let fault = |index: usize, problem: String| Error::file(file, Some(lines[index]), problem);
     let sent = if has_times { sent.finish()?.0 } else { links.iter().map(|link| link.row.into()).collect() };
     let mut arrived = Vec::new();
-    if layout.latency > 0.0 || !with_arrival.is_empty() {
-        arrived.extend(sent.iter().map(|time| time + layout.latency));
+    if mixnet.latency > 0.0 || !with_arrival.is_empty() {
+        arrived.extend(sent.iter().map(|time| time + mixnet.latency));
     }
     for (index, time) in with_arrival.into_iter().zip(arrivals.finish()?.0) {
         if time < sent[index] {
@@ -143,7 +143,7 @@ fn read_rows(file: &Path, columns: &Columns, layout: &Layout) -> Result<(Capture
     let users = spellings.finish(file, columns.names)?;
     let senders = users.number(links.iter_mut().filter_map(|link| link.from.user_mut()));
     let receivers = users.number(links.iter_mut().filter_map(|link| link.to.user_mut()));
-    let trace = Trace { mixes: layout.names.clone(), senders, receivers, links, ids, rounds: Vec::new() };
+    let trace = Trace { mixes: mixnet.names.clone(), senders, receivers, links, ids, rounds: Vec::new() };
     Ok((Capture { trace, sent, arrived, has_times, previous }, lines))
 }
 
@@ -210,8 +210,8 @@ fn sort(capture: &mut Capture) {
 }
 
 /// Writes `trace.csv`, with the matchings of the corrupt mixes only.
-pub(crate) fn write(capture: &Capture, layout: &Layout, tables: &mut dyn Tables) -> Result<()> {
-    let wanted = [true, true, true, !capture.arrived.is_empty(), layout.corrupt.contains(&true)];
+pub(crate) fn write(capture: &Capture, mixnet: &Mixnet, tables: &mut dyn Tables) -> Result<()> {
+    let wanted = [true, true, true, !capture.arrived.is_empty(), mixnet.corrupt.contains(&true)];
     let columns = ["time", "from", "to", "arrival", "previous"].into_iter().zip(wanted);
     tables.begin(
         "trace.csv",
@@ -221,7 +221,7 @@ pub(crate) fn write(capture: &Capture, layout: &Layout, tables: &mut dyn Tables)
         // As text, times keep every digit, so that the file reads back in the same order.
         let (sent, arrival) = (capture.sent[id as usize].to_string(), capture.arrival(id).to_string());
         let (from, to) = capture.trace.ends(id);
-        let previous = match link.from.mix().filter(|&mix| layout.corrupt[mix as usize]) {
+        let previous = match link.from.mix().filter(|&mix| mixnet.corrupt[mix as usize]) {
             Some(_) => Cell::Count(u64::from(capture.previous[id as usize]) + 1),
             None => Cell::Empty,
         };

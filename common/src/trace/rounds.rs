@@ -4,13 +4,13 @@ use rustc_hash::FxHashMap;
 
 use super::{Capture, Fault, LinkId, NO_LINK, Round};
 use crate::experiment::Mix;
-use crate::model::Layout;
+use crate::network::Mixnet;
 
 impl Capture {
     /// Fills in the trace's rounds, or finds a fault.
-    pub(crate) fn find_rounds(&mut self, layout: &Layout) -> Result<(), Fault> {
-        if layout.layered {
-            self.check_layers(layout)?;
+    pub(crate) fn find_rounds(&mut self, mixnet: &Mixnet) -> Result<(), Fault> {
+        if mixnet.layered {
+            self.check_layers(mixnet)?;
         }
         let mixes = self.by_mix();
         // A mix that sends more than it ever receives explains best whatever else is wrong.
@@ -25,8 +25,8 @@ impl Capture {
         let last_input = self.trace.links.iter().rposition(|link| link.from.user().is_some());
         let last_input = last_input.map_or(f64::NEG_INFINITY, |link| self.sent[link]);
         for whole in mixes {
-            let corrupt = layout.corrupt[whole.mix as usize];
-            let split = match layout.mix {
+            let corrupt = mixnet.corrupt[whole.mix as usize];
+            let split = match mixnet.mix {
                 Mix::Threshold { threshold } => self.threshold_rounds(&whole, threshold as usize, last_input),
                 Mix::Timed { period } => self.timed_rounds(&whole, period.0),
                 Mix::Poisson { .. } => Ok(stretches(whole)),

@@ -1,7 +1,7 @@
 //! The answers of tasks are the same bytes on every machine, and change only with `NUMERICS`.
 
 use mixtrace_common::NUMERICS;
-use mixtrace_common::analysis::plan;
+use mixtrace_common::kinds::plan;
 
 use crate::support::{experiment, random_experiment};
 
@@ -18,7 +18,7 @@ fn hash_of_answers(experiments: impl IntoIterator<Item = String>) -> String {
         let mut analysis = plan(&experiment(&text)).unwrap();
         while let Some(wave) = Some(analysis.next_wave().unwrap()).filter(|wave| !wave.is_empty()) {
             for (index, task) in wave.iter().enumerate() {
-                let answer = task.compute().unwrap();
+                let answer = mixtrace_common::kinds::compute(task).unwrap();
                 hasher.update(&answer);
                 analysis.absorb(index, &answer).unwrap();
             }

@@ -2,7 +2,7 @@
 
 use mixtrace_common::experiment::Method;
 use mixtrace_common::inference::infer;
-use mixtrace_common::model::Lengths;
+use mixtrace_common::network::Lengths;
 use mixtrace_common::{Error, Seed};
 
 use crate::sampler;

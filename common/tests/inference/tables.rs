@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use mixtrace_common::analysis::{self, complete, plan};
 use mixtrace_common::experiment::Experiment;
-use mixtrace_common::inference::{Algorithm, Findings};
+use mixtrace_common::inference::Algorithm;
+use mixtrace_common::kinds::infer::Findings;
+use mixtrace_common::kinds::{self, complete, plan};
 use mixtrace_common::table::{Cell, Tables};
 use mixtrace_common::{Result, Seed};
 use rand::RngExt;
@@ -47,7 +48,7 @@ impl Tables for Memory {
 fn run(experiment: &Experiment) -> (Findings, BTreeMap<&'static str, Vec<Row>>) {
     let (mut analysis, mut memory) = (plan(experiment).unwrap(), Memory::default());
     complete(&mut *analysis).unwrap();
-    let Some(analysis::Findings::Infer(findings)) = analysis.finish(&mut memory).unwrap() else { panic!() };
+    let Some(kinds::Findings::Infer(findings)) = analysis.finish(&mut memory).unwrap() else { panic!() };
     let json = serde_json::to_string(&findings).unwrap();
     (serde_json::from_str(&json).unwrap(), memory.tables)
 }
@@ -220,7 +221,7 @@ fn damaged_answers_never_panic() {
                     return Ok(());
                 }
                 for (index, task) in wave.iter().enumerate() {
-                    let mut answer = task.compute()?;
+                    let mut answer = mixtrace_common::kinds::compute(task)?;
                     if rng.random_ratio(1, 2 * wave.len() as u32) {
                         let at = rng.random_range(0..answer.len());
                         answer[at] = rng.random();

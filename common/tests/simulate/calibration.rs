@@ -1,11 +1,11 @@
 //! Right posteriors pass the calibration, and wrong ones fail.
 
 use mixtrace_common::Seed;
-use mixtrace_common::analysis::{self, Findings};
-use mixtrace_common::calibration::{self, Scores};
 use mixtrace_common::experiment::{Experiment, Kind, Method, Sampler};
 use mixtrace_common::inference::infer;
-use mixtrace_common::model::Model;
+use mixtrace_common::kinds::calibrate::{self, Scores};
+use mixtrace_common::kinds::{self, Findings};
+use mixtrace_common::network::Model;
 use mixtrace_common::simulate::{Observation, Scenario};
 use mixtrace_common::trace::{Round, Trace};
 
@@ -24,9 +24,9 @@ fn experiment(observations: u32, keys: &[&str]) -> Experiment {
     experiment
 }
 
-fn run(experiment: &Experiment) -> (calibration::Findings, Written) {
-    let mut analysis = analysis::plan(experiment).unwrap();
-    analysis::complete(analysis.as_mut()).unwrap();
+fn run(experiment: &Experiment) -> (calibrate::Findings, Written) {
+    let mut analysis = kinds::plan(experiment).unwrap();
+    kinds::complete(analysis.as_mut()).unwrap();
     let mut written = Written::default();
     let Some(Findings::Calibrate(findings)) = analysis.finish(&mut written).unwrap() else {
         panic!("no findings")
@@ -45,7 +45,7 @@ fn distorted(
     observations: u32,
     keys: &[&str],
     distort: impl Fn(&mut Trace, &mut Model, Seed),
-) -> calibration::Findings {
+) -> calibrate::Findings {
     let scenario = Scenario::load(&experiment(observations, keys)).unwrap();
     let sampler = Sampler { precision: Some(0.02), ..Sampler::default() };
     let mut scores = Scores::new(30);
@@ -287,8 +287,7 @@ fn the_tables_are_those_of_section_5_2() {
 #[test]
 fn more_observations_reuse_the_tasks_of_fewer() {
     let keys = |observations| {
-        let mut analysis =
-            analysis::plan(&experiment(observations, &[SMALL, "traffic.messages = 50"])).unwrap();
+        let mut analysis = kinds::plan(&experiment(observations, &[SMALL, "traffic.messages = 50"])).unwrap();
         analysis.next_wave().unwrap().iter().map(|task| task.key()).collect::<Vec<_>>()
     };
     assert!(keys(250).starts_with(&keys(100)) && keys(100).len() > 1);

@@ -1,6 +1,6 @@
 //! From what the experiment says of senders to the adversary's model.
 
-use mixtrace_common::model::{Model, Profile, Topology};
+use mixtrace_common::network::{Model, Profile, Topology};
 
 use crate::folder::{Folder, assert_refused};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mixtrace_common::experiment::Per;
-use mixtrace_common::model::{Lengths, Model, Topology};
+use mixtrace_common::network::{Lengths, Model, Topology};
 use mixtrace_common::trace::{LinkId, Trace};
 
 /// An exact posterior. Zeros are left out of every table.

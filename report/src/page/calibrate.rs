@@ -1,7 +1,7 @@
 //! The figures and the verdict of a calibration, after Figure 6 of Troncoso and Danezis.
 
 use maud::{Markup, html};
-use mixtrace_common::calibration::{Bin, Findings, Reliability};
+use mixtrace_common::kinds::calibrate::{Bin, Findings, Reliability};
 
 use super::parts::{Figures, table};
 use crate::svg::{Axis, COLOURS, Chart, Datum, Drawing, GREY, Marks, Series};

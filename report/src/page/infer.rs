@@ -1,7 +1,8 @@
 //! The figures and the evidence of an inference.
 
 use maud::{Markup, html};
-use mixtrace_common::inference::{Convergence, Distribution, Exposed, Findings, Histogram, Unlinkability};
+use mixtrace_common::inference::Convergence;
+use mixtrace_common::kinds::infer::{Distribution, Exposed, Findings, Histogram, Unlinkability};
 
 use super::parts::{Figures, name, table};
 use crate::svg::{self, Axis, COLOURS, Chart, Drawing, Marks, Series};

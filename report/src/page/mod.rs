@@ -9,7 +9,7 @@ mod parts;
 mod sweep;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use mixtrace_common::analysis::Findings;
+use mixtrace_common::kinds::Findings;
 
 use self::parts::Figures;
 use crate::summary::{Outcome, Summary};
@@ -66,7 +66,7 @@ pub(crate) fn page(summary: &Summary) -> Page {
 }
 
 fn point_in_full(point: &Outcome, figures: &mut Figures) -> Markup {
-    let text = shortened(&point.text(), MOST_TEXT);
+    let text = shortened(&point.findings.to_string(), MOST_TEXT);
     let (finding, rest) = text.split_once("\n\n").unwrap_or((&text, ""));
     let sections = match &point.findings {
         Findings::Infer(findings) => infer::sections(findings, figures),

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
+use crate::Status;
 use crate::folder::FIGURES;
-use crate::summary::Status;
 use crate::svg::Drawing;
 use crate::wording::shortened;
 

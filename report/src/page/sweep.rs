@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use mixtrace_common::experiment::Seconds;
+use mixtrace_common::measure::Measure;
 use serde_json::Value;
 
 use super::parts::{Figures, table};
@@ -28,12 +29,12 @@ pub(super) fn overview(summary: &Summary, figures: &mut Figures) -> Markup {
     let varies =
         |&key: &usize| comparison.groups.iter().any(|g| g.value(key) != comparison.groups[0].value(key));
     let keys: Vec<_> = comparison.keys.iter().copied().filter(varies).take(MOST_KEYS).collect();
-    let mut against = |measure: &str, cost: Option<&str>| {
+    let mut against = |measure: Measure, cost: Option<Measure>| {
         html! { @for &key in &keys { (figure(summary, &comparison, measure, key, cost, figures)) } }
     };
     html! {
         p.finding { (harmless(&summary.range(&comparison))) }
-        @if let Some((main, others)) = comparison.measures.split_first() {
+        @if let Some((&main, others)) = comparison.measures.split_first() {
             (against(main, None))
             @if others.contains(&LATENCY) && keys.len() == 1 { (against(main, Some(LATENCY))) }
             h3 { "The points side by side" }
@@ -47,7 +48,7 @@ pub(super) fn overview(summary: &Summary, figures: &mut Figures) -> Markup {
             }
             @if !others.is_empty() && !keys.is_empty() {
                 h2 { "The other measures" }
-                @for measure in others { details { summary { (measure) } (against(measure, None)) } }
+                @for &measure in others { details { summary { (measure.label()) } (against(measure, None)) } }
             }
         }
     }
@@ -90,9 +91,9 @@ fn across(name: &str, values: &[&Value]) -> (Axis, Vec<f64>, bool) {
 fn figure(
     summary: &Summary,
     comparison: &Comparison<'_>,
-    measure: &str,
+    measure: Measure,
     key: usize,
-    cost: Option<&str>,
+    cost: Option<Measure>,
     figures: &mut Figures,
 ) -> Markup {
     let name = &summary.swept[key];
@@ -102,7 +103,7 @@ fn figure(
         let costs =
             comparison.groups.iter().map(|group| group.spread(cost).map_or(f64::NAN, |cost| cost.mean));
         places = costs.collect();
-        x = Axis::suiting(cost, &places);
+        x = Axis::suiting(cost.label(), &places);
     }
     let others = |group: &Group<'_>| {
         summary.describe(group.points[0], |other| other != key && comparison.keys.contains(&other))
@@ -134,8 +135,8 @@ fn figure(
         let data = data.into_iter().step_by(stride).map(|datum| Datum { x: datum.x + beside, ..datum });
         Series::new(&label, COLOURS[line], marks, data)
     });
-    let y =
-        if measure.ends_with("(bits)") { Axis::linear(measure) } else { Axis::suiting(measure, &heights) };
+    let label = measure.label();
+    let y = if label.ends_with("(bits)") { Axis::linear(label) } else { Axis::suiting(label, &heights) };
     let chart = Chart { x, y: y.covering(0.0), series: series.collect() };
     let mut caption = String::new();
     if comparison.has_seeds() {
@@ -148,8 +149,8 @@ fn figure(
     if stride > 1 {
         caption.push_str(&format!(" One value in {stride} is drawn."));
     }
-    let [measure, name] =
-        [measure, cost.unwrap_or(name)].map(|label| label.split(" (").next().unwrap_or(label));
-    let file = format!("{measure}-by-{name}");
-    figures.add(&file, &format!("The {measure} against {name}"), &caption, chart.draw(280.0))
+    let [label, name] = [label, cost.map_or(name.as_str(), |cost| cost.label())]
+        .map(|label| label.split(" (").next().unwrap_or(label));
+    let file = format!("{label}-by-{name}");
+    figures.add(&file, &format!("The {label} against {name}"), &caption, chart.draw(280.0))
 }

@@ -1,7 +1,7 @@
 //! Senders against receivers, darker where more messages went.
 
 use maud::html;
-use mixtrace_common::inference::HeatMap;
+use mixtrace_common::kinds::infer::HeatMap;
 
 use super::{Axis, Drawing, INK, label, px, turned_label, widest};
 use crate::wording::shortened;

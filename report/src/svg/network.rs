@@ -1,7 +1,7 @@
 //! A small trace as a graph of rounds, running from left to right.
 
 use maud::{Markup, html};
-use mixtrace_common::inference::{Role, RoundNetwork};
+use mixtrace_common::kinds::infer::{Role, RoundNetwork};
 
 use super::{COLOURS, Drawing, GREY, label, px, text_width};
 use crate::wording::shortened;

@@ -1,0 +1,77 @@
+//! How large the Monte Carlo errors of a tally are, and where in the trace.
+
+use std::ops::Range;
+
+use crate::inference::posterior::tally::Tally;
+use crate::inference::problem::Problem;
+use crate::trace::LinkId;
+
+/// The most windows that excursions are confined to.
+const MAX_WINDOWS: usize = 64;
+
+#[derive(Clone, Default)]
+pub(crate) struct Errors {
+    /// The largest standard error of a link probability.
+    pub(crate) largest: f64,
+    /// The expected total-variation error of a message, averaged over messages.
+    pub(crate) total_variation: f64,
+    /// The largest standard error of a probability of non-compliance.
+    label: f64,
+    /// The stretches of the trace around the links that miss the precision most, if they are a small part.
+    pub(crate) windows: Vec<Range<LinkId>>,
+    /// The classes of inputs that miss the precision, with their largest errors.
+    pub(crate) missed: Vec<(u32, f64)>,
+}
+
+impl Errors {
+    pub(crate) fn of(problem: &Problem, tally: &Tally, precision: f64) -> Self {
+        let (mut errors, mut messages) = (Self::default(), 0.0);
+        let (mut row, mut spans, links) = (Vec::new(), Vec::new(), problem.graph.inside());
+        for class in (0..problem.inputs.len()).filter(|&class| problem.scope.analysed[class as usize]) {
+            row.clear();
+            row.extend(tally.row(problem, class));
+            let mut largest = problem.delivered(&row).error();
+            let mut sum = largest;
+            for (outputs, p) in &row {
+                (largest, sum) = (largest.max(p.error()), sum + problem.outputs.size(*outputs) * p.error());
+            }
+            errors.largest = errors.largest.max(largest);
+            errors.total_variation += problem.inputs.size(class) * sum;
+            errors.label = errors.label.max(tally.noncompliance(problem, class).error());
+            messages += problem.inputs.size(class);
+            if let Some(last) = row.last().filter(|_| largest > precision) {
+                let (from, to) = (problem.inputs.members(class)[0], problem.outputs.members(last.0)[0]);
+                errors.missed.push((class, largest));
+                let margin = to.saturating_sub(from) / 3;
+                spans.push((largest, from.saturating_sub(margin)..links.min(to.max(from) + margin + 1)));
+            }
+        }
+        // Half the sum of absolute errors, each of which is sqrt(2 / pi) standard errors on average.
+        errors.total_variation *= 0.398_942_28 / f64::max(messages, 1.0);
+        errors.windows = united(
+            spans.into_iter().filter(|span| 2.0 * span.0 > errors.largest).map(|span| span.1).collect(),
+        );
+        let covered: usize = errors.windows.iter().map(ExactSizeIterator::len).sum();
+        if errors.windows.len() > MAX_WINDOWS || 3 * covered > 2 * links as usize {
+            errors.windows.clear();
+        }
+        errors
+    }
+
+    /// How many times larger they are than `precision` allows. Labels may have twice the error of links.
+    pub(crate) fn excess(&self, precision: f64) -> f64 {
+        self.largest.max(self.label / 2.0).max(self.total_variation / 5.0) / precision
+    }
+}
+
+fn united(mut windows: Vec<Range<LinkId>>) -> Vec<Range<LinkId>> {
+    windows.sort_by_key(|window| window.start);
+    windows.dedup_by(|next, kept| {
+        let overlaps = next.start <= kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    windows
+}

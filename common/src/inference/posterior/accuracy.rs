@@ -1,0 +1,78 @@
+//! How a posterior was computed, and how far it may be off.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A way of computing the posterior.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Algorithm {
+    /// Probability pushed forward through the trace: exact when all hidden states weigh the same.
+    Forward,
+    /// A sum over all hidden states by dynamic programming.
+    Exact,
+    /// Markov chains that reach every valid hidden state.
+    Sampler,
+    /// The chain of Troncoso and Danezis (2009).
+    Paper,
+}
+
+/// The evidence that chains agree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Convergence {
+    /// Whether they agree and met the precision.
+    pub converged: bool,
+    /// The independent chains.
+    pub chains: u32,
+    /// The hidden states counted, over all chains.
+    pub samples: u64,
+    /// The precision asked for. None for the paper's algorithm, which has a fixed length.
+    pub precision: Option<f64>,
+    /// The largest standard error of a link probability.
+    pub largest_error: f64,
+    /// The expected total-variation error of a message, averaged over messages.
+    pub total_variation: f64,
+    /// The worst rank-normalised split R-hat of the monitored statistics. None if they never varied.
+    pub rhat: Option<f64>,
+    /// Their least effective sample size, within the draws kept for diagnosis.
+    pub ess: Option<f64>,
+    /// The fewest samples apart at which a message's outputs pass the paper's test of independence
+    /// (its equation 4). None if no distance tried was enough.
+    pub independent_after: Option<u64>,
+    /// The course of one monitored statistic in a few chains.
+    pub traces: Vec<Vec<f64>>,
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Forward => "the forward computation, which is exact here",
+            Self::Exact => "an exact sum over all hidden states",
+            Self::Sampler => "the sampler",
+            Self::Paper => "the 2009 paper's sampler",
+        })
+    }
+}
+
+impl fmt::Display for Convergence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} samples from {} chain{}; largest standard error {:.4}, mean total-variation error {:.4}",
+            self.samples,
+            self.chains,
+            if self.chains == 1 { "" } else { "s" },
+            self.largest_error,
+            self.total_variation
+        )?;
+        if let Some(rhat) = self.rhat {
+            write!(f, ", R-hat {rhat:.3}")?;
+        }
+        f.write_str(match (self.converged, self.precision) {
+            (true, _) => ".",
+            (false, Some(_)) => ". Raise sampler.max_sweeps, or ask for less precision.",
+            (false, None) => ". Raise sampler.iterations, or use the default method.",
+        })
+    }
+}

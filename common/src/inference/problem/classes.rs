@@ -1,0 +1,55 @@
+//! Groups of links.
+
+use serde::{Deserialize, Serialize};
+
+use crate::inference::problem::graph::NONE;
+use crate::trace::LinkId;
+
+/// A partition of a trace's inputs or of its outputs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Classes {
+    class: Vec<u32>,
+    starts: Vec<u32>,
+    members: Vec<LinkId>,
+}
+
+impl Classes {
+    /// Groups `members` by equal keys, in the order of the keys, for a trace of `links` links.
+    pub(crate) fn by_key(links: usize, members: &[LinkId], key: impl Fn(LinkId) -> (u32, u32)) -> Self {
+        let mut keyed: Vec<_> = members.iter().map(|&link| (key(link), link)).collect();
+        keyed.sort();
+        let mut classes = Self { class: vec![NONE; links], starts: vec![0], members: Vec::new() };
+        for group in keyed.chunk_by(|a, b| a.0 == b.0) {
+            for &(_, link) in group {
+                classes.class[link as usize] = classes.len();
+                classes.members.push(link);
+            }
+            classes.starts.push(classes.members.len() as u32);
+        }
+        classes
+    }
+
+    /// The number of classes.
+    pub fn len(&self) -> u32 {
+        self.starts.len().saturating_sub(1) as u32
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    /// The class of `link`, which must be a member of one.
+    pub fn of(&self, link: LinkId) -> u32 {
+        self.class[link as usize]
+    }
+
+    /// The links of `class`, ascending.
+    pub fn members(&self, class: u32) -> &[LinkId] {
+        &self.members[self.starts[class as usize] as usize..self.starts[class as usize + 1] as usize]
+    }
+
+    pub(crate) fn size(&self, class: u32) -> f64 {
+        self.members(class).len() as f64
+    }
+}

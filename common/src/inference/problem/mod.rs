@@ -1,0 +1,174 @@
+//! A trace and a model, made ready for inference.
+
+mod classes;
+pub(crate) mod feasibility;
+pub(crate) mod graph;
+pub(crate) mod prefixes;
+pub(crate) mod weights;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::classes::Classes;
+use self::graph::{Graph, NONE};
+use self::weights::Weights;
+use crate::inference::Estimate;
+use crate::inference::posterior::estimate::merged;
+use crate::network::Model;
+use crate::trace::{LinkId, Trace};
+
+/// Everything that a posterior depends on, and no names.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Problem {
+    pub(crate) graph: Graph,
+    pub(crate) weights: Weights,
+    pub(crate) inputs: Classes,
+    pub(crate) outputs: Classes,
+    /// For each class of inputs, the first class of outputs that is late enough for it.
+    pub(crate) earliest: Vec<u32>,
+    /// The inputs, by sender.
+    sent: Classes,
+    /// For each sender, her class in `sent`.
+    sent_class: Vec<u32>,
+    /// For each receiver, the number of outputs to her.
+    pub(crate) received: Vec<u32>,
+    /// Whether some sender has several inputs.
+    pub(crate) senders_repeat: bool,
+    /// Whether some receiver has several outputs.
+    pub(crate) receivers_repeat: bool,
+    pub(crate) scope: Scope,
+}
+
+/// What is to be counted.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    /// By class of inputs, whether its links are.
+    pub(crate) analysed: Vec<bool>,
+    /// By sender, whether her contacts are. Only a sender of several messages needs that: for the
+    /// others, the probability of a contact is a sum of link probabilities.
+    pub(crate) joint: Vec<bool>,
+}
+
+impl Problem {
+    /// A problem with everything in scope. With `pooled`, exchangeable links share a class.
+    pub(crate) fn new(trace: &Trace, model: &Model, pooled: bool) -> Self {
+        let graph = Graph::new(trace);
+        let links = trace.links.len();
+        let user = |link: LinkId| graph.user[link as usize];
+        let sent = Classes::by_key(links, &graph.inputs, |input| (user(input), 0));
+        let mut sent_class = vec![NONE; trace.senders.len()];
+        for class in 0..sent.len() {
+            sent_class[user(sent.members(class)[0]) as usize] = class;
+        }
+        let mut received = vec![0; trace.receivers.len()];
+        graph.outputs.iter().for_each(|&output| received[user(output) as usize] += 1);
+        let senders_repeat = (sent.len() as usize) < graph.inputs.len();
+        let weights = Weights::new(model, &graph, senders_repeat);
+
+        // A class of inputs joins its round between the same two departures, and weighs paths alike.
+        let mut kinds = rustc_hash::FxHashMap::default();
+        let kind: Vec<u32> = (0..)
+            .zip(&weights.habits)
+            .map(
+                |(sender, habits)| {
+                    if weights.per_sender() { sender } else { *kinds.entry(habits).or_insert(sender) }
+                },
+            )
+            .collect();
+        let inputs = Classes::by_key(links, &graph.inputs, |input| {
+            let joins = graph.joins[input as usize];
+            let alone = !pooled || (joins == graph.inside() && weights.noncompliance.is_some());
+            (joins, if alone { input } else { kind[user(input) as usize] })
+        });
+
+        // A class of outputs leaves with no arrival in between, for receivers that no profile names.
+        let mut named = vec![false; trace.receivers.len()];
+        let contacts = weights.profiles.iter().flat_map(|profile| &profile.contacts);
+        contacts.for_each(|&(receiver, _)| named[receiver as usize] = true);
+        let mut flush = vec![NONE; links];
+        for departure in &graph.departures {
+            let last = graph.arrivals[(departure.slot + departure.held - 1) as usize];
+            flush[departure.link as usize] = graph.joins[last as usize];
+        }
+        let outputs = Classes::by_key(links, &graph.outputs, |output| match (pooled, user(output)) {
+            (false, _) => (flush[output as usize], output),
+            (true, receiver) => {
+                (flush[output as usize], if named[receiver as usize] { receiver } else { NONE })
+            }
+        });
+        let flushes: Vec<_> =
+            (0..outputs.len()).map(|class| flush[outputs.members(class)[0] as usize]).collect();
+        let earliest = (0..inputs.len())
+            .map(|class| {
+                let joins = graph.joins[inputs.members(class)[0] as usize];
+                flushes.partition_point(|&flush| flush < joins) as u32
+            })
+            .collect();
+
+        let receivers_repeat = received.iter().any(|&outputs| outputs > 1);
+        let scope = Scope::default();
+        let mut problem = Self {
+            graph,
+            weights,
+            inputs,
+            outputs,
+            earliest,
+            sent,
+            sent_class,
+            received,
+            senders_repeat,
+            receivers_repeat,
+            scope,
+        };
+        problem.scope.analysed = vec![true; problem.inputs.len() as usize];
+        problem.scope.joint = (0..problem.senders()).map(|sender| problem.needs_joint(sender)).collect();
+        problem
+    }
+
+    pub(crate) fn senders(&self) -> u32 {
+        self.sent_class.len() as u32
+    }
+
+    /// The sender of an input, or the receiver of an output.
+    pub(crate) fn user(&self, link: LinkId) -> u32 {
+        self.graph.user[link as usize]
+    }
+
+    /// The inputs of `sender`, ascending.
+    pub(crate) fn messages_of(&self, sender: u32) -> &[LinkId] {
+        match self.sent_class[sender as usize] {
+            NONE => &[],
+            class => self.sent.members(class),
+        }
+    }
+
+    /// For each class of inputs, whether it has one of `inputs`.
+    pub(crate) fn classes_of(&self, inputs: &[LinkId]) -> Vec<bool> {
+        let mut marked = vec![false; self.inputs.len() as usize];
+        inputs.iter().for_each(|&input| marked[self.inputs.of(input) as usize] = true);
+        marked
+    }
+
+    /// The inputs that share their label with `input`, itself included.
+    pub(crate) fn labelled_with(&self, input: LinkId) -> &[LinkId] {
+        let messages = self.messages_of(self.user(input));
+        let own = messages.partition_point(|&other| other < input);
+        if self.weights.per_sender() { messages } else { &messages[own..=own] }
+    }
+
+    /// Whether `sender` can have written twice to one receiver.
+    pub(crate) fn needs_joint(&self, sender: u32) -> bool {
+        self.messages_of(sender).len() > 1 && self.receivers_repeat
+    }
+
+    /// The total of `cells`, which give one output of each class.
+    pub(crate) fn delivered(&self, cells: &[(u32, Estimate)]) -> Estimate {
+        cells.iter().map(|&(class, p)| p * self.outputs.size(class)).sum()
+    }
+
+    /// The totals of `cells`, which give one output of each class, by receiver.
+    pub(crate) fn by_receiver(&self, cells: &[(u32, Estimate)]) -> Vec<(u32, Estimate)> {
+        merged(cells.iter().flat_map(|&(class, p)| {
+            self.outputs.members(class).iter().map(move |&output| (self.user(output), p))
+        }))
+    }
+}

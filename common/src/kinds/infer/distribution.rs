@@ -1,0 +1,80 @@
+//! Summing up the entropies of many messages.
+
+use super::{Distribution, Histogram};
+use crate::inference::Entropy;
+use crate::inference::posterior::Side;
+
+const BINS: f64 = 40.0;
+
+impl Side {
+    /// Over links and over users. `measured` is the number of each class that count.
+    pub(crate) fn distributions(&self, measured: &[u32]) -> [Option<Distribution>; 2] {
+        let counted =
+            || self.classes.iter().zip(measured).filter(|&(class, &n)| n > 0 && class.delivered > 0.0);
+        let messages = counted().map(|(_, &n)| u64::from(n)).sum();
+        [0, 1].map(|view| {
+            let entropies =
+                counted().map(|(class, &n)| ([class.link, class.user][view], f64::from(n) * class.delivered));
+            distribution(entropies, messages, self.errors[view])
+        })
+    }
+
+    /// The mean entropy over links, with the weights that `other` gives its own mean.
+    pub(crate) fn mean_weighted_as(&self, other: &Self, measured: &[u32]) -> Option<f64> {
+        let terms = self.classes.iter().zip(&other.classes).zip(measured);
+        let (sum, total) = terms.fold((0.0, 0.0), |(sum, total), ((own, other), &n)| {
+            let weight = f64::from(n) * other.delivered;
+            (sum + weight * own.link.bits, total + weight)
+        });
+        (total > 0.0).then(|| sum / total)
+    }
+}
+
+fn distribution(
+    entropies: impl Iterator<Item = (Entropy, f64)>,
+    messages: u64,
+    error: f64,
+) -> Option<Distribution> {
+    let mut min_entropy = 0.0;
+    let mut values: Vec<_> = entropies
+        .inspect(|(entropy, weight)| min_entropy += weight * entropy.min_entropy())
+        .map(|(entropy, weight)| (entropy.bits, weight))
+        .collect();
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (min, max) = (values.first()?.0, values.last()?.0);
+    let total: f64 = values.iter().map(|value| value.1).sum();
+    let quantile = |share: f64| {
+        let mut below = 0.0;
+        values
+            .iter()
+            .find(|value| {
+                below += value.1;
+                below >= share * total
+            })
+            .map_or(max, |value| value.0)
+    };
+    Some(Distribution {
+        messages,
+        mean: (values.iter().map(|(bits, weight)| bits * weight).sum::<f64>() / total).clamp(min, max),
+        error,
+        min,
+        p5: quantile(0.05),
+        median: quantile(0.5),
+        max,
+        mean_min_entropy: min_entropy / total,
+        histogram: Histogram::new(&values, 0.0, max, total),
+    })
+}
+
+impl Histogram {
+    /// The weights of `values`, which lie from `low` to `high`, as shares of `total`.
+    pub(crate) fn new(values: &[(f64, f64)], low: f64, high: f64, total: f64) -> Self {
+        // A power of two keeps whole numbers of bits on the edges of bins.
+        let width = libm::exp2(libm::log2((high - low).max(1.0) / BINS).ceil());
+        let start = (low / width).floor() * width;
+        let bin = |value: f64| ((value - start) / width + 1e-9) as usize;
+        let mut shares = vec![0.0; bin(high) + 1];
+        values.iter().for_each(|&(value, weight)| shares[bin(value)] += weight / total);
+        Self { start, width, shares }
+    }
+}

@@ -1,0 +1,105 @@
+//! The registry of the kinds of experiment. Nothing below it knows which there are.
+//!
+//! A kind is a folder here with a `plan`, the `Work` of its tasks and its `Findings`.
+
+pub mod calibrate;
+pub mod disclose;
+pub mod infer;
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::{self, Analysis};
+use crate::experiment::{Experiment, Kind};
+use crate::finding::Finding;
+use crate::measure::Measure;
+use crate::table::Tables;
+use crate::task::{Echo, Task, Work};
+use crate::{Error, Result};
+
+macro_rules! register {
+    ($($kind:ident in $folder:ident,)*) => {
+        /// What one point found, and the data of its figures. It stays small however large the run.
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(tag = "kind", rename_all = "snake_case")]
+        pub enum Findings {
+            $(#[doc = concat!("See [`", stringify!($folder), "`].")] $kind(Box<$folder::Findings>),)*
+        }
+
+        impl std::ops::Deref for Findings {
+            type Target = dyn Finding;
+
+            fn deref(&self) -> &Self::Target {
+                match self {
+                    $(Self::$kind(findings) => &**findings,)*
+                }
+            }
+        }
+
+        impl std::ops::DerefMut for Findings {
+            fn deref_mut(&mut self) -> &mut Self::Target {
+                match self {
+                    $(Self::$kind(findings) => &mut **findings,)*
+                }
+            }
+        }
+
+        /// Reads and checks the inputs of `experiment`, and plans its analysis.
+        pub fn plan(experiment: &Experiment) -> Result<Box<AnyAnalysis>> {
+            Ok(match experiment.kind {
+                $(Kind::$kind => Box::new(Registered { analysis: $folder::plan(experiment)?, wrap: Findings::$kind }),)*
+            })
+        }
+
+        /// Computes the answer to `task`, on this thread.
+        #[deny(unreachable_patterns)]
+        pub fn compute(task: &Task) -> Result<Vec<u8>> {
+            match task.work.first() {
+                Some(&Echo::TAG) => task.compute::<Echo>(),
+                $(Some(&$folder::Work::TAG) => task.compute::<$folder::Work>(),)*
+                _ => Err(Error::Malformed("a task is of no known kind".into())),
+            }
+        }
+    };
+}
+
+register! {
+    Infer in infer,
+    Calibrate in calibrate,
+    Disclose in disclose,
+}
+
+/// An analysis of any kind.
+pub type AnyAnalysis = dyn Analysis<Findings = Findings>;
+
+/// Computes all tasks of `analysis` on this thread, leaving it ready to finish.
+pub fn complete(analysis: &mut AnyAnalysis) -> Result<()> {
+    analysis::complete(analysis, compute)
+}
+
+impl Findings {
+    /// The measures that are known, the main one first.
+    pub fn known_measures(&self) -> impl Iterator<Item = (Measure, f64)> + use<> {
+        self.measures().into_iter().filter_map(|(measure, value)| Some((measure, value?)))
+    }
+}
+
+struct Registered<A: Analysis> {
+    analysis: A,
+    wrap: fn(Box<A::Findings>) -> Findings,
+}
+
+impl<A: Analysis> Analysis for Registered<A> {
+    type Findings = Findings;
+
+    fn next_wave(&mut self) -> Result<Vec<Task>> {
+        self.analysis.next_wave()
+    }
+
+    fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
+        self.analysis.absorb(index, answer)
+    }
+
+    fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
+        Ok(Box::new(self.analysis).finish(tables)?.map(Box::new).map(self.wrap))
+    }
+}

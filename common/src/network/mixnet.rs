@@ -1,0 +1,173 @@
+//! A network with its names resolved, and the routes that a sender can build in it.
+
+use std::ops::Range;
+
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+use super::{Lengths, Noncompliance, Routes};
+use crate::experiment::{Corrupt, Experiment, Mix};
+use crate::{Error, Result, Seed};
+
+/// The mixes and the rules of routing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Mixnet {
+    pub names: Vec<String>,
+    /// The mixes of each layer. A free-route network has one such group.
+    pub groups: Vec<Range<u32>>,
+    pub layered: bool,
+    #[serde(with = "Compact")]
+    pub mix: Mix,
+    pub weights: Vec<f64>,
+    pub corrupt: Vec<bool>,
+    pub latency: f64,
+    pub noncompliance: Option<Noncompliance>,
+    lengths: Vec<f64>,
+    noncompliant_lengths: Lengths,
+}
+
+/// [`Mix`] in a form that needs no self-describing format.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Mix")]
+enum Compact {
+    Threshold {
+        threshold: u32,
+    },
+    Timed {
+        #[serde(with = "Bare")]
+        period: crate::experiment::Seconds,
+    },
+    Poisson {
+        #[serde(with = "Bare")]
+        mean_delay: crate::experiment::Seconds,
+    },
+    Pool {
+        threshold: u32,
+        leave: f64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "crate::experiment::Seconds")]
+struct Bare(f64);
+
+impl Mixnet {
+    pub(crate) fn new(experiment: &Experiment) -> Result<Self> {
+        let network = &experiment.network;
+        let names = network.names();
+        let mut end = 0;
+        let sizes = network.groups().iter().map(|group| group.count() as u32);
+        let groups: Vec<_> = sizes
+            .map(|size| {
+                end += size;
+                end - size..end
+            })
+            .collect();
+        let corrupt = match &network.corrupt {
+            Corrupt::List(list) => {
+                let listed: std::collections::BTreeSet<_> = list.iter().collect();
+                names.iter().map(|name| listed.contains(name)).collect()
+            }
+            Corrupt::Fraction(share) => draw_corrupt(&groups, *share, Seed::new(experiment.seed)),
+        };
+        let routing = experiment.routing.clone().unwrap_or_default();
+        let noncompliant = routing.noncompliant.filter(|clients| clients.probability > 0.0);
+        let noncompliant_lengths = match &noncompliant {
+            Some(clients) => Lengths::new(&clients.length.table("routing.noncompliant.length")?),
+            None => None,
+        };
+        let mixnet = Self {
+            weights: names.iter().map(|name| network.weights.get(name).copied().unwrap_or(1.0)).collect(),
+            names,
+            groups,
+            layered: network.layers.is_some(),
+            mix: network.mix,
+            corrupt,
+            latency: network.latency.map_or(0.0, |time| time.0),
+            noncompliance: noncompliant
+                .map(|clients| Noncompliance { probability: clients.probability, per: clients.per }),
+            lengths: routing.length.table("routing.length")?,
+            noncompliant_lengths: noncompliant_lengths.unwrap_or_default(),
+        };
+        mixnet.common_routes()?;
+        Ok(mixnet)
+    }
+
+    /// The layer of a mix, from 0.
+    pub(crate) fn layer_of(&self, mix: u32) -> usize {
+        self.groups.partition_point(|layer| layer.end <= mix)
+    }
+
+    /// The mean number of mixes on a route.
+    pub(crate) fn mean_length(&self) -> f64 {
+        if self.layered {
+            return self.groups.len() as f64;
+        }
+        let mean = |weights: &[f64]| {
+            let hops: f64 = weights.iter().enumerate().map(|(length, weight)| length as f64 * weight).sum();
+            hops / weights.iter().sum::<f64>()
+        };
+        let compliant = mean(&self.lengths).min(self.names.len() as f64);
+        self.noncompliance.map_or(compliant, |rule| {
+            compliant + rule.probability * (mean(&self.noncompliant_lengths.exactly) - compliant)
+        })
+    }
+
+    /// The routes of a sender who knows the whole network.
+    pub(crate) fn common_routes(&self) -> Result<Routes> {
+        self.routes((0..).zip(self.weights.iter().copied()).collect())
+            .map_err(|problem| Error::setting("network.weights", format!("with these, a sender {problem}")))
+    }
+
+    /// The routes of a sender who knows `mixes`, which ascend. If she can build none, the error
+    /// says why, as the rest of a sentence about her.
+    pub(crate) fn routes(&self, mut mixes: Vec<(u32, f64)>) -> Result<Routes, String> {
+        mixes.retain(|&(_, weight)| weight > 0.0);
+        for (index, group) in self.groups.iter().enumerate() {
+            let known = within(&mixes, group);
+            if known.is_empty() {
+                let place = if self.layered { format!(" in layer {}", index + 1) } else { String::new() };
+                return Err(format!("has no mix to use{place}; give one a positive weight"));
+            }
+            let total: f64 = mixes[known.clone()].iter().map(|mix| mix.1).sum();
+            mixes[known].iter_mut().for_each(|mix| mix.1 /= total);
+        }
+        if self.layered {
+            return Ok(Routes {
+                mixes,
+                lengths: Lengths::default(),
+                noncompliant_lengths: Lengths::default(),
+            });
+        }
+        let lengths =
+            Lengths::new(&self.lengths[..self.lengths.len().min(mixes.len() + 1)]).ok_or_else(|| {
+                format!(
+                    "can use {} of the mixes, too few for the shortest route of routing.length",
+                    mixes.len()
+                )
+            })?;
+        Ok(Routes { mixes, lengths, noncompliant_lengths: self.noncompliant_lengths.clone() })
+    }
+}
+
+/// The part of `mixes`, which ascend, that lies in `group`.
+pub(crate) fn within(mixes: &[(u32, f64)], group: &Range<u32>) -> Range<usize> {
+    mixes.partition_point(|mix| mix.0 < group.start)..mixes.partition_point(|mix| mix.0 < group.end)
+}
+
+/// Takes the first mixes of one order, so a larger share corrupts the same mixes and more.
+fn draw_corrupt(groups: &[Range<u32>], share: f64, seed: Seed) -> Vec<bool> {
+    let mut rng = seed.child("corrupt mixes", 0).rng();
+    let mut order = Vec::new();
+    for group in groups {
+        let mut mixes: Vec<u32> = group.clone().collect();
+        mixes.shuffle(&mut rng);
+        order.extend((0..).zip(mixes).map(|(rank, mix)| ((f64::from(rank) + 0.5) / group.len() as f64, mix)));
+    }
+    order.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut corrupt = vec![false; order.len()];
+    for &(_, mix) in &order[..(share * order.len() as f64).round() as usize] {
+        corrupt[mix as usize] = true;
+    }
+    corrupt
+}

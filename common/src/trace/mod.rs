@@ -2,6 +2,7 @@
 
 mod capture;
 mod file;
+mod passages;
 mod rounds;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::capture::{Capture, Fault, NO_LINK};
 pub(crate) use self::file::{read, write};
+pub use self::passages::{Passages, Turn};
 
 /// A position in [`Trace::links`].
 pub type LinkId = u32;

@@ -35,7 +35,7 @@ fn answers_of_inference_are_pinned() {
         let method = ["'auto'", "'sampler', precision = 0.05", "'paper', iterations = 20"][seed as usize % 3];
         format!("sampler = {{ method = {method} }}\n{}", random_experiment(seed))
     });
-    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (1, "730bb3cb048b048b"));
+    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (2, "730bb3cb048b048b"));
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn answers_of_calibration_are_pinned() {
     ];
     let experiments =
         networks.map(|rest| format!("kind = 'calibrate'\ncalibration.observations = 10\n{rest}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (1, "abd903f90e3a6bda"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "abd903f90e3a6bda"));
 }
 
 #[test]
@@ -63,5 +63,5 @@ fn answers_of_disclosure_are_pinned() {
     ];
     let traffic = "traffic = { messages = 3000, senders = 20, contacts = 4 }";
     let experiments = mixes.map(|mix| format!("kind = 'disclose'\n{traffic}\n{mix}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (1, "0e639ed29d314033"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "0e639ed29d314033"));
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Purpose, Truth};
-use crate::trace::{Capture, NO_LINK};
+use crate::trace::Trace;
 
 /// The default warm-up, in mean times that a message spends in the network.
 const WARM_UP: f64 = 4.0;
@@ -77,36 +77,34 @@ impl Latency {
 }
 
 /// The mean time that a message has spent in the network, which needs no matching (Little's law).
-fn mean_stay(capture: &Capture) -> f64 {
-    let end = capture.sent.last().copied().unwrap_or_default();
-    let trace = &capture.trace;
-    let entered: f64 = trace.inputs().map(|(link, _)| end - capture.sent[link as usize]).sum();
-    let left: f64 = trace.outputs().map(|(link, _)| end - capture.arrival(link)).sum();
+fn mean_stay(trace: &Trace) -> f64 {
+    let end = trace.sent.last().copied().unwrap_or_default();
+    let entered: f64 = trace.inputs().map(|(link, _)| end - trace.sent[link as usize]).sum();
+    let left: f64 = trace.outputs().map(|(link, _)| end - trace.arrival(link)).sum();
     (entered - left).max(0.0) / trace.inputs().count() as f64
 }
 
 /// The delivered messages that can be followed back to their senders through corrupt mixes.
-fn compromised(capture: &Capture, corrupt: &[bool]) -> usize {
+fn compromised(trace: &Trace, corrupt: &[bool]) -> usize {
     let exposed = |mut link: u32| loop {
-        match capture.trace.links[link as usize].from.mix() {
+        match trace.links[link as usize].from.mix() {
             None => return true,
-            Some(mix) if corrupt[mix as usize] => link = capture.previous[link as usize],
+            Some(mix) if corrupt[mix as usize] => link = trace.exposed[link as usize],
             Some(_) => return false,
         }
     };
-    capture.trace.outputs().filter(|&(link, _)| exposed(link)).count()
+    trace.outputs().filter(|&(link, _)| exposed(link)).count()
 }
 
 impl TrafficSummary {
-    /// The facts of a capture whose rounds have been found, and which of its inputs count in averages.
+    /// The facts of a trace whose rounds have been found, and which of its inputs count in averages.
     pub(super) fn new(
-        capture: &Capture,
+        trace: &Trace,
         truth: Option<&Truth>,
         corrupt: &[bool],
         warm_up: Option<f64>,
     ) -> (Self, Vec<bool>) {
-        let trace = &capture.trace;
-        let times: Vec<f64> = trace.inputs().map(|(link, _)| capture.sent[link as usize]).collect();
+        let times: Vec<f64> = trace.inputs().map(|(link, _)| trace.sent[link as usize]).collect();
         let (first, last) =
             (times.first().copied().unwrap_or_default(), times.last().copied().unwrap_or_default());
         let span = last - first;
@@ -116,38 +114,35 @@ impl TrafficSummary {
             times.iter().enumerate().map(|(index, time)| real(index) && steady.contains(time)).collect()
         };
         let margin =
-            warm_up.or_else(|| Some(WARM_UP * mean_stay(capture)).filter(|&margin| margin <= 0.4 * span));
+            warm_up.or_else(|| Some(WARM_UP * mean_stay(trace)).filter(|&margin| margin <= 0.4 * span));
         let trimmed = margin.map(|margin| (margin, middle(margin))).filter(|(_, kept)| kept.contains(&true));
         let warm_up_share =
             trimmed.as_ref().map(|&(margin, _)| if margin > 0.0 { margin / span } else { 0.0 });
         let measured = trimmed.map_or_else(|| middle(0.0), |(_, kept)| kept);
 
-        let latency = truth.filter(|_| capture.has_times).and_then(|truth| {
+        let latency = truth.filter(|_| trace.has_times).and_then(|truth| {
             let messages = truth.messages.iter().zip(&measured).filter(|(_, measured)| **measured);
             let delay = |message: &super::Message| {
-                Some(capture.arrival(message.output?) - capture.sent[message.input as usize])
+                Some(trace.arrival(message.output?) - trace.sent[message.input as usize])
             };
             Latency::of(messages.filter_map(|(message, _)| delay(message)).collect())
         });
         let real = (0..times.len()).filter(|&index| real(index)).count();
         let delivered = trace.outputs().count();
-        let honest = |link: &crate::trace::Link| link.from.mix().is_some_and(|mix| !corrupt[mix as usize]);
-        let given = trace.links.iter().zip(&capture.previous).filter(|_| truth.is_none());
         let facts = Self {
             messages: times.len() as u64,
             delivered: delivered as u64,
             senders: trace.senders.len() as u64,
             receivers: trace.receivers.len() as u64,
             links: trace.links.len() as u64,
-            duration: capture.has_times.then_some(span),
+            duration: trace.has_times.then_some(span),
             measured: measured.iter().filter(|&&measured| measured).count() as u64,
             warm_up_share,
             latency,
             overhead: (truth.is_some() && real > 0).then(|| (times.len() - real) as f64 / real as f64),
             corrupt_mixes: corrupt.iter().filter(|&&corrupt| corrupt).count() as u64,
-            compromised: (delivered > 0).then(|| compromised(capture, corrupt) as f64 / delivered as f64),
-            unused_matchings: given.filter(|&(link, &previous)| previous != NO_LINK && honest(link)).count()
-                as u64,
+            compromised: (delivered > 0).then(|| compromised(trace, corrupt) as f64 / delivered as f64),
+            unused_matchings: trace.unused_matchings,
             ..Self::default()
         };
         (facts, measured)

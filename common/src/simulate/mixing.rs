@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use super::traffic::{Itinerary, exponential};
 use crate::experiment::Mix;
 use crate::network::Mixnet;
-use crate::trace::{Capture, Link, LinkId, NO_LINK, Node};
+use crate::trace::{Link, LinkId, NO_LINK, Node, Trace};
 
 /// A message on its way.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +34,8 @@ struct Mixing<'a> {
     itinerary: &'a Itinerary,
     rng: ChaCha8Rng,
     now: f64,
-    capture: Capture,
+    trace: Trace,
+    previous: Vec<LinkId>,
     pools: Vec<Pool>,
     /// Packets on a link to a mix, in order of arrival.
     wire: VecDeque<(f64, u32, Packet)>,
@@ -45,19 +46,19 @@ struct Mixing<'a> {
     tick: f64,
 }
 
-/// The links that `itinerary` gives until `end`, with all matchings. Users keep the itinerary's numbers.
-pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, end: f64, rng: ChaCha8Rng) -> Capture {
-    let mut capture = Capture { has_times: true, ..Capture::default() };
+/// The links that `itinerary` gives until `end`, and the link that each continues. Users keep the itinerary's numbers.
+pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, end: f64, rng: ChaCha8Rng) -> (Trace, Vec<LinkId>) {
+    let mut trace = Trace { has_times: true, ..Trace::default() };
     let links = itinerary.sends.len() + itinerary.hops.len();
-    capture.trace.links.reserve(links);
-    capture.sent.reserve(links);
-    capture.previous.reserve(links);
+    trace.links.reserve(links);
+    trace.sent.reserve(links);
     let mut mixing = Mixing {
         mixnet,
         itinerary,
         rng,
         now: 0.0,
-        capture,
+        trace,
+        previous: Vec::with_capacity(links),
         pools: vec![Pool::default(); mixnet.names.len()],
         wire: VecDeque::new(),
         delayed: BinaryHeap::new(),
@@ -70,7 +71,8 @@ pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, end: f64, rng: ChaCha8
         mixing.transmit(Node::User(send.sender), Packet { link: NO_LINK, message, passed: 0 });
     }
     mixing.run_until(end.min(f64::MAX));
-    mixing.capture
+    mixing.trace.reveal(&mixing.previous, &mixnet.corrupt);
+    (mixing.trace, mixing.previous)
 }
 
 impl Mixing<'_> {
@@ -139,13 +141,13 @@ impl Mixing<'_> {
         let next = self.itinerary.route(packet.message).get(packet.passed as usize).copied();
         let to = next
             .map_or_else(|| Node::User(self.itinerary.sends[packet.message as usize].receiver), Node::Mix);
-        let link = self.capture.sent.len() as LinkId;
-        self.capture.trace.links.push(Link { from, to, row: link + 1 });
-        self.capture.sent.push(self.now);
-        self.capture.previous.push(packet.link);
+        let link = self.trace.sent.len() as LinkId;
+        self.trace.links.push(Link { from, to, row: link + 1 });
+        self.trace.sent.push(self.now);
+        self.previous.push(packet.link);
         let arrival = self.now + self.mixnet.latency;
         if self.mixnet.latency > 0.0 {
-            self.capture.arrived.push(arrival);
+            self.trace.arrived.push(arrival);
         }
         let packet = Packet { link, ..packet };
         match next {

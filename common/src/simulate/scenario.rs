@@ -13,7 +13,7 @@ use crate::experiment::{Experiment, Ignored, Kind, MAX_MESSAGES, Mix};
 use crate::input::Log;
 use crate::network::Mixnet;
 use crate::numbering::renumber;
-use crate::trace::{self, Capture, NO_LINK};
+use crate::trace::{self, LinkId, NO_LINK, Trace};
 use crate::{Error, Result, Seed};
 
 /// The messages to simulate, over all draws, in search of a trace that delivers one.
@@ -35,7 +35,7 @@ pub struct Scenario {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Source {
     /// A trace, and the position of each of its receivers in the population.
-    Trace(Box<Capture>, Vec<u32>),
+    Trace(Box<Trace>, Vec<u32>),
     Simulated(Schedule),
 }
 
@@ -50,7 +50,9 @@ enum Schedule {
 
 /// One run of the simulator.
 pub(super) struct Simulation {
-    pub capture: Capture,
+    pub trace: Trace,
+    /// The link that each continues, or [`NO_LINK`].
+    pub previous: Vec<LinkId>,
     pub itinerary: Itinerary,
     pub behaviour: Behaviour,
     /// The position of each of the trace's receivers in the population.
@@ -62,9 +64,9 @@ pub(super) struct Simulation {
 pub fn observe(experiment: &Experiment) -> Result<Observation> {
     let (mut scenario, seed) = (Scenario::load(experiment)?, Scenario::seed_of(experiment));
     // A trace may be large, so it is moved and not copied.
-    let Source::Trace(capture, receivers) = &mut scenario.source else { return scenario.observe(seed) };
-    let (capture, receivers) = (std::mem::take(&mut **capture), std::mem::take(receivers));
-    scenario.observe_trace(capture, &receivers, seed)
+    let Source::Trace(trace, receivers) = &mut scenario.source else { return scenario.observe(seed) };
+    let (trace, receivers) = (std::mem::take(&mut **trace), std::mem::take(receivers));
+    scenario.observe_trace(trace, &receivers, seed)
 }
 
 impl Scenario {
@@ -81,10 +83,10 @@ impl Scenario {
         let mixnet = Mixnet::new(experiment)?;
         let dossiers = Dossiers::read(experiment, &mixnet)?;
         let (population, source) = if let Some(file) = &traffic.trace {
-            let capture = trace::read(file, &traffic.columns.clone().unwrap_or_default(), &mixnet)?;
+            let trace = trace::read(file, &traffic.columns.clone().unwrap_or_default(), &mixnet)?;
             let (population, receivers) =
-                Population::recorded(traffic, &capture.trace.senders, &capture.trace.receivers, dossiers)?;
-            (population, Source::Trace(Box::new(capture), receivers))
+                Population::recorded(traffic, &trace.senders, &trace.receivers, dossiers)?;
+            (population, Source::Trace(Box::new(trace), receivers))
         } else if let Some(file) = &traffic.log {
             load_log(experiment, file, dossiers)?
         } else {
@@ -135,7 +137,7 @@ impl Scenario {
     /// About how many messages an observation has.
     pub fn messages(&self) -> u64 {
         match &self.source {
-            Source::Trace(capture, _) => capture.trace.inputs().count() as u64,
+            Source::Trace(trace, _) => trace.inputs().count() as u64,
             Source::Simulated(Schedule::Log { sends, .. }) => {
                 (sends.len() as f64 * (1.0 + self.population.overhead())) as u64
             }
@@ -147,37 +149,37 @@ impl Scenario {
 
     /// The trace that was read, or a new simulated one in which some message is delivered.
     pub fn observe(&self, seed: Seed) -> Result<Observation> {
-        if let Source::Trace(capture, receivers) = &self.source {
-            return self.observe_trace(Capture::clone(capture), receivers, seed);
+        if let Source::Trace(trace, receivers) = &self.source {
+            return self.observe_trace(Trace::clone(trace), receivers, seed);
         }
         let simulation = self.simulate(seed)?;
         let truth = simulation.truth();
-        let Simulation { mut capture, behaviour, receivers, draws, itinerary } = simulation;
-        drop(itinerary);
-        capture.find_rounds(&self.mixnet).map_err(|fault| {
+        let Simulation { mut trace, behaviour, receivers, draws, itinerary, previous } = simulation;
+        drop((itinerary, previous));
+        trace.find_rounds(&self.mixnet).map_err(|fault| {
             let cause = "the simulated times are too large to be told apart at this period or latency";
             Error::setting("network.mix", format!("{cause} ({})", fault.problem))
         })?;
-        let (facts, measured) = self.facts(&capture, Some(&truth), draws);
+        let (facts, measured) = self.facts(&trace, Some(&truth), draws);
         let model = behaviour.model(&self.mixnet, &self.population, &receivers, &self.ignores);
-        Ok(Observation { trace: capture.trace, model, truth: Some(truth), measured, facts })
+        Ok(Observation { trace, model, truth: Some(truth), measured, facts })
     }
 
-    fn observe_trace(&self, capture: Capture, receivers: &[u32], seed: Seed) -> Result<Observation> {
-        let members = (0..capture.trace.senders.len() as u32).collect();
+    fn observe_trace(&self, trace: Trace, receivers: &[u32], seed: Seed) -> Result<Observation> {
+        let members = (0..trace.senders.len() as u32).collect();
         let behaviour = Behaviour::draw(&self.mixnet, &self.population, members, seed.rng())?;
-        let (facts, measured) = self.facts(&capture, None, 0);
+        let (facts, measured) = self.facts(&trace, None, 0);
         let model = behaviour.model(&self.mixnet, &self.population, receivers, &self.ignores);
-        Ok(Observation { trace: capture.trace, model, truth: None, measured, facts })
+        Ok(Observation { trace, model, truth: None, measured, facts })
     }
 
     pub(super) fn facts(
         &self,
-        capture: &Capture,
+        trace: &Trace,
         truth: Option<&Truth>,
         draws: u64,
     ) -> (TrafficSummary, Vec<bool>) {
-        let (mut facts, measured) = TrafficSummary::new(capture, truth, &self.mixnet.corrupt, self.warm_up);
+        let (mut facts, measured) = TrafficSummary::new(trace, truth, &self.mixnet.corrupt, self.warm_up);
         facts.draws = draws;
         facts.note_absent(&self.population.strangers);
         (facts, measured)
@@ -194,7 +196,7 @@ impl Scenario {
         let most = (DRAW_BUDGET / (self.messages() + self.mixnet.names.len() as u64).max(50)).max(2);
         for draw in 0..most {
             let mut simulation = self.draw(schedule, seed.child("draw", draw))?;
-            if simulation.capture.trace.outputs().next().is_some() {
+            if simulation.trace.outputs().next().is_some() {
                 simulation.draws = draw + 1;
                 self.name_users(&mut simulation);
                 return Ok(simulation);
@@ -223,13 +225,14 @@ impl Scenario {
         let behaviour = Behaviour::draw(mixnet, population, members, rng("habits"))?;
         traffic::address(&mut sends, population, &behaviour, &mut rng("receivers"));
         let itinerary = Itinerary::draw(sends, mixnet, &behaviour, &mut rng("routes"));
-        let capture = Capture { has_times: has_clock, ..mixing::run(mixnet, &itinerary, end, rng("mixing")) };
-        Ok(Simulation { capture, itinerary, behaviour, receivers: Vec::new(), draws: 0 })
+        let (mut trace, previous) = mixing::run(mixnet, &itinerary, end, rng("mixing"));
+        trace.has_times = has_clock;
+        Ok(Simulation { trace, previous, itinerary, behaviour, receivers: Vec::new(), draws: 0 })
     }
 
     fn name_users(&self, simulation: &mut Simulation) {
         let Population { senders, receivers, .. } = &self.population;
-        let trace = &mut simulation.capture.trace;
+        let trace = &mut simulation.trace;
         let bound = receivers.as_ref().map_or(simulation.itinerary.sends.len(), |all| all.len() as usize);
         simulation.receivers = renumber(trace.links.iter_mut().filter_map(|link| link.to.user_mut()), bound);
         // Users of one message are numbered as they appear, so a name says nothing of who wrote to whom.
@@ -245,10 +248,10 @@ impl Scenario {
 
 impl Simulation {
     pub(super) fn truth(&self) -> Truth {
-        let Self { capture, itinerary, .. } = self;
+        let Self { trace, itinerary, .. } = self;
         let mut messages = Vec::with_capacity(itinerary.sends.len());
-        let mut carried = Vec::with_capacity(capture.previous.len());
-        for ((id, link), &previous) in (0..).zip(&capture.trace.links).zip(&capture.previous) {
+        let mut carried = Vec::with_capacity(self.previous.len());
+        for ((id, link), &previous) in (0..).zip(&trace.links).zip(&self.previous) {
             let message =
                 if previous == NO_LINK { messages.len() } else { carried[previous as usize] as usize };
             carried.push(message as u32);

@@ -12,9 +12,9 @@ use crate::{Result, trace};
 pub fn write(experiment: &Experiment, tables: &mut dyn Tables) -> Result<TrafficSummary> {
     let scenario = Scenario::load(experiment)?;
     let simulation = scenario.simulate(Scenario::seed_of(experiment))?;
-    let Simulation { capture, itinerary, .. } = &simulation;
-    let (trace, truth) = (&capture.trace, simulation.truth());
-    trace::write(capture, &scenario.mixnet, tables)?;
+    let Simulation { trace, itinerary, .. } = &simulation;
+    let truth = simulation.truth();
+    trace::write(trace, &scenario.mixnet, tables)?;
 
     tables
         .begin("truth.csv", &["input", "output", "sender", "receiver", "purpose", "noncompliant", "route"])?;
@@ -37,12 +37,11 @@ pub fn write(experiment: &Experiment, tables: &mut dyn Tables) -> Result<Traffic
         ])?;
     }
     write_drawn(&scenario, &simulation, tables)?;
-    Ok(scenario.facts(capture, Some(&truth), simulation.draws).0)
+    Ok(scenario.facts(trace, Some(&truth), simulation.draws).0)
 }
 
 fn write_drawn(scenario: &Scenario, simulation: &Simulation, tables: &mut dyn Tables) -> Result<()> {
-    let (population, trace, behaviour) =
-        (&scenario.population, &simulation.capture.trace, &simulation.behaviour);
+    let (population, trace, behaviour) = (&scenario.population, &simulation.trace, &simulation.behaviour);
     let senders = || trace.senders.iter().zip(&behaviour.habits);
     if population.known_mixes.is_some() {
         tables.begin("sender_mixes.csv", &["sender", "mix", "weight"])?;

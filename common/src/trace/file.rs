@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::{Capture, Fault, Link, LinkId, NO_LINK, Node, Trace};
+use super::{Fault, Link, LinkId, NO_LINK, Node, Trace};
 use crate::experiment::unknown_mix;
 use crate::input::{Columns, Field, Reader, Row, Spellings};
 use crate::network::Mixnet;
@@ -69,19 +69,19 @@ impl<'a> Directory<'a> {
 }
 
 /// Reads a trace and finds its rounds.
-pub(crate) fn read(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<Capture> {
-    let (mut capture, lines) = read_rows(file, columns, mixnet)?;
-    sort(&mut capture);
-    if let Err(Fault { link, problem }) = capture.find_rounds(mixnet) {
-        let line = lines[capture.trace.links[link as usize].row as usize - 1];
-        let problem = format!("this trace is impossible at {}: {problem}", capture.trace.describe_link(link));
+pub(crate) fn read(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<Trace> {
+    let (mut trace, lines) = read_rows(file, columns, mixnet)?;
+    sort(&mut trace);
+    if let Err(Fault { link, problem }) = trace.find_rounds(mixnet) {
+        let line = lines[trace.links[link as usize].row as usize - 1];
+        let problem = format!("this trace is impossible at {}: {problem}", trace.describe_link(link));
         return Err(Error::file(file, Some(line), problem));
     }
-    Ok(capture)
+    Ok(trace)
 }
 
 /// The links in file order, and the line of each.
-fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Capture, Vec<u64>)> {
+fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Trace, Vec<u64>)> {
     let mut reader = Reader::open(file, &FIELDS, columns)?;
     let (has_times, has_ids) = (reader.has(TIME), reader.has(ID));
     if !has_times && (reader.has(ARRIVAL) || mixnet.latency > 0.0) {
@@ -143,8 +143,23 @@ fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Capture
     let users = spellings.finish(file, columns.names)?;
     let senders = users.number(links.iter_mut().filter_map(|link| link.from.user_mut()));
     let receivers = users.number(links.iter_mut().filter_map(|link| link.to.user_mut()));
-    let trace = Trace { mixes: mixnet.names.clone(), senders, receivers, links, ids, rounds: Vec::new() };
-    Ok((Capture { trace, sent, arrived, has_times, previous }, lines))
+    let honest = |link: &Link| link.from.mix().is_some_and(|mix| !mixnet.corrupt[mix as usize]);
+    let unused = links.iter().zip(&previous).filter(|&(link, &previous)| previous != NO_LINK && honest(link));
+    let (mixes, unused_matchings) = (mixnet.names.clone(), unused.count() as u64);
+    let mut trace = Trace {
+        mixes,
+        senders,
+        receivers,
+        links,
+        ids,
+        sent,
+        arrived,
+        has_times,
+        unused_matchings,
+        ..Trace::default()
+    };
+    trace.reveal(&previous, &mixnet.corrupt);
+    Ok((trace, lines))
 }
 
 /// Checks that `ids` differ, and finds the link that each name in `continued` means.
@@ -180,13 +195,13 @@ fn resolve(
 }
 
 /// Puts the links in order of time, ties in file order, and numbers users as they then appear.
-fn sort(capture: &mut Capture) {
+fn sort(trace: &mut Trace) {
     fn arrange<T: Clone>(values: &mut Vec<T>, order: &[u32]) {
         if !values.is_empty() {
             *values = order.iter().map(|&old| values[old as usize].clone()).collect();
         }
     }
-    let Capture { trace, sent, arrived, previous, .. } = capture;
+    let Trace { sent, arrived, exposed: previous, .. } = trace;
     if sent.is_sorted() {
         return;
     }
@@ -210,21 +225,18 @@ fn sort(capture: &mut Capture) {
 }
 
 /// Writes `trace.csv`, with the matchings of the corrupt mixes only.
-pub(crate) fn write(capture: &Capture, mixnet: &Mixnet, tables: &mut dyn Tables) -> Result<()> {
-    let wanted = [true, true, true, !capture.arrived.is_empty(), mixnet.corrupt.contains(&true)];
+pub(crate) fn write(trace: &Trace, mixnet: &Mixnet, tables: &mut dyn Tables) -> Result<()> {
+    let wanted = [true, true, true, !trace.arrived.is_empty(), mixnet.corrupt.contains(&true)];
     let columns = ["time", "from", "to", "arrival", "previous"].into_iter().zip(wanted);
     tables.begin(
         "trace.csv",
         &columns.filter_map(|(name, wanted)| wanted.then_some(name)).collect::<Vec<_>>(),
     )?;
-    for (id, link) in (0..).zip(&capture.trace.links) {
+    for id in 0..trace.links.len() as LinkId {
         // As text, times keep every digit, so that the file reads back in the same order.
-        let (sent, arrival) = (capture.sent[id as usize].to_string(), capture.arrival(id).to_string());
-        let (from, to) = capture.trace.ends(id);
-        let previous = match link.from.mix().filter(|&mix| mixnet.corrupt[mix as usize]) {
-            Some(_) => Cell::Count(u64::from(capture.previous[id as usize]) + 1),
-            None => Cell::Empty,
-        };
+        let (sent, arrival) = (trace.sent[id as usize].to_string(), trace.arrival(id).to_string());
+        let (from, to) = trace.ends(id);
+        let previous = trace.continues(id).map_or(Cell::Empty, |link| Cell::Count(u64::from(link) + 1));
         let all = [Cell::Text(&sent), Cell::Text(from), Cell::Text(to), Cell::Text(&arrival), previous];
         tables.row(
             &all.into_iter()

@@ -1,6 +1,5 @@
 //! What an adversary sees: links on the wire, and nothing of how mixes matched them.
 
-mod capture;
 mod file;
 mod passages;
 mod rounds;
@@ -9,12 +8,22 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::capture::{Capture, Fault, NO_LINK};
 pub(crate) use self::file::{read, write};
 pub use self::passages::{Passages, Turn};
 
 /// A position in [`Trace::links`].
 pub type LinkId = u32;
+
+/// Stands where there is no link.
+pub(crate) const NO_LINK: LinkId = LinkId::MAX;
+
+/// Why a trace cannot have happened.
+pub(crate) struct Fault {
+    /// The first link that shows it.
+    pub link: LinkId,
+    /// The cause and the cure.
+    pub problem: String,
+}
 
 /// One end of a link, as a position in the trace's list of such names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,6 +77,16 @@ pub struct Trace {
     /// All links in the order they were sent, so a departure comes after every arrival that it
     /// could continue.
     pub links: Vec<Link>,
+    /// When each link was sent, in seconds. These never fall.
+    pub sent: Vec<f64>,
+    /// When each link arrived. Empty if all arrived as they were sent; see [`arrival`](Self::arrival).
+    pub arrived: Vec<f64>,
+    /// False if `sent` only gives an order.
+    pub has_times: bool,
+    /// By link out of a corrupt mix, the link that it continues. Empty if no mix is corrupt.
+    pub(crate) exposed: Vec<LinkId>,
+    /// How many matchings of honest mixes the file gave. They are not kept.
+    pub(crate) unused_matchings: u64,
     /// The name of each link from an `id` column. Empty if links are named by their rows.
     pub ids: Vec<String>,
     /// The rounds of all mixes, those of each mix in order of time.
@@ -75,6 +94,36 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// When a link arrived.
+    pub fn arrival(&self, link: LinkId) -> f64 {
+        *self.arrived.get(link as usize).unwrap_or(&self.sent[link as usize])
+    }
+
+    /// Whether one link had arrived when another was sent. Ties go by the order of the links.
+    fn precedes(&self, arrival: LinkId, departure: LinkId) -> bool {
+        arrival < departure && self.arrival(arrival) <= self.sent[departure as usize]
+    }
+
+    fn mix_name(&self, mix: u32) -> &str {
+        &self.mixes[mix as usize]
+    }
+
+    /// Keeps the matchings of the `corrupt` mixes, out of the link that each link continues.
+    pub(crate) fn reveal(&mut self, previous: &[LinkId], corrupt: &[bool]) {
+        let shown = |(link, &previous): (&Link, &LinkId)| match link.from.mix() {
+            Some(mix) if corrupt[mix as usize] => previous,
+            _ => NO_LINK,
+        };
+        if corrupt.contains(&true) {
+            self.exposed = self.links.iter().zip(previous).map(shown).collect();
+        }
+    }
+
+    /// The link that `link` continues, if it left a corrupt mix that showed it.
+    pub fn continues(&self, link: LinkId) -> Option<LinkId> {
+        self.exposed.get(link as usize).copied().filter(|&previous| previous != NO_LINK)
+    }
+
     /// The name of a link: its `id` if the trace has that column, else its row.
     pub fn link_name(&self, link: LinkId) -> Cow<'_, str> {
         match self.ids.get(link as usize) {

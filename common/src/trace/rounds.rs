@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Capture, Fault, LinkId, NO_LINK, Round};
+use super::{Fault, LinkId, NO_LINK, Node, Round, Trace};
 use crate::experiment::Mix;
 use crate::network::Mixnet;
 
-impl Capture {
+impl Trace {
     /// Fills in the trace's rounds, or finds a fault.
     pub(crate) fn find_rounds(&mut self, mixnet: &Mixnet) -> Result<(), Fault> {
         if mixnet.layered {
@@ -22,7 +22,7 @@ impl Capture {
         }
         let mut rounds = Vec::new();
         let mut faults = Vec::new();
-        let last_input = self.trace.links.iter().rposition(|link| link.from.user().is_some());
+        let last_input = self.links.iter().rposition(|link| link.from.user().is_some());
         let last_input = last_input.map_or(f64::NEG_INFINITY, |link| self.sent[link]);
         for whole in mixes {
             let corrupt = mixnet.corrupt[whole.mix as usize];
@@ -39,14 +39,39 @@ impl Capture {
                 Err(fault) => faults.push(fault),
             }
         }
-        self.trace.rounds = rounds;
+        self.rounds = rounds;
         faults.into_iter().min_by_key(|fault| fault.link).map_or(Ok(()), Err)
+    }
+
+    /// Refuses a link that skips a layer, goes back, or enters or leaves in the middle.
+    fn check_layers(&self, mixnet: &Mixnet) -> Result<(), Fault> {
+        let layers = mixnet.groups.len();
+        for (link, ends) in (0..).zip(&self.links) {
+            // Senders are at depth 0 and receivers one past the last layer.
+            let depth = |node: Node, user| node.mix().map_or(user, |mix| mixnet.layer_of(mix) + 1);
+            let (from, to) = (depth(ends.from, 0), depth(ends.to, layers + 1));
+            if to != from + 1 {
+                let place = |depth| match depth {
+                    0 => "a sender".to_owned(),
+                    _ if depth > layers => "a receiver".to_owned(),
+                    _ => format!("layer {depth}"),
+                };
+                let problem = format!(
+                    "it goes from {} to {}, but the next stop must be {}. Check network.layers",
+                    place(from),
+                    place(to),
+                    place(from + 1)
+                );
+                return Err(Fault { link, problem });
+            }
+        }
+        Ok(())
     }
 
     /// All that passed each mix, as if it were one round.
     fn by_mix(&self) -> Vec<Round> {
-        let mut sizes = vec![(0, 0); self.trace.mixes.len()];
-        for link in &self.trace.links {
+        let mut sizes = vec![(0, 0); self.mixes.len()];
+        for link in &self.links {
             link.to.mix().into_iter().for_each(|mix| sizes[mix as usize].0 += 1);
             link.from.mix().into_iter().for_each(|mix| sizes[mix as usize].1 += 1);
         }
@@ -57,7 +82,7 @@ impl Capture {
             arrived: Vec::with_capacity(departures),
         };
         let mut mixes: Vec<Round> = (0..).zip(sizes).map(empty).collect();
-        for (id, link) in (0..).zip(&self.trace.links) {
+        for (id, link) in (0..).zip(&self.links) {
             link.to.mix().into_iter().for_each(|mix| mixes[mix as usize].arrivals.push(id));
             link.from.mix().into_iter().for_each(|mix| mixes[mix as usize].departures.push(id));
         }
@@ -176,9 +201,7 @@ impl Capture {
             let newcomers = &whole.arrivals[start + held..whole.arrived[start + count - 1] as usize];
             let interrupted = self.has_times
                 && together < size
-                && newcomers
-                    .iter()
-                    .any(|&link| self.trace.links[link as usize].from.mix() != Some(whole.mix));
+                && newcomers.iter().any(|&link| self.links[link as usize].from.mix() != Some(whole.mix));
             if count < size || interrupted {
                 let problem = format!(
                     "{} holds {size} at this flush and sends {}, but a timed mix sends all that it holds. Check \
@@ -209,14 +232,14 @@ impl Capture {
             let places: FxHashMap<LinkId, u32> = round.arrivals.iter().copied().zip(0..).collect();
             for (&link, &arrived) in round.departures.iter().zip(&round.arrived) {
                 let fault = |problem| Err(Fault { link, problem });
-                let previous = self.previous.get(link as usize).copied().unwrap_or(NO_LINK);
+                let previous = self.exposed.get(link as usize).copied().unwrap_or(NO_LINK);
                 if previous == NO_LINK {
                     return fault(format!(
                         "{mix} is corrupt, so a column named previous must give the id or row of the message that \
                          this one continues. Add it, or take {mix} out of network.corrupt"
                     ));
                 }
-                let named = || self.trace.describe_link(previous);
+                let named = || self.describe_link(previous);
                 let Some(&place) = places.get(&previous).filter(|&&place| place < arrived) else {
                     return fault(format!(
                         "it continues {}, which {mix} could not send at this time",
@@ -225,11 +248,7 @@ impl Capture {
                 };
                 let single = &mut exposed[first + place as usize];
                 if let Some(&other) = single.departures.first() {
-                    return fault(format!(
-                        "it continues {}, as {} does",
-                        named(),
-                        self.trace.describe_link(other)
-                    ));
+                    return fault(format!("it continues {}, as {} does", named(), self.describe_link(other)));
                 }
                 (single.departures, single.arrived) = (vec![link], vec![1]);
             }

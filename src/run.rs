@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
+use mixtrace_common::Hint;
 use mixtrace_common::experiment::Study;
 use mixtrace_coordinator::Folder;
 use mixtrace_report::RunFolder;
@@ -38,18 +39,9 @@ pub(crate) struct ExperimentArgs {
 impl ExperimentArgs {
     pub(crate) fn load(&self) -> Result<Study, Failure> {
         let is_toml = self.file.extension().is_none_or(|end| end == "toml");
-        Study::load(&self.file, &self.settings.set).map_err(|error| {
-            let failure = Failure::from(error).advising(&[
-                ("not both", REMOVING),
-                ("only one of", REMOVING),
-                ("does not go with", REMOVING),
-            ]);
-            if is_toml {
-                failure
-            } else {
-                failure.advising(&[("TOML", NO_EXPERIMENT), ("UTF-8", NO_EXPERIMENT)])
-            }
-        })
+        let advice = [(Hint::RemoveKey, REMOVING), (Hint::NotAnExperiment, NO_EXPERIMENT)];
+        let advice = if is_toml { &advice[..1] } else { &advice };
+        Study::load(&self.file, &self.settings.set).map_err(|error| Failure::from(error).advising(advice))
     }
 }
 

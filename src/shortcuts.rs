@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Args};
+use mixtrace_common::Hint;
 use mixtrace_common::experiment::{Seconds, Study};
 use toml::Value;
 
@@ -11,10 +12,10 @@ use crate::failure::Failure;
 use crate::run::{Launch, Settings};
 
 /// Errors name keys of an experiment file. These are the options that stand for them.
-const OPTIONS: [(&str, &str); 3] = [
-    ("columns = {", "On the command line, give what is between the braces as --columns '...'."),
-    ("time_format", "On the command line, give the format as --time-format."),
-    ("top_senders", "On the command line, that is --top-senders."),
+const OPTIONS: [(Hint, &str); 3] = [
+    (Hint::Columns, "On the command line, give what is between the braces as --columns '...'."),
+    (Hint::TimeFormat, "On the command line, give the format as --time-format."),
+    (Hint::TopSenders, "On the command line, that is --top-senders."),
 ];
 
 /// The options of `infer`.

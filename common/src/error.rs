@@ -17,6 +17,8 @@ pub enum Error {
         line: Option<u64>,
         /// The cause and the cure.
         problem: String,
+        /// The kind of cure, for a front end to put in its own terms.
+        hint: Option<Hint>,
     },
     /// A key of the experiment has a value that cannot be used.
     #[error("{key}: {problem}")]
@@ -25,6 +27,8 @@ pub enum Error {
         key: String,
         /// The cause and the cure.
         problem: String,
+        /// The kind of cure, for a front end to put in its own terms.
+        hint: Option<Hint>,
     },
     /// The trace cannot have happened under the model. Names the row or round at fault.
     #[error("this trace is impossible: {0}")]
@@ -40,15 +44,48 @@ pub enum Error {
     Write(#[source] std::io::Error),
 }
 
+/// The kind of cure that an error names. Messages speak of an experiment file's keys, so a front end
+/// with other means, such as options, can add how to do the same there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// Set `traffic.columns`.
+    Columns,
+    /// Set `traffic.columns.time_format`.
+    TimeFormat,
+    /// Set `traffic.top_senders`.
+    TopSenders,
+    /// Remove one of two keys that exclude each other.
+    RemoveKey,
+    /// The text is no experiment file at all.
+    NotAnExperiment,
+}
+
 impl Error {
     /// A fault in `file`, at `line` if it has one.
     pub fn file(file: &Path, line: Option<u64>, problem: impl Into<String>) -> Self {
-        Self::File { file: file.to_owned(), line, problem: problem.into() }
+        Self::File { file: file.to_owned(), line, problem: problem.into(), hint: None }
     }
 
     /// A fault in the value of `key`.
     pub fn setting(key: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self::Setting { key: key.into(), problem: problem.into() }
+        Self::Setting { key: key.into(), problem: problem.into(), hint: None }
+    }
+
+    /// The same fault of a file or a setting, with the kind of its cure.
+    #[must_use]
+    pub fn with_hint(mut self, cure: impl Into<Option<Hint>>) -> Self {
+        if let Self::File { hint, .. } | Self::Setting { hint, .. } = &mut self {
+            *hint = cure.into();
+        }
+        self
+    }
+
+    /// The kind of cure, if the fault has one.
+    pub fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::File { hint, .. } | Self::Setting { hint, .. } => *hint,
+            _ => None,
+        }
     }
 
     /// Whether the user's input is at fault (exit status 2).

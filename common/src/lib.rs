@@ -47,7 +47,7 @@ pub mod table;
 pub mod task;
 pub mod trace;
 
-pub use error::{Error, Result};
+pub use error::{Error, Hint, Result};
 pub use seed::Seed;
 
 /// The version of the numerics. It rises whenever a task could answer with other bytes, so that

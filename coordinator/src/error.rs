@@ -42,6 +42,9 @@ pub enum Error {
     /// Planning, a task or a fold found the user's input at fault.
     #[error("{0}")]
     BadInput(String),
+    /// Planning or folding found the experiment or one of its files at fault.
+    #[error(transparent)]
+    Experiment(mixtrace_common::Error),
     /// Planning, a task or a fold failed in a way that trying again cannot mend.
     #[error("{0}")]
     Analysis(String),
@@ -69,7 +72,7 @@ pub enum Error {
 impl Error {
     /// Whether the user's input is at fault (exit status 2).
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::BadInput(_) | Self::Setup(_) | Self::LaterFormat(_))
+        matches!(self, Self::BadInput(_) | Self::Experiment(_) | Self::Setup(_) | Self::LaterFormat(_))
     }
 
     /// Whether workers should wait for the run to come back.
@@ -92,7 +95,7 @@ impl From<mixtrace_common::Error> for Error {
             mixtrace_common::Error::Write(source) => {
                 Self::Storage { action: "write", path: "the results".into(), source }
             }
-            error if error.is_bad_input() => Self::BadInput(error.to_string()),
+            error if error.is_bad_input() => Self::Experiment(error),
             error => Self::Analysis(error.to_string()),
         }
     }

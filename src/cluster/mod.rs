@@ -23,6 +23,7 @@ impl From<mixtrace_coordinator::Error> for Failure {
     fn from(error: mixtrace_coordinator::Error) -> Self {
         match error {
             mixtrace_coordinator::Error::Interrupted => Self::interrupted(error),
+            mixtrace_coordinator::Error::Experiment(error) => error.into(),
             error if error.is_bad_input() => Self::bad_input(error),
             error => Self::other(error),
         }

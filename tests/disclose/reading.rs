@@ -75,7 +75,7 @@ fn one_user_is_not_taken_for_two() {
     let mail = "from,to,time\nAnn <Ann@X.org>,Bo@y,1\nann@x.org,\"Bo@y; A <ANN@x.org>\",2\n";
     let merged = [("ann@x.org", "Bo@y", 1.0), ("ann@x.org", "Bo@y", 2.0), ("ann@x.org", "ann@x.org", 2.0)];
     let log = read(mail, "").unwrap();
-    assert_eq!((triples(&log), log.facts.senders, log.facts.receivers), (merged.to_vec(), 1, 2));
+    assert_eq!((triples(&log), log.summary.senders, log.summary.receivers), (merged.to_vec(), 1, 2));
     assert_eq!(read(mail, "'names': 'exact'").unwrap().senders, ["Ann <Ann@X.org>", "ann@x.org"]);
 
     let names = "from,to,time\nÉva,Bo,1\ncy,éVA,2\n";
@@ -111,7 +111,7 @@ fn every_spelling_gives_the_same_time() {
     ];
     for time in spellings {
         let log = read(format!("from;to;date\na;b;{time}\n"), "").unwrap_or_else(|error| panic!("{error}"));
-        assert_eq!((log.messages[0].time, &*log.facts.first), (THEN, "2024-01-31T14:30:00Z"), "{time}");
+        assert_eq!((log.messages[0].time, &*log.summary.first), (THEN, "2024-01-31T14:30:00Z"), "{time}");
     }
     for (text, columns) in [
         ("Date,Time,From,To\n31/1/2024,14:30,a,b\n", ""),
@@ -133,7 +133,7 @@ fn every_spelling_gives_the_same_time() {
 
 #[test]
 fn one_date_decides_the_order_of_day_and_month_for_all() {
-    let first = |text: &str, columns| read(text, columns).unwrap().facts.first;
+    let first = |text: &str, columns| read(text, columns).unwrap().summary.first;
     assert_eq!(first("a,b,02/03/2024\na,b,13/12/2024\n", ""), "2024-03-02T00:00:00Z");
     assert_eq!(first("a,b,02/03/2024\na,b,12/13/2024\n", ""), "2024-02-03T00:00:00Z");
     assert_eq!(first("a,b,02/03/2024\n", "'time_format': 'month_first'"), "2024-02-03T00:00:00Z");
@@ -144,7 +144,7 @@ fn one_date_decides_the_order_of_day_and_month_for_all() {
 fn names_are_kept_apart_or_together_as_their_owners_would() {
     let log = read("from;to;time\nZoe\u{308};\"Doe, J <j@x>, k@y\";1\nZoë\u{a0};Doe, J;1\n", "").unwrap();
     assert_eq!(triples(&log), [("Zoë", "Doe, J <j@x>", 1.0), ("Zoë", "k@y", 1.0), ("Zoë", "Doe, J", 1.0)]);
-    assert_eq!((log.facts.rows, log.facts.senders), (2, 1));
+    assert_eq!((log.summary.rows, log.summary.senders), (2, 1));
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn top_senders_breaks_ties_by_who_sent_first() {
     sandbox.write("log", "late,x,5\nearly,y,1\nbusy,z,7\nbusy,y,7\n");
     let log = Log::read(&sandbox.path("log"), &Columns::default(), Some(2)).unwrap();
     assert_eq!(triples(&log), [("early", "y", 1.0), ("busy", "z", 7.0), ("busy", "y", 7.0)]);
-    assert_eq!((log.receivers.len(), log.facts.receivers), (2, 3));
+    assert_eq!((log.receivers.len(), log.summary.receivers), (2, 3));
 }
 
 #[test]

@@ -12,10 +12,10 @@ use super::work::{Job, Work};
 use super::{Behaviour, Predictions};
 use crate::analysis::Analysis;
 use crate::experiment::{Attack, Disclosure, Experiment};
-use crate::input::Facts;
+use crate::input::FileSummary;
 use crate::table::Tables;
 use crate::task::{Blob, Task, decode};
-use crate::{Error, Result};
+use crate::{Error, Hint, Result};
 
 /// `lsda` and `constrained` hold a few matrices of senders × senders, of 800 MB each at this size.
 const MOST_SENDERS_FOR_LEAST_SQUARES: usize = 10_000;
@@ -58,7 +58,7 @@ pub(super) struct Campaign {
     pub(super) settings: Disclosure,
     pub(super) senders: Vec<String>,
     pub(super) receivers: Vec<String>,
-    pub(super) read: Option<Facts>,
+    pub(super) read: Option<FileSummary>,
     pub(super) has_truth: bool,
     /// The real messages of each sender.
     pub(super) messages: Vec<f64>,
@@ -205,7 +205,8 @@ fn check_size(traffic: &Traffic, method: &Method) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::setting("traffic", problem))
+    let is_log = traffic.read.is_some() && traffic.truth.is_some();
+    Err(Error::setting("traffic", problem).with_hint(is_log.then_some(Hint::TopSenders)))
 }
 
 fn detail(settings: &Disclosure, senders: &[String], receivers: usize) -> Result<Detail> {

@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::experiment::{Attack, OutputModel};
 use crate::finding::{Finding, Status};
-use crate::input::Facts;
+use crate::input::FileSummary;
 use crate::measure::Measure;
 
 /// What long-term attacks learned of senders' profiles.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
     /// What was read from the file. None for synthetic traffic.
-    pub read: Option<Facts>,
+    pub read: Option<FileSummary>,
     /// The rounds observed.
     pub rounds: u32,
     /// The real messages that entered them.

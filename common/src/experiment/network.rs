@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Seconds;
-use crate::{Error, Result};
+use crate::{Error, Hint, Result};
 
 /// The most mixes in a network.
 pub const MAX_MIXES: u32 = 100_000;
@@ -157,7 +157,8 @@ impl Network {
     pub(super) fn validate(&self) -> Result<()> {
         self.mix.validate()?;
         let key = if self.layers.is_some() { "network.layers" } else { "network.mixes" };
-        require(self.mixes.is_none() || self.layers.is_none(), key, "give either mixes or layers, not both")?;
+        require(self.mixes.is_none() || self.layers.is_none(), key, "give either mixes or layers, not both")
+            .map_err(|error| error.with_hint(Hint::RemoveKey))?;
         require(
             self.layers.as_ref().is_none_or(|layers| (1..=MAX_LENGTH as usize).contains(&layers.len())),
             key,

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::network::require;
 use super::{Experiment, Kind, Names, Seconds};
-use crate::Result;
 use crate::input::Columns;
+use crate::{Hint, Result};
 
 /// The most messages in one simulated observation, cover included.
 pub const MAX_MESSAGES: u64 = 50_000_000;
@@ -73,7 +73,8 @@ impl Traffic {
         ];
         let given: Vec<_> = sources.iter().filter(|source| source.1).map(|source| source.0).collect();
         require(!given.is_empty(), "traffic", "give one of trace, log, messages and duration")?;
-        require(given.len() == 1, "traffic", format!("give only one of {}", given.join(" and ")))?;
+        require(given.len() == 1, "traffic", format!("give only one of {}", given.join(" and ")))
+            .map_err(|error| error.with_hint(Hint::RemoveKey))?;
 
         let (trace, disclose) = (self.trace.is_some(), kind == Kind::Disclose);
         let made_up = "only synthetic traffic has this setting; remove it";

@@ -49,7 +49,7 @@ pub struct Log {
     /// The messages.
     pub messages: Vec<Message>,
     /// What the file held, before any senders were left out.
-    pub facts: Facts,
+    pub summary: FileSummary,
 }
 
 /// One message of a [`Log`].
@@ -65,7 +65,7 @@ pub struct Message {
 
 /// What was read from a file, so that a misread shows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Facts {
+pub struct FileSummary {
     /// The data rows.
     pub rows: u64,
     /// The distinct senders.
@@ -78,8 +78,8 @@ pub struct Facts {
     pub last: String,
 }
 
-impl Facts {
-    /// The facts of a file whose times, written in `format`, span `first` to `last` seconds.
+impl FileSummary {
+    /// The summary of a file whose times, written in `format`, span `first` to `last` seconds.
     pub fn new(
         rows: usize,
         senders: usize,
@@ -102,7 +102,7 @@ impl Facts {
     }
 }
 
-impl fmt::Display for Facts {
+impl fmt::Display for FileSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rows, senders, receivers, first, last } = self;
         write!(f, "{rows} rows with {senders} senders and {receivers} receivers, from {first} to {last}")
@@ -136,8 +136,8 @@ impl Log {
         let (span, users) = ([first.time, last.time], spellings.finish(file, columns.names)?);
         let senders = users.number(messages.iter_mut().map(|message| &mut message.sender));
         let receivers = users.number(messages.iter_mut().map(|message| &mut message.receiver));
-        let facts = Facts::new(rows, senders.len(), receivers.len(), span, format);
-        let mut log = Self { senders, receivers, messages, facts };
+        let summary = FileSummary::new(rows, senders.len(), receivers.len(), span, format);
+        let mut log = Self { senders, receivers, messages, summary };
         if let Some(count) = top_senders {
             log.keep_top_senders(count as usize);
             log.renumber();

@@ -6,7 +6,7 @@
 mod advice;
 mod columns;
 mod dates;
-mod layout;
+mod dialect;
 mod log;
 mod names;
 mod reader;
@@ -16,7 +16,7 @@ mod users;
 
 pub(crate) use self::advice::shown;
 pub use self::columns::{Column, Columns, Field};
-pub use self::log::{Facts, Log, Message};
+pub use self::log::{FileSummary, Log, Message};
 pub use self::reader::{Reader, Row};
 pub use self::times::{TimeFormat, Times};
 pub use self::users::Spelling;

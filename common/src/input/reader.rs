@@ -11,7 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::columns::{Content, unit_in};
 use super::dates::read_number;
-use super::layout::{Layout, fits, is_comment};
+use super::dialect::{Dialect, fits, is_comment};
 use super::records::{Records, SPACES};
 use super::{Columns, Field, TimeFormat, Times, shown};
 use crate::{Error, Result};
@@ -26,7 +26,7 @@ const MOST_LINES: u64 = 200_000_000;
 pub struct Reader {
     file: PathBuf,
     fields: Vec<Field>,
-    layout: Layout,
+    dialect: Dialect,
     time_format: Option<TimeFormat>,
     records: Records<BufReader<Box<dyn Read>>>,
     /// The field that is a time in the last column, where the spaces inside it separate nothing.
@@ -64,38 +64,38 @@ impl Reader {
         if fields.iter().any(|field| field.content == Content::Time) {
             fields.push(Field::DATE);
         }
-        let layout = Layout::find(file, &head, &fields, columns)?;
+        let dialect = Dialect::find(file, &head, &fields, columns)?;
         let source: Box<dyn Read> = Box::new(Cursor::new(head).chain(source));
-        let takes_the_rest = fields.iter().zip(&layout.places).position(|(field, place)| {
-            layout.separator == SPACES
+        let takes_the_rest = fields.iter().zip(&dialect.places).position(|(field, place)| {
+            dialect.separator == SPACES
                 && field.content == Content::Time
-                && place.is_some_and(|at| Some(at + 1) == layout.width)
+                && place.is_some_and(|at| Some(at + 1) == dialect.width)
         });
         Ok(Self {
             file: file.to_owned(),
             takes_the_rest,
-            records: Records::new(BufReader::with_capacity(1 << 16, source), layout.separator),
+            records: Records::new(BufReader::with_capacity(1 << 16, source), dialect.separator),
             time_format: columns.time_format,
             text: String::new(),
             cells: vec![0..0; fields.len()],
             fields,
-            layout,
+            dialect,
         })
     }
 
     /// Whether the file has the optional `field`.
     pub fn has(&self, field: usize) -> bool {
-        self.layout.places[field].is_some()
+        self.dialect.places[field].is_some()
     }
 
     /// The cells of the header. There are none if the file has no header.
     pub fn header(&self) -> &[String] {
-        &self.layout.header
+        &self.dialect.header
     }
 
     /// A collector for the times in `field`.
     pub fn times(&self, field: usize) -> Times {
-        let header = self.layout.places[field].and_then(|at| self.layout.header.get(at));
+        let header = self.dialect.places[field].and_then(|at| self.dialect.header.get(at));
         let unit = header.and_then(|header| unit_in(header));
         Times::new(&self.file, field, self.time_format, unit)
     }
@@ -110,7 +110,7 @@ impl Reader {
             if self.records.line() > MOST_LINES {
                 return Err(self.error("the file has over 200 million lines. Cut it to a shorter time"));
             }
-            if self.records.line() >= self.layout.first_line && !self.is_comment() {
+            if self.records.line() >= self.dialect.first_line && !self.is_comment() {
                 self.copy_cells()?;
                 return Ok(Some(Row(self)));
             }
@@ -126,15 +126,15 @@ impl Reader {
         };
         // A row with all its cells, such as one that starts with a spreadsheet's #N/A, is damaged data.
         let has_all_cells = || {
-            self.layout.separator != SPACES
-                && self.layout.places.iter().all(|&place| place < Some(self.records.width()))
+            self.dialect.separator != SPACES
+                && self.dialect.places.iter().all(|&place| place < Some(self.records.width()))
         };
         self.records.is_marked() && is_comment(self.records.cell(0), || has_all_cells() || all_fit())
     }
 
     #[inline]
     fn span(&self, field: usize) -> Range<usize> {
-        match self.layout.places[field] {
+        match self.dialect.places[field] {
             Some(at) if self.takes_the_rest == Some(field) => self.records.span_from(at),
             Some(at) => self.records.span(at),
             None => 0..0,
@@ -146,7 +146,7 @@ impl Reader {
     }
 
     fn copy_cells(&mut self) -> Result<()> {
-        if let Some(width) = self.layout.width.filter(|&width| self.records.width() > width)
+        if let Some(width) = self.dialect.width.filter(|&width| self.records.width() > width)
             && self.takes_the_rest.is_none()
         {
             return Err(self.error(format!(
@@ -227,6 +227,6 @@ impl<'a> Row<'a> {
     }
 
     pub(super) fn has_decimal_commas(&self) -> bool {
-        self.0.layout.separator != b','
+        self.0.dialect.separator != b','
     }
 }

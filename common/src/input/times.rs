@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::dates::{DAY, Reading, read_compact, read_time};
 use super::{Row, shown};
 
-use crate::{Error, Result};
+use crate::{Error, Hint, Result};
 
 /// The spreadsheet's number of 1 January 1970.
 const SPREADSHEET_1970: f64 = 25_569.0;
@@ -234,7 +234,7 @@ impl Times {
         } else {
             return Ok(unit(high));
         };
-        Err(self.error(line, doubt + " to traffic.columns"))
+        Err(self.error(line, doubt + " to traffic.columns").with_hint(Hint::TimeFormat))
     }
 
     fn convert_dates(&mut self, (line, text): Witness) -> Result<TimeFormat> {
@@ -260,13 +260,15 @@ impl Times {
             (_, [None, Some(_)], _) => DayFirst,
             (_, _, None) => Dates,
             (_, _, Some((line, text))) => {
-                return Err(self.error(
-                    *line,
-                    format!(
-                        "{text} may have the day or the month first, and no other date settles it. Add \
+                return Err(self
+                    .error(
+                        *line,
+                        format!(
+                            "{text} may have the day or the month first, and no other date settles it. Add \
                      time_format = \"day_first\" or \"month_first\" to traffic.columns"
-                    ),
-                ));
+                        ),
+                    )
+                    .with_hint(Hint::TimeFormat));
             }
         };
         if format == MonthFirst {

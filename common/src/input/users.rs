@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::names::Names;
 use super::{Row, shown};
 use crate::numbering::renumber;
-use crate::{Error, Result};
+use crate::{Error, Hint, Result};
 
 /// Whether names that differ only in letter case are one user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -74,7 +74,9 @@ impl Spellings {
                     shown(&names[*first as usize]),
                     self.lines[*first as usize]
                 );
-                return Err(Error::file(file, Some(self.lines[id as usize]), problem));
+                return Err(
+                    Error::file(file, Some(self.lines[id as usize]), problem).with_hint(Hint::Columns)
+                );
             }
         }
         let user = |plain: u32| seen[plain as usize].filter(|seen| !seen.1).map_or(plain, |seen| seen.0);

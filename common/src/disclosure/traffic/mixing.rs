@@ -65,7 +65,7 @@ impl Mixer {
     pub(super) fn mix_log(self, mut log: Log, seed: Seed) -> Result<Traffic> {
         let batches = self.batch(&mut log.messages)?;
         log.renumber();
-        let Log { senders, receivers, messages, facts } = log;
+        let Log { senders, receivers, messages, summary } = log;
         let rounds = self.mix(&messages, &batches, &senders, &receivers, seed)?;
 
         let mut stretches = Vec::new();
@@ -77,7 +77,7 @@ impl Mixer {
             start = end;
         }
         let truth = Truth { stretches, bursts: bursts(&messages, &batches, senders.len()) };
-        Ok(Traffic { senders, receivers, rounds, truth: Some(truth), read: Some(facts) })
+        Ok(Traffic { senders, receivers, rounds, truth: Some(truth), read: Some(summary) })
     }
 
     /// The messages of each round. Those that fill no round are dropped, and so are empty rounds.

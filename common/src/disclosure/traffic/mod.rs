@@ -11,7 +11,7 @@ pub(super) use self::synthetic::Synthetic;
 use super::rounds::Rounds;
 use super::truth::Truth;
 use crate::experiment::Experiment;
-use crate::input::{Facts, Log};
+use crate::input::{FileSummary, Log};
 use crate::{Result, Seed};
 
 /// The rounds of one experiment, and what else is known of them.
@@ -20,7 +20,7 @@ pub(super) struct Traffic {
     pub(super) receivers: Vec<String>,
     pub(super) rounds: Rounds,
     pub(super) truth: Option<Truth>,
-    pub(super) read: Option<Facts>,
+    pub(super) read: Option<FileSummary>,
 }
 
 impl Traffic {

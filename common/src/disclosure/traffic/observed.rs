@@ -7,7 +7,7 @@ use super::{Mixer, Traffic, namesakes};
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::rounds::Rounds;
 use crate::experiment::{MAX_MESSAGES, Seconds};
-use crate::input::{Columns, Facts, Field, Reader, Row, Spellings, TimeFormat, shown};
+use crate::input::{Columns, Field, FileSummary, Reader, Row, Spellings, TimeFormat, shown};
 use crate::numbering::renumber_names;
 use crate::{Error, Result};
 
@@ -67,7 +67,7 @@ pub(super) fn read(file: &Path, columns: &Columns, mixer: Mixer) -> Result<Traff
         return Err(Error::file(file, None, "the file needs both sends and receipts"));
     }
     let span = [events[0].when, events[events.len() - 1].when];
-    let mut facts = Facts::new(
+    let mut facts = FileSummary::new(
         rows,
         senders.len(),
         receivers.len(),

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 use super::key::Key;
 use super::source::PATHS_FROM;
 use crate::experiment::Experiment;
-use crate::{Error, Result};
+use crate::{Error, Hint, Result};
 
 /// The JSON Schema of an experiment file, for editors.
 pub fn schema() -> Json {
@@ -39,7 +39,10 @@ pub(super) fn experiment(table: &Table) -> Result<Experiment> {
             _ => None,
         });
         let key = Key(names.collect());
-        Error::setting(key.to_string(), reworded(error.inner().message(), &key, table, &schema))
+        let message = error.inner().message();
+        // The schema knows the key, so it belongs to another form of this table.
+        let hint = message.starts_with("unknown field").then_some(Hint::RemoveKey);
+        Error::setting(key.to_string(), reworded(message, &key, table, &schema)).with_hint(hint)
     })
 }
 

@@ -7,7 +7,7 @@ use toml::de::DeTable;
 use toml::{Table, Value};
 
 use super::key::{Key, leaves};
-use crate::{Error, Result};
+use crate::{Error, Hint, Result};
 
 const MAX_BYTES: u64 = 16 << 20;
 
@@ -36,7 +36,10 @@ pub(super) fn read(file: &Path) -> Result<String> {
     let bytes = std::fs::File::open(file).map_err(unreadable)?;
     let mut text = String::new();
     let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
-    decoder.take(MAX_BYTES + 1).read_to_string(&mut text).map_err(unreadable)?;
+    decoder
+        .take(MAX_BYTES + 1)
+        .read_to_string(&mut text)
+        .map_err(|error| unreadable(error).with_hint(Hint::NotAnExperiment))?;
     if text.len() as u64 > MAX_BYTES {
         let cure = "an experiment may have at most 16 MiB: move large tables to CSV files, under [knowledge]";
         return Err(Error::file(file, None, cure));
@@ -56,6 +59,7 @@ impl Source {
                 error.message()
             };
             Error::file(file, line, format!("this is not valid TOML: {cause}\n    {shown}"))
+                .with_hint(Hint::NotAnExperiment)
         })?;
         let sweep = fixed.remove("sweep");
         let (file, text) = (file.to_owned(), text.to_owned());
@@ -82,7 +86,9 @@ impl Source {
             _ => self.set_fixed(key, value),
         };
         outcome.map_err(|error| match error {
-            Error::Setting { key, problem } => Error::setting(format!("--set {key}"), problem),
+            Error::Setting { key, problem, hint } => {
+                Error::Setting { key: format!("--set {key}"), problem, hint }
+            }
             other => other,
         })
     }
@@ -120,14 +126,14 @@ impl Source {
 
     /// Turns a fault in a key into a fault at the line, or in the setting, that gave the key.
     pub(super) fn locate(&self, error: Error) -> Error {
-        let Error::Setting { key: name, problem } = error else { return error };
+        let Error::Setting { key: name, problem, hint } = error else { return error };
         let key = Key::parse(&name);
         let written = self.written_keys();
         let offset = |key: &Key| written.iter().find(|(k, _)| k == key).map(|&(_, at)| at);
         let inner = self.overridden.iter().find(|set| set.is_within(&key));
         if self.overridden.iter().any(|set| key.is_within(set)) || (inner.is_some() && offset(&key).is_none())
         {
-            return Error::setting(format!("--set {name}"), problem);
+            return Error::setting(format!("--set {name}"), problem).with_hint(hint);
         }
         let mut ancestors = (1..=key.0.len()).rev().map(|depth| Key(key.0[..depth].to_vec()));
         let at = ancestors.find_map(|key| offset(&swept(&key)).or_else(|| offset(&key)));
@@ -136,7 +142,7 @@ impl Source {
             None if name.is_empty() => problem,
             None => format!("{name}: {problem}"),
         };
-        Error::file(&self.file, at.map(|at| line_at(&self.text, at)), problem)
+        Error::file(&self.file, at.map(|at| line_at(&self.text, at)), problem).with_hint(hint)
     }
 
     /// Each key in the text with its offset. Those of the sweep are split at their dots.

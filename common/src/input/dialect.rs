@@ -7,7 +7,7 @@ use super::advice::{explain, shown};
 use super::columns::{Column, Columns, Content, Field, fold};
 use super::dates::{Reading, read_time};
 use super::records::{Records, SPACES};
-use crate::{Error, Result};
+use crate::{Error, Hint, Result};
 
 /// In order of preference: a comma may be a decimal sign, and a space part of a name or a date.
 const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', SPACES];
@@ -16,7 +16,7 @@ const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', SPACES];
 const SAMPLED_ROWS: usize = 1000;
 
 /// Where the wanted fields are.
-pub(super) struct Layout {
+pub(super) struct Dialect {
     pub(super) separator: u8,
     /// The line after the header, titles and comments.
     pub(super) first_line: u64,
@@ -42,12 +42,12 @@ struct Sample<'a> {
     columns: &'a Columns,
 }
 
-impl Layout {
+impl Dialect {
     /// Finds `fields` in `head`, the start of the text of `file`.
     pub(super) fn find(file: &Path, head: &[u8], fields: &[Field], columns: &Columns) -> Result<Self> {
         check_keys(fields, columns)?;
         let samples = SEPARATORS.map(|separator| Sample::new(head, separator, fields, columns));
-        let headed = samples.iter().filter_map(Sample::by_header).min_by_key(|layout| layout.first_line);
+        let headed = samples.iter().filter_map(Sample::by_header).min_by_key(|dialect| dialect.first_line);
         let fewest = fields.iter().filter(|field| field.required).count();
         let likeliest = samples.iter().rev().max_by_key(|sample| {
             let (width, rows) = sample.usual_width();
@@ -56,19 +56,19 @@ impl Layout {
         let Some(sample) = likeliest.filter(|sample| sample.unmarked().count() > 0) else {
             return Err(Error::file(file, None, "the file has no rows"));
         };
-        let layout = headed
+        let dialect = headed
             .or_else(|| sample.by_position())
-            .ok_or_else(|| Error::file(file, None, sample.advise(head)))?;
-        layout.check_places(file, fields, columns)?;
-        let mut used = samples.iter().filter(|sample| sample.separator == layout.separator);
-        if let Some(number) = used.find_map(|sample| sample.overlooked_time(&layout)) {
+            .ok_or_else(|| Error::file(file, None, sample.advise(head)).with_hint(Hint::Columns))?;
+        dialect.check_places(file, fields, columns)?;
+        let mut used = samples.iter().filter(|sample| sample.separator == dialect.separator);
+        if let Some(number) = used.find_map(|sample| sample.overlooked_time(&dialect)) {
             let problem = format!(
                 "column {number} looks like times, but is not named as such. Add time = {number} to \
                  traffic.columns, or remove that column if the order of the rows is the order in time"
             );
             return Err(Error::file(file, None, problem));
         }
-        Ok(layout)
+        Ok(dialect)
     }
 
     /// Takes in the next cell of `row` if the time goes on in it, as a date does in its time of day.
@@ -160,17 +160,17 @@ impl<'a> Sample<'a> {
 
     /// The number of an unused column that may be the optional time: one of dates or, in a file
     /// whose headers are not the usual ones, of numbers.
-    fn overlooked_time(&self, layout: &Layout) -> Option<usize> {
-        let place = |key| Some(layout.places[self.fields.iter().position(|field| field.key == key)?]);
+    fn overlooked_time(&self, dialect: &Dialect) -> Option<usize> {
+        let place = |key| Some(dialect.places[self.fields.iter().position(|field| field.key == key)?]);
         if place("time")?.or(place("round").flatten()).is_some() {
             return None;
         }
-        let rows = || self.unmarked().filter(|line| line.number >= layout.first_line).take(20);
+        let rows = || self.unmarked().filter(|line| line.number >= dialect.first_line).take(20);
         let is_time = |cell: &String| match read_time(cell, true) {
             Some(Reading::Number(_)) => self.columns.placed().count() > 0,
             reading => reading.is_some(),
         };
-        let mut unused = (0..rows().next()?.cells.len()).filter(|&at| !layout.places.contains(&Some(at)));
+        let mut unused = (0..rows().next()?.cells.len()).filter(|&at| !dialect.places.contains(&Some(at)));
         unused.find(|&at| rows().all(|line| line.cells.get(at).is_some_and(is_time))).map(|at| at + 1)
     }
 
@@ -193,9 +193,9 @@ impl<'a> Sample<'a> {
         (width, rows.range(width..).map(|(_, count)| count).sum())
     }
 
-    /// The layout that a row of known names gives. A header in a comment counts only if it has
+    /// The dialect that a row of known names gives. A header in a comment counts only if it has
     /// the table's width and no other header follows.
-    fn by_header(&self) -> Option<Layout> {
+    fn by_header(&self) -> Option<Dialect> {
         let fewest = self.fields.iter().filter(|field| field.required).count();
         self.lines.iter().enumerate().filter(|(_, line)| line.cells.len() >= fewest).find_map(
             |(index, line)| {
@@ -206,7 +206,7 @@ impl<'a> Sample<'a> {
                     header.drain(..label.count());
                 }
                 let places = self.places(&header)?;
-                let layout = Layout {
+                let dialect = Dialect {
                     separator: self.separator,
                     first_line: line.number + 1,
                     width: Some(header.len()),
@@ -219,14 +219,14 @@ impl<'a> Sample<'a> {
                     })
                 };
                 let has_width = next.is_none_or(|next| next.marked || next.cells.len() > 1);
-                let matches_rows = layout.header.len() == self.usual_width().0;
+                let matches_rows = dialect.header.len() == self.usual_width().0;
                 let rows_above =
-                    self.lines[..index].iter().filter(|above| self.is_row(above, &layout.places));
+                    self.lines[..index].iter().filter(|above| self.is_row(above, &dialect.places));
                 let is_header = has_width
                     && (!line.marked || (matches_rows && is_last()))
-                    && !self.has_values(line, &layout.places)
-                    && rows_above.filter(|above| self.has_values(above, &layout.places)).count() < 2;
-                is_header.then_some(layout)
+                    && !self.has_values(line, &dialect.places)
+                    && rows_above.filter(|above| self.has_values(above, &dialect.places)).count() < 2;
+                is_header.then_some(dialect)
             },
         )
     }
@@ -304,9 +304,9 @@ impl<'a> Sample<'a> {
             .any(|cell| cell.starts_with(|c: char| c.is_ascii_digit()))
     }
 
-    /// The layout of a file with no known header: the columns that the user numbered, or else just
+    /// The dialect of a file with no known header: the columns that the user numbered, or else just
     /// the required ones in their order.
-    fn by_position(&self) -> Option<Layout> {
+    fn by_position(&self) -> Option<Dialect> {
         let (usual, _) = self.usual_width();
         let numbered = self.columns.placed().count() > 0;
         let mut required = 0;
@@ -328,14 +328,14 @@ impl<'a> Sample<'a> {
         let row = &self.lines[first];
         let above = self.lines[..first].last().filter(|line| line.number + 1 == row.number);
         let has_unknown_header = above.is_some_and(|line| !line.marked && line.cells.len() == usual);
-        let mut layout = Layout {
+        let mut dialect = Dialect {
             separator: self.separator,
             first_line: row.number,
             places,
             header: Vec::new(),
             width: (!numbered).then_some(required),
         };
-        let is_whole = layout.join_time(self.fields, &row.cells) || usual == required;
-        (numbered || (is_whole && !has_unknown_header)).then_some(layout)
+        let is_whole = dialect.join_time(self.fields, &row.cells) || usual == required;
+        (numbered || (is_whole && !has_unknown_header)).then_some(dialect)
     }
 }

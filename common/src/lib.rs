@@ -46,6 +46,7 @@ pub mod statistics;
 pub mod table;
 pub mod task;
 pub mod trace;
+pub mod wording;
 
 pub use error::{Error, Hint, Result};
 pub use seed::Seed;

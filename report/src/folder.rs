@@ -9,6 +9,7 @@ use mixtrace_common::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::draft::{self, Draft, failure};
+use crate::page::FIGURES;
 use crate::summary::{self, Summary};
 
 const RECORD: &str = "run.json";
@@ -16,9 +17,6 @@ const FORMAT: u32 = 1;
 
 /// The saved experiment, which gives the run again.
 const EXPERIMENT: &str = "experiment.toml";
-
-/// Where the figures go.
-pub(crate) const FIGURES: &str = "figures";
 
 /// A folder that holds, or is about to hold, the results of one study.
 #[derive(Clone, Debug)]
@@ -67,7 +65,7 @@ impl RunFolder {
     /// The study that the run in `path` belongs to.
     pub fn study(path: &Path) -> Result<Study> {
         match Record::read(path)?.and_then(|record| record.experiment) {
-            Some(text) => Study::parse(&text, &path.join(EXPERIMENT), &[]),
+            Some(text) => Study::parse_saved(&text, &path.join(EXPERIMENT)),
             None => Err(Error::file(path, None, "no run is here: name the folder that a run wrote to")),
         }
     }
@@ -145,7 +143,7 @@ fn examine(path: &Path, study: &Study, earlier: Option<&Record>) -> Result<(Dige
     if let Some(text) =
         earlier.experiment.as_ref().filter(|text| **text != experiment || earlier.inputs != inputs)
     {
-        let before = Study::parse(text, &path.join(EXPERIMENT), &[])?;
+        let before = Study::parse_saved(text, &path.join(EXPERIMENT))?;
         let changes = study.changes_from(&inputs, &before, &earlier.inputs)?;
         if !changes.is_empty() {
             let mut problem = "this folder holds a run of another experiment:".to_owned();

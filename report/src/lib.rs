@@ -6,15 +6,13 @@
 mod cell;
 mod draft;
 mod export;
+mod figures;
 mod folder;
 mod page;
 mod results;
 mod summary;
-mod svg;
-mod sweep;
 mod table;
 mod text;
-mod wording;
 
 pub use export::Export;
 pub use folder::RunFolder;

@@ -12,8 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::draft::{self, Draft, failure};
-use crate::folder::FIGURES;
-use crate::page::{Page, page};
+use crate::page::{FIGURES, Page, page};
 
 pub(crate) const FILE: &str = "summary.json";
 pub(crate) const REPORT: &str = "report.html";

@@ -2,10 +2,10 @@
 
 use maud::{Markup, html};
 use mixtrace_common::kinds::calibrate::{Bin, Findings, Reliability};
+use mixtrace_common::wording::{grouped, number, optional, percent};
 
 use super::parts::{Figures, table};
-use crate::svg::{Axis, COLOURS, Chart, Datum, Drawing, GREY, Marks, Series};
-use crate::wording::{grouped, number, optional, percent};
+use crate::figures::{Axis, COLOURS, Chart, Datum, Drawing, GREY, Marks, Series};
 
 pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
     let score = findings.log_score;

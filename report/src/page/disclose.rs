@@ -5,10 +5,10 @@ use mixtrace_common::disclosure::{
     Behaviour, Evaluation, Exposed, Findings, Outcome, Predictions, Recipients,
 };
 use mixtrace_common::experiment::{Attack, OutputModel};
+use mixtrace_common::wording::{grouped, number, optional, percent};
 
 use super::parts::{Figures, name, table};
-use crate::svg::{Axis, COLOURS, Chart, Datum, Drawing, GREY, Marks, Series};
-use crate::wording::{grouped, number, optional, percent};
+use crate::figures::{Axis, COLOURS, Chart, Datum, Drawing, GREY, Marks, Series};
 
 const ERROR: &str = "mean squared error of a profile";
 const ROUNDS: &str = "rounds observed";

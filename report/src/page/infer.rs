@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 use mixtrace_common::inference::Convergence;
 use mixtrace_common::kinds::infer::{Distribution, Exposed, Findings, Histogram, Unlinkability};
+use mixtrace_common::wording::{grouped, number, optional, percent};
 
 use super::parts::{Figures, name, table};
-use crate::svg::{self, Axis, COLOURS, Chart, Drawing, Marks, Series};
-use crate::wording::{grouped, number, optional, percent};
+use crate::figures::{Axis, COLOURS, Chart, Drawing, Marks, Series, heat_map, network};
 
 pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
     html! {
@@ -26,16 +26,16 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
                 "contacts",
                 "Senders and receivers",
                 &heat_map_caption(findings),
-                svg::heat_map(&findings.heat_map),
+                heat_map(&findings.heat_map),
             ))
         }
-        @if let Some(network) = &findings.network {
+        @if let Some(rounds) = &findings.network {
             (figures.add(
                 "rounds",
                 "The network of rounds",
                 "What the adversary saw, from left to right: senders in blue, the rounds of each mix, and \
                  receivers in orange. Thicker lines carry more messages; a dashed line runs from right to left.",
-                svg::network(network),
+                network(rounds),
             ))
         }
         @if !findings.noncompliant.is_empty() {

@@ -10,10 +10,11 @@ mod sweep;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use mixtrace_common::kinds::Findings;
+use mixtrace_common::wording::{harmless, shortened};
 
+pub(crate) use self::parts::FIGURES;
 use self::parts::Figures;
 use crate::summary::{Outcome, Summary};
-use crate::wording::{harmless, shortened};
 
 /// The most points of a sweep that are shown in full, and the bytes after which no more are.
 pub(crate) const MOST_POINTS: usize = 30;

@@ -1,11 +1,13 @@
 //! The figures and tables that a page is made of.
 
 use maud::{Markup, html};
+use mixtrace_common::wording::shortened;
 
-use crate::Status;
-use crate::folder::FIGURES;
-use crate::svg::Drawing;
-use crate::wording::shortened;
+use crate::figures::Drawing;
+use mixtrace_common::finding::Status;
+
+/// The folder of the figures' own files, beside the page.
+pub(crate) const FIGURES: &str = "figures";
 
 /// The figures of a page, each of which is also saved as a file.
 pub(super) struct Figures {

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use mixtrace_common::experiment::Seconds;
 use mixtrace_common::measure::Measure;
+use mixtrace_common::wording::{grouped, harmless};
 use serde_json::Value;
 
 use super::parts::{Figures, table};
+use crate::figures::{Axis, COLOURS, Chart, Datum, Marks, Series};
 use crate::summary::Summary;
-use crate::svg::{Axis, COLOURS, Chart, Datum, Marks, Series};
-use crate::sweep::{Comparison, Group, LATENCY, plain};
-use crate::wording::{grouped, harmless};
+use crate::text::{Comparison, Group, LATENCY, plain};
 
 /// The most rows in the table.
 const MOST_ROWS: usize = 400;

@@ -2,9 +2,9 @@
 
 use maud::html;
 use mixtrace_common::kinds::infer::HeatMap;
+use mixtrace_common::wording::shortened;
 
 use super::{Axis, Drawing, INK, label, px, turned_label, widest};
-use crate::wording::shortened;
 
 /// The number of shades. Cells of one shade share a path, which keeps the file small.
 const SHADES: usize = 48;

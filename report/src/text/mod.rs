@@ -1,14 +1,16 @@
 //! A summary in plain words, for the terminal and the top of the report.
 
+mod comparison;
+
 use std::fmt;
 
 use mixtrace_common::kinds::Findings;
 use mixtrace_common::measure::Measure;
+use mixtrace_common::wording::{grouped, number, optional, shortened};
 
-use crate::Status;
+pub(crate) use self::comparison::{Comparison, Group, LATENCY, Spread, plain};
 use crate::summary::{Outcome, Summary};
-use crate::sweep::{Comparison, Group, LATENCY, Spread, plain};
-use crate::wording::{grouped, number, optional, shortened};
+use mixtrace_common::finding::Status;
 
 /// The most rows of a sweep that the terminal shows.
 const MOST_ROWS: usize = 40;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use mixtrace_common::measure::Measure;
 use serde_json::Value;
 
-use crate::Status;
 use crate::summary::{Outcome, Summary};
+use mixtrace_common::finding::Status;
 
 /// The measure that anonymity is usually traded against.
 pub(crate) const LATENCY: Measure = Measure::LatencyP50;

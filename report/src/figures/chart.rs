@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use maud::{Markup, html};
+use mixtrace_common::wording::shortened;
 
 use super::axis::{Axis, Ruler};
 use super::{Drawing, FAINT, INK, label, px, text_width, turned_label, widest};
-use crate::wording::shortened;
 
 const WIDTH: f64 = 640.0;
 const LEFT: f64 = 78.0;

@@ -1,6 +1,6 @@
 //! The scale and ticks of one side of a chart.
 
-use crate::wording::{grouped, number, shortened};
+use mixtrace_common::wording::{grouped, number, shortened};
 
 /// What one side of a chart shows.
 pub(crate) struct Axis {

@@ -6,12 +6,12 @@ mod heat_map;
 mod network;
 
 use maud::{Markup, html};
+use mixtrace_common::wording::shortened;
 
 pub(crate) use self::axis::Axis;
 pub(crate) use self::chart::{Chart, Datum, Marks, Series};
 pub(crate) use self::heat_map::heat_map;
 pub(crate) use self::network::network;
-use crate::wording::shortened;
 
 const FONT_SIZE: f64 = 13.0;
 const INK: &str = "#1a1a1a";

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 use mixtrace_common::kinds::infer::{Role, RoundNetwork};
+use mixtrace_common::wording::shortened;
 
 use super::{COLOURS, Drawing, GREY, label, px, text_width};
-use crate::wording::shortened;
 
 const GAP: f64 = 34.0;
 

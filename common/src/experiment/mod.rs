@@ -2,6 +2,7 @@
 
 mod calibration;
 mod disclosure;
+mod kind;
 mod network;
 mod sampler;
 mod seconds;
@@ -16,7 +17,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    calibration::*, disclosure::*, network::*, sampler::*, seconds::*, study::*, traffic::*, users::*,
+    calibration::*, disclosure::*, kind::*, network::*, sampler::*, seconds::*, study::*, traffic::*,
+    users::*,
 };
 use crate::Result;
 
@@ -81,41 +83,17 @@ impl Experiment {
         files
     }
 
-    /// False for a section that this kind of experiment never reads and that holds only defaults.
-    fn has_use_for(&self, section: &str) -> bool {
-        let discloses = self.kind == Kind::Disclose;
-        match section {
-            "adversary" => !discloses || self.adversary != Adversary::default(),
-            "sampler" => !discloses || self.sampler != Sampler::default(),
-            "calibration" => self.kind == Kind::Calibrate || self.calibration != Calibration::default(),
-            "disclosure" => discloses || self.disclosure != Disclosure::default(),
-            _ => true,
-        }
-    }
-
     /// Spells out the defaults that depend on other keys. The results stay the same.
     pub fn fill_defaults(&mut self) {
-        if self.kind != Kind::Disclose && self.network.layers.is_none() {
+        if self.kind.has_default_routing() && self.network.layers.is_none() {
             self.routing.get_or_insert_default();
         }
-        if self.kind != Kind::Disclose && self.sampler.method != Method::Paper {
-            self.sampler.precision.get_or_insert(if self.kind == Kind::Calibrate { 0.02 } else { 0.005 });
+        if self.sampler.method != Method::Paper {
+            self.sampler.precision = self.sampler.precision.or(self.kind.precision());
         }
     }
 }
 
 fn first_seed() -> u64 {
     1
-}
-
-/// What an experiment finds out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// Who talks to whom in one trace.
-    Infer,
-    /// Whether those probabilities are right, over many simulated traces.
-    Calibrate,
-    /// What long-term attacks learn of senders' profiles.
-    Disclose,
 }

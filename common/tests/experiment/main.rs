@@ -110,6 +110,33 @@ fn a_default_that_depends_on_a_swept_key_is_not_pinned() {
 }
 
 #[test]
+fn a_key_that_the_kind_does_not_read_is_refused() {
+    let refusal = |text: &str, settings| study(text, settings).unwrap_err().to_string();
+    let flat = swept("\"disclosure.dummies.per_message\" = [0, 1, 10]\n\"disclosure.skew\" = [0, 2]");
+    let said = refusal(&flat, &[]);
+    assert!(said.contains("x.toml:12: disclosure.skew: infer does not read this key"), "{said}");
+    let cases = [
+        ("infer", "calibration.observations=5"),
+        ("infer", "disclosure.attacks=['em']"),
+        ("calibrate", "focus.targets=3"),
+        ("calibrate", "disclosure.target_error=0.5"),
+        ("disclose", "sampler.precision=0.1"),
+        ("disclose", "focus.rows=10"),
+        ("disclose", "calibration.bins=5"),
+    ];
+    for (kind, setting) in cases {
+        let settings = [&format!("kind={kind}"), "network.mixes=1", "traffic={messages=9}", setting];
+        let said = study(BASIC, &settings).unwrap_err().to_string();
+        assert!(said.contains(&format!("{kind} does not read this key")), "{said}");
+    }
+    // A stored run still opens, as do a default that is spelt out and a key that one swept kind reads.
+    assert_eq!(Study::parse_saved(&flat, Path::new("x.toml")).unwrap().points.len(), 6);
+    study(BASIC, &["calibration={observations=2000, bins=30}", "disclosure.dummies.per_round=0"]).unwrap();
+    study(BASIC, &["traffic={messages=9}", "sweep.kind=['infer', 'calibrate']", "calibration.bins=5"])
+        .unwrap();
+}
+
+#[test]
 fn a_file_reads_the_same_as_any_editor_saves_it() {
     let folder = tempfile::tempdir().unwrap();
     let load = |bytes: &[u8]| {

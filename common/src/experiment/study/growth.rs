@@ -7,7 +7,6 @@ use toml::Value;
 
 use super::Study;
 use super::key::{Key, leaves};
-use crate::experiment::Kind;
 use crate::{Error, Result};
 
 /// The BLAKE3 hash, in hexadecimal, of each input file as the experiment names it.
@@ -56,7 +55,7 @@ impl Study {
                 Some(&now) => {
                     return Ok(vec![format!(
                         "{} was {observations} and is now only {now}",
-                        earlier.growing(point)
+                        earlier.observations_key(point).unwrap_or_default()
                     )]);
                 }
                 None => {}
@@ -85,13 +84,8 @@ impl Study {
         Ok(Vec::new())
     }
 
-    /// The key that counts the observations at `point`. More of them extend a run.
-    fn growing(&self, point: usize) -> &'static str {
-        if self.points[point].experiment.kind == Kind::Disclose {
-            "disclosure.repeats"
-        } else {
-            "calibration.observations"
-        }
+    fn observations_key(&self, point: usize) -> Option<&'static str> {
+        self.points[point].experiment.kind.observations_key()
     }
 
     /// The settings at `point` but for the number of observations, and that number.
@@ -99,7 +93,7 @@ impl Study {
         let by_content =
             |path: &Path| digests.get(&*path.to_string_lossy()).map_or(path.into(), PathBuf::from);
         let mut table = self.table(point, by_content)?;
-        let observations = Key::parse(self.growing(point)).remove(&mut table);
+        let observations = self.observations_key(point).and_then(|key| Key::parse(key).remove(&mut table));
         let settings =
             leaves(&table, &Key::default()).into_iter().map(|(key, value)| (key, value.to_string()));
         Ok((settings.collect(), observations.as_ref().and_then(Value::as_integer).unwrap_or(1)))

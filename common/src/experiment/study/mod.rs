@@ -4,6 +4,7 @@ mod growth;
 mod key;
 mod schema;
 mod source;
+mod unread;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -16,6 +17,7 @@ pub use self::growth::Digests;
 use self::key::{Key, leaves};
 pub use self::schema::schema;
 use self::source::{PATHS_FROM, Source};
+use self::unread::Unread;
 use super::Experiment;
 use crate::{Error, Result};
 
@@ -32,6 +34,7 @@ pub struct Study {
     /// Every combination of their values, the last key changing fastest; one point without a sweep.
     pub points: Vec<Point>,
     source: Source,
+    unread: Unread,
     /// The folder that paths are relative to.
     folder: PathBuf,
     /// Each input file as the experiment names it, with the path that opens it.
@@ -56,6 +59,16 @@ impl Study {
 
     /// Does as [`Study::load`] would if `file` held `text`. It opens no file.
     pub fn parse(text: &str, file: &Path, settings: &[String]) -> Result<Self> {
+        Self::lay_out(text, file, settings, true)
+    }
+
+    /// Reads the experiment of a stored run. Earlier releases ran with keys that the kind does not
+    /// read, so these are let through.
+    pub fn parse_saved(text: &str, file: &Path) -> Result<Self> {
+        Self::lay_out(text, file, &[], false)
+    }
+
+    fn lay_out(text: &str, file: &Path, settings: &[String], refuses_unread: bool) -> Result<Self> {
         let mut source = Source::parse(text, file)?;
         for setting in settings {
             source.apply(setting)?;
@@ -81,15 +94,22 @@ impl Study {
         let mut study = Self {
             keys,
             points: Vec::new(),
+            unread: Unread::of(&source),
             source,
             folder,
             inputs: BTreeMap::new(),
             digests: OnceLock::new(),
         };
         for point in 0..count {
-            let mut experiment = study.as_written(point).map_err(|error| {
-                let is_general =
-                    |other| study.as_written(other).is_err_and(|e| e.to_string() == error.to_string());
+            let checked = |point| {
+                let written = study.written(point)?;
+                if refuses_unread {
+                    study.unread.refuse(&written)?;
+                }
+                experiment(&written)
+            };
+            let mut experiment = checked(point).map_err(|error| {
+                let is_general = |other| checked(other).is_err_and(|e| e.to_string() == error.to_string());
                 // A fault that the first and the last point share is not the sweep's.
                 if [0, count - 1].into_iter().all(is_general) {
                     study.source.locate(error)
@@ -117,8 +137,8 @@ impl Study {
         values
     }
 
-    /// The experiment at `point`, checked and with its defaults, but with paths as they were given.
-    fn as_written(&self, point: usize) -> Result<Experiment> {
+    /// The keys of `point`, as they were given.
+    fn written(&self, point: usize) -> Result<Table> {
         let mut table = self.source.fixed.clone();
         let mut swept: Vec<_> = self.source.axes.iter().map(|(key, _)| key).zip(self.values(point)).collect();
         // A swept table goes in before a swept key inside it.
@@ -126,17 +146,17 @@ impl Study {
         for (key, value) in swept {
             key.set(&mut table, value)?;
         }
-        let mut experiment = schema::experiment(&table)?;
-        experiment.validate()?;
-        experiment.fill_defaults();
-        Ok(experiment)
+        Ok(table)
     }
 
     /// The experiment at `point` as a table, with each input file called what `rename` says.
     fn table(&self, point: usize, rename: impl Fn(&Path) -> PathBuf) -> Result<Table> {
-        let mut experiment = self.as_written(point)?;
+        let mut experiment = experiment(&self.written(point)?)?;
         experiment.files_mut().into_iter().for_each(|path| *path = rename(path));
-        Table::try_from(experiment).map_err(|error| Error::file(&self.source.file, None, error.to_string()))
+        let unwritable = |error: toml::ser::Error| Error::file(&self.source.file, None, error.to_string());
+        let mut table = Table::try_from(experiment).map_err(unwritable)?;
+        self.unread.remove(&mut table);
+        Ok(table)
     }
 
     /// The file that this was read from.
@@ -192,8 +212,6 @@ impl Study {
         for point in (1..self.points.len()).filter(|&point| self.points[point].experiment.seed == seed) {
             keep_equal(&mut shared, &self.table(point, rename)?);
         }
-        // The sections of other kinds of experiment say nothing, unless they were changed.
-        shared.retain(|section, _| self.points.iter().any(|point| point.experiment.has_use_for(section)));
         if let Some(folder) = paths_from.filter(|_| !self.inputs.is_empty()) {
             shared.insert(PATHS_FROM.to_owned(), folder.to_string_lossy().as_ref().into());
         }
@@ -206,6 +224,14 @@ impl Study {
         }
         Ok(text)
     }
+}
+
+/// The experiment with the keys of `written`, checked and with its defaults.
+fn experiment(written: &Table) -> Result<Experiment> {
+    let mut experiment = schema::experiment(written)?;
+    experiment.validate()?;
+    experiment.fill_defaults();
+    Ok(experiment)
 }
 
 fn keep_equal(shared: &mut Table, other: &Table) {

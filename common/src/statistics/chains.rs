@@ -3,12 +3,12 @@
 use super::normal_quantile;
 
 /// The halves of several chains, end to end.
-struct Halves {
+struct SplitChains {
     values: Vec<f64>,
     length: usize,
 }
 
-impl Halves {
+impl SplitChains {
     /// Longer chains lose their first draws, and a chain of odd length its middle one.
     fn of(chains: &[Vec<f64>]) -> Option<Self> {
         let draws = chains.iter().map(Vec::len).min().filter(|&draws| draws >= 4)?;
@@ -77,8 +77,8 @@ impl Halves {
 /// It is infinite for chains that never move and differ, and `None` if all draws are equal or a
 /// chain has fewer than four.
 pub fn rhat(chains: &[Vec<f64>]) -> Option<f64> {
-    let halves = Halves::of(chains)?;
-    let of = |halves: &Halves| {
+    let halves = SplitChains::of(chains)?;
+    let of = |halves: &SplitChains| {
         let (within, whole) = halves.normalised()?.variances();
         Some((whole / within).sqrt())
     };
@@ -88,7 +88,7 @@ pub fn rhat(chains: &[Vec<f64>]) -> Option<f64> {
 
 /// The bulk effective sample size of all chains together. `None` where [`rhat`] is.
 pub fn ess(chains: &[Vec<f64>]) -> Option<f64> {
-    let mut halves = Halves::of(chains)?.normalised()?;
+    let mut halves = SplitChains::of(chains)?.normalised()?;
     let (within, whole) = halves.variances();
     let correlation = |lag| 1.0 - (within - halves.autocovariance(lag)) / whole;
 

@@ -1,13 +1,13 @@
 //! How large the Monte Carlo errors of a tally are, and where in the trace.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::inference::engines::sampler::tuning::excursion::MAX_WINDOWS;
+use crate::inference::engines::sampler::tuning::stopping::{LABEL_ERROR, TOTAL_VARIATION};
 use crate::inference::posterior::tally::Tally;
 use crate::inference::problem::Problem;
 use crate::trace::LinkId;
-
-/// The most windows that excursions are confined to.
-const MAX_WINDOWS: usize = 64;
 
 #[derive(Clone, Default)]
 pub(crate) struct Errors {
@@ -20,7 +20,7 @@ pub(crate) struct Errors {
     /// The stretches of the trace around the links that miss the precision most, if they are a small part.
     pub(crate) windows: Vec<Range<LinkId>>,
     /// The classes of inputs that miss the precision, with their largest errors.
-    pub(crate) missed: Vec<(u32, f64)>,
+    pub(crate) missed: BTreeMap<u32, f64>,
 }
 
 impl Errors {
@@ -41,7 +41,7 @@ impl Errors {
             messages += problem.inputs.size(class);
             if let Some(last) = row.last().filter(|_| largest > precision) {
                 let (from, to) = (problem.inputs.members(class)[0], problem.outputs.members(last.0)[0]);
-                errors.missed.push((class, largest));
+                errors.missed.insert(class, largest);
                 let margin = to.saturating_sub(from) / 3;
                 spans.push((largest, from.saturating_sub(margin)..links.min(to.max(from) + margin + 1)));
             }
@@ -49,7 +49,10 @@ impl Errors {
         // Half the sum of absolute errors, each of which is sqrt(2 / pi) standard errors on average.
         errors.total_variation *= 0.398_942_28 / f64::max(messages, 1.0);
         errors.windows = united(
-            spans.into_iter().filter(|span| 2.0 * span.0 > errors.largest).map(|span| span.1).collect(),
+            spans
+                .into_iter()
+                .filter_map(|(error, span)| (2.0 * error > errors.largest).then_some(span))
+                .collect(),
         );
         let covered: usize = errors.windows.iter().map(ExactSizeIterator::len).sum();
         if errors.windows.len() > MAX_WINDOWS || 3 * covered > 2 * links as usize {
@@ -58,9 +61,9 @@ impl Errors {
         errors
     }
 
-    /// How many times larger they are than `precision` allows. Labels may have twice the error of links.
+    /// How many times larger they are than `precision` allows.
     pub(crate) fn excess(&self, precision: f64) -> f64 {
-        self.largest.max(self.label / 2.0).max(self.total_variation / 5.0) / precision
+        self.largest.max(self.label / LABEL_ERROR).max(self.total_variation / TOTAL_VARIATION) / precision
     }
 }
 

@@ -1,60 +1,65 @@
 //! Drawing whole paths anew, where routes do not matter and a few receivers are far likelier than the rest.
 //!
 //! A loop is the usual case. Swaps take hundreds of sweeps to break one, and as long to find it again.
-//! Here a few messages are made [loose](super::loose), and drawn one after another with all other loose
-//! paths summed out. They are accepted by the ratio of the new Rosenbluth weight to the old, as in
+//! Here a few messages are put in the [`background`], and drawn one after another with the rest
+//! of it summed out. They are accepted by the ratio of the new Rosenbluth weight to the old, as in
 //! configurational-bias Monte Carlo. The old is that of drawing them in the opposite order, so that two
 //! messages which want the same link can trade places in one step.
 
+mod background;
+mod reach;
+mod schedule;
+
 use rand::{Rng, RngExt};
 
-use super::loose::{Loose, Strand};
-use super::reach::Reach;
-use super::state::State;
-use super::turns::{Efforts, Turns};
+use self::background::{Background, Message};
+use self::reach::Reach;
+use self::schedule::Schedule;
+pub(crate) use self::schedule::Visits;
+use crate::inference::engines::sampler::state::State;
 use crate::inference::problem::Problem;
 use crate::inference::problem::graph::NONE;
 use crate::trace::LinkId;
 
 pub(crate) struct Regrowth<'a> {
     problem: &'a Problem,
-    loose: Loose<'a>,
-    turns: Turns<'a>,
+    background: Background<'a>,
+    schedule: Schedule<'a>,
     /// The highest floor of any profile.
     ceiling: f64,
-    group: Vec<Strand<'a>>,
+    group: Vec<Message<'a>>,
     /// The group's old paths, as pairs of an arrival and its departure.
     old: Vec<(LinkId, LinkId)>,
 }
 
 impl<'a> Regrowth<'a> {
     /// None if `problem` has nothing to regrow.
-    pub(crate) fn new(problem: &'a Problem, efforts: &Efforts) -> Option<Self> {
-        let loose = Reach::matters(problem).then(|| Loose::new(problem))?;
-        let turns = Turns::new(problem, &loose, efforts)?;
+    pub(crate) fn new(problem: &'a Problem, visits: &Visits) -> Option<Self> {
+        let background = Reach::matters(problem).then(|| Background::new(problem))?;
+        let schedule = Schedule::new(problem, &background, visits)?;
         let ceiling = problem.weights.profiles.iter().map(|profile| profile.floor).fold(0.0, f64::max);
-        Some(Self { problem, loose, turns, ceiling, group: Vec::new(), old: Vec::new() })
+        Some(Self { problem, background, schedule, ceiling, group: Vec::new(), old: Vec::new() })
     }
 
     /// About how many departures one run visits.
     pub(crate) fn cost(&self) -> u64 {
-        self.turns.cost
+        self.schedule.cost
     }
 
     /// Moves from one valid state to another.
     pub(crate) fn run(&mut self, state: &mut State, rng: &mut impl Rng) {
         self.tie(state, rng);
-        for turn in self.turns.draw(rng) {
-            self.turns.gather(turn, &mut self.group, rng);
+        for visit in self.schedule.draw(rng) {
+            self.schedule.gather(visit, &mut self.group, rng);
             // A path tied beyond its horizon could not be drawn again, so it stays.
-            let (graph, loose) = (&self.problem.graph, &self.loose);
-            self.group.retain(|strand| {
-                loose.has(strand.input)
-                    || state.end(graph, strand.input) <= graph.departures[strand.horizon as usize].link
+            let (graph, background) = (&self.problem.graph, &self.background);
+            self.group.retain(|message| {
+                background.has(message.input)
+                    || state.end(graph, message.input) <= graph.departures[message.horizon as usize].link
             });
             self.regrow(state, rng);
         }
-        self.loose.settle(state, rng);
+        self.background.settle(state, rng);
     }
 
     /// Draws which paths are tied.
@@ -69,40 +74,40 @@ impl<'a> Regrowth<'a> {
             let weight =
                 if receiver == NONE { self.ceiling } else { weights.receiver(profile, receiver).weight };
             if weight > floor && rng.random::<f64>() * weight >= floor {
-                self.loose.set(state, input, false);
+                self.background.set(state, input, false);
             }
         }
     }
 
     fn regrow(&mut self, state: &mut State, rng: &mut impl Rng) {
-        let Self { problem, loose, group, old, .. } = self;
+        let Self { problem, background, group, old, .. } = self;
         // One message alone meets the same links either way.
         let is_alone = group.len() == 1;
         let mut ratio = 1.0;
         old.clear();
-        for &strand in &*group {
-            if !loose.has(strand.input) {
-                old.extend(state.hops(&problem.graph, strand.input));
-                loose.set(state, strand.input, true);
+        for &message in &*group {
+            if !background.has(message.input) {
+                old.extend(state.hops(&problem.graph, message.input));
+                background.set(state, message.input, true);
             }
             if !is_alone {
-                ratio /= loose.weigh(strand, |_| ());
+                ratio /= background.weigh(message, |_| ());
             }
         }
-        for &strand in &*group {
-            ratio *= loose.weigh(strand, |loose| loose.draw(state, strand, rng));
+        for &message in &*group {
+            ratio *= background.weigh(message, |background| background.draw(state, message, rng));
         }
         if is_alone || rng.random::<f64>() < ratio {
             return;
         }
-        for strand in &*group {
-            if !loose.has(strand.input) {
-                loose.set(state, strand.input, true);
+        for message in &*group {
+            if !background.has(message.input) {
+                background.set(state, message.input, true);
             }
         }
         old.iter().for_each(|&(arrival, departure)| state.join(arrival, departure));
         for &(input, _) in old.iter().filter(|hop| problem.user(hop.0) != NONE) {
-            loose.set(state, input, false);
+            background.set(state, input, false);
         }
     }
 }
@@ -113,7 +118,6 @@ mod tests {
 
     use super::*;
     use crate::Seed;
-    use crate::inference::engines::sampler::errors::Errors;
     use crate::inference::engines::sampler::state::Path;
     use crate::inference::problem::weights::Label;
     use crate::simulate::observe;
@@ -148,8 +152,8 @@ mod tests {
         let Some(departure) = graph.departures.get(at) else {
             let mut path = Path::default();
             let weigh = |&input: &LinkId| {
-                path.read(graph, state, input, state.after[input as usize]);
-                path.verdict(problem, input, Label::Either).strict()
+                path.read(graph, state, input, state.after[input]);
+                path.weight(problem, input, Label::Either).strict()
             };
             let weight = graph.inputs.iter().map(weigh).product();
             count(problem, state, weight, hops);
@@ -158,10 +162,10 @@ mod tests {
         let first = graph.rounds[graph.round[departure.slot as usize] as usize].start;
         let mut total = 0.0;
         for &arrival in &graph.arrivals[first as usize..(departure.slot + departure.held) as usize] {
-            if state.after[arrival as usize] == graph.inside() {
+            if state.after[arrival] == graph.inside() {
                 state.join(arrival, departure.link);
                 total += enumerate(problem, state, at + 1, hops);
-                state.after[arrival as usize] = graph.inside();
+                state.after[arrival] = graph.inside();
             }
         }
         total
@@ -174,10 +178,9 @@ mod tests {
         const RUNS: u32 = 400;
         let (graph, rng) = (&sampled.graph, &mut Seed::new(1).rng());
         let matchings: f64 = graph.departures.iter().map(|departure| f64::from(departure.held)).product();
-        let (mut errors, mut efforts) = (Errors::default(), Efforts::default());
-        errors.missed = (0..sampled.inputs.len()).map(|class| (class, 1.0)).collect();
-        efforts.raise(sampled, &errors, 4);
-        let mut regrowth = Regrowth::new(sampled, &efforts).filter(|_| (16.0..2e4).contains(&matchings))?;
+        let mut visits = Visits::default();
+        visits.raise(sampled, &(0..sampled.inputs.len()).map(|class| (class, 1.0)).collect(), 0.0, 4);
+        let mut regrowth = Regrowth::new(sampled, &visits).filter(|_| (16.0..2e4).contains(&matchings))?;
 
         let mut state = State::random(graph, Label::Either, rng);
         let batches = (0..=BATCHES as usize).map(|_| {
@@ -192,7 +195,7 @@ mod tests {
         State::restore(sampled, &state.save(sampled)).unwrap();
 
         let mut hops = Hops::new();
-        state.after.fill(graph.inside());
+        state.after.0.fill(graph.inside());
         let total = enumerate(exact, &mut state, 0, &mut hops);
         Some(hops.iter().all(|(hop, weight)| {
             let values = batches.iter().map(|batch| batch.get(hop).copied().unwrap_or(0.0));

@@ -1,136 +1,17 @@
-//! The sampler of Troncoso and Danezis (2009), on the corrected path weights.
-//!
-//! One chain swaps two connections of a random round at each step, and is looked at rarely. It never
-//! leaves the valid states, and so cannot reach them all.
+//! The transitions of the paper's chain: Q_none, Q_swap and Q_det.
 
 use rand::{Rng, RngExt};
-use serde::{Deserialize, Serialize};
 
-use super::counter::Counter;
-use super::dispatch::{WithWeigher, with_weigher};
-use super::errors::Errors;
-use super::halves::Halves;
-use super::monitor::{Draw, Series};
-use super::start;
-use super::state::State;
-use super::waves::evidence;
-use super::weigher::Weigher;
-use crate::experiment::{Flips, Sampler};
-use crate::inference::Convergence;
-use crate::inference::posterior::estimate::GROUPS;
-use crate::inference::posterior::tally::{Counts, Tally};
+use crate::experiment::Flips;
+use crate::inference::engines::sampler::state::{State, Weigher};
 use crate::inference::problem::Problem;
-use crate::inference::problem::feasibility::Failure;
 use crate::inference::problem::graph::{NONE, Span, below};
 use crate::inference::problem::weights::Label;
 use crate::trace::LinkId;
-use crate::{Error, Result, Seed};
 
 /// Out of 65,536, the chances of Q_none and Q_det, which the paper leaves open.
 const Q_NONE: u32 = 655;
 const Q_DET: u32 = 3_277;
-
-/// A whole run.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Run {
-    seed: Seed,
-    iterations: u64,
-    burn_in: u64,
-    samples: u32,
-    p_flip: Flips,
-}
-
-/// What a run found. Consecutive batches of samples stand in for independent groups.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Report {
-    batches: Vec<Counts>,
-    draws: Vec<Draw>,
-}
-
-impl Run {
-    /// The settings of `sampler`, with the paper's Table 1 for the rest.
-    pub(crate) fn new(problem: &Problem, sampler: &Sampler, seed: Seed) -> Self {
-        Self {
-            seed,
-            iterations: sampler.iterations.unwrap_or(if problem.graph.inputs.len() < 100 {
-                6_011
-            } else {
-                7_011
-            }),
-            burn_in: sampler.burn_in.unwrap_or(8_011),
-            samples: sampler.samples.unwrap_or(500),
-            p_flip: sampler.p_flip.unwrap_or_default(),
-        }
-    }
-
-    pub(crate) fn run(self, problem: &Problem) -> Result<Report, Failure> {
-        with_weigher(problem, Job { run: self, problem })
-    }
-
-    fn stride(self) -> u32 {
-        self.samples.div_ceil(512)
-    }
-
-    /// Adds `report` to `tally`. One chain can only be compared with itself, quarter by quarter.
-    pub(crate) fn absorb(self, problem: &Problem, tally: &mut Tally, report: Report) -> Result<Convergence> {
-        if report.batches.len() != GROUPS || report.draws.len() < 16 {
-            return Err(Error::Malformed("the paper's sampler reports too few samples".into()));
-        }
-        for (group, counts) in report.batches.iter().enumerate() {
-            tally.add(problem, group, counts)?;
-        }
-        let chains = report.draws.chunks_exact(report.draws.len() / 2).map(<[_]>::to_vec).collect();
-        let series = Series { chains, stride: self.stride().into() };
-        let rhat = series.rhat();
-        Ok(Convergence {
-            converged: rhat.is_none_or(|rhat| rhat <= 1.1),
-            samples: self.samples.into(),
-            ..evidence(&series, rhat, Errors::of(problem, tally, 1.0))
-        })
-    }
-}
-
-struct Job<'a> {
-    run: Run,
-    problem: &'a Problem,
-}
-
-impl WithWeigher for Job<'_> {
-    type Output = Result<Report, Failure>;
-
-    fn run(self, weigher: impl Weigher) -> Self::Output {
-        let Self { run, problem } = self;
-        let mut rng = run.seed.rng();
-        let Halves { weigher, state, .. } = start::find(problem, weigher, &mut rng)?;
-        let graph = &problem.graph;
-        let mut chain = Chain::new(problem, weigher, state, run.p_flip);
-        chain.advance(run.burn_in, &mut rng);
-        let mut report = Report { batches: Vec::new(), draws: Vec::new() };
-        let mut inputs = vec![NONE; graph.inside() as usize + 1];
-        let mut labels = vec![0.0; problem.weights.noncompliance.map_or(0, |_| inputs.len())];
-        let bounds = |group: u32| run.samples * group / GROUPS as u32;
-        for group in 0..GROUPS as u32 {
-            let mut counter = Counter::new(problem);
-            for sample in bounds(group)..bounds(group + 1) {
-                chain.advance(run.iterations, &mut rng);
-                for &input in &graph.inputs {
-                    inputs[chain.state.end(graph, input) as usize] = input;
-                    let noncompliant = chain.state.labels[input as usize] == Label::Noncompliant;
-                    if let Some(label) = labels.get_mut(input as usize) {
-                        *label = f64::from(u8::from(noncompliant));
-                    }
-                }
-                let input_of = |output| inputs[output as usize];
-                counter.add(input_of, &labels)?;
-                if sample % run.stride() == 0 {
-                    report.draws.push(Draw::new(problem, &chain.state, input_of, &labels));
-                }
-            }
-            report.batches.push(counter.finish());
-        }
-        Ok(report)
-    }
-}
 
 /// A path's label, its weight with that label's prior, and whether it keeps the compliant rules.
 #[derive(Clone, Copy)]
@@ -159,10 +40,10 @@ struct Proposal {
     back: f64,
 }
 
-struct Chain<'a, W: Weigher> {
+pub(super) struct Chain<'a, W: Weigher> {
     problem: &'a Problem,
     weigher: W,
-    state: State,
+    pub(super) state: State,
     /// If a swap may flip its paths' labels, the chances by label and by whether the new path keeps the rules.
     p_flip: Option<[[f64; 2]; 2]>,
     /// By input.
@@ -174,10 +55,10 @@ struct Chain<'a, W: Weigher> {
 }
 
 impl<'a, W: Weigher> Chain<'a, W> {
-    fn new(problem: &'a Problem, weigher: W, state: State, p_flip: Flips) -> Self {
+    pub(super) fn new(problem: &'a Problem, weigher: W, state: State, p_flip: Flips) -> Self {
         let (graph, weights) = (&problem.graph, &problem.weights);
         let fixed = |&input: &LinkId| {
-            let links = std::iter::successors(Some(input), |&link| Some(state.after[link as usize]));
+            let links = std::iter::successors(Some(input), |&link| Some(state.after[link]));
             let mut arrivals = links.take_while(|&link| graph.mix[link as usize] != NONE);
             weights.noncompliance.is_some()
                 && (weights.per_sender()
@@ -203,7 +84,7 @@ impl<'a, W: Weigher> Chain<'a, W> {
             deterministic,
         };
         for &input in &graph.inputs {
-            let mut path = chain.whole(input, chain.state.labels[input as usize]);
+            let mut path = chain.whole(input, chain.state.labels[input]);
             if chain.p_flip.is_some() {
                 path = chain.whole(input, Label::Compliant);
                 path = if path.weight > 0.0 { path } else { chain.whole(input, Label::Noncompliant) };
@@ -216,13 +97,13 @@ impl<'a, W: Weigher> Chain<'a, W> {
     #[inline(always)]
     fn set(&mut self, input: LinkId, path: Labelled) {
         self.paths[input as usize] = path;
-        self.state.labels[input as usize] = path.label;
+        self.state.labels[input] = path.label;
     }
 
     /// The present path of `input` under `label`.
     fn whole(&mut self, input: LinkId, label: Label) -> Labelled {
         let head = self.weigher.enter(input, label);
-        let tail = self.weigher.tail_at(&self.state, self.state.after[input as usize]);
+        let tail = self.weigher.tail_at(&self.state, self.state.after[input]);
         let prior = if self.p_flip.is_some() { self.problem.weights.prior(label) } else { 1.0 };
         let weight = prior * self.weigher.weigh(&self.state, head, tail);
         let compliant = self.weigher.relabel(head, Label::Compliant);
@@ -230,7 +111,7 @@ impl<'a, W: Weigher> Chain<'a, W> {
     }
 
     /// Takes `steps` steps. Their choices are drawn ahead, so that no step waits for its own.
-    fn advance(&mut self, mut steps: u64, rng: &mut impl Rng) {
+    pub(super) fn advance(&mut self, mut steps: u64, rng: &mut impl Rng) {
         let (mut random, mut choices) = ([0_u32; 3 * AHEAD], [Choice::None; AHEAD]);
         while steps > 0 {
             let count = steps.min(AHEAD as u64) as usize;
@@ -283,7 +164,7 @@ impl<'a, W: Weigher> Chain<'a, W> {
     #[inline(always)]
     fn propose(&mut self, own: LinkId, other: LinkId, rng: &mut impl Rng) -> Proposal {
         let head = self.weigher.head_at(&self.state, own);
-        let tail = self.weigher.tail_at(&self.state, self.state.after[other as usize]);
+        let tail = self.weigher.tail_at(&self.state, self.state.after[other]);
         let input = W::input(head);
         let old = self.paths[input as usize];
         let Some(p_flip) = &self.p_flip else {
@@ -311,7 +192,7 @@ impl<'a, W: Weigher> Chain<'a, W> {
     fn relabel(&mut self, rng: &mut impl Rng) {
         let (problem, weights) = (self.problem, &self.problem.weights);
         let input = self.deterministic[below(self.deterministic.len() as u32, rng.next_u32()) as usize];
-        let old = self.state.labels[input as usize];
+        let old = self.state.labels[input];
         let own = [input];
         let (inputs, mut ratio) = match weights.per_sender() {
             true => {

@@ -1,20 +1,20 @@
 //! The part of a trace whose matching is summed out.
 //!
 //! Where routes do not matter, a path weighs its sender's floor, plus what its receiver has above that.
-//! Each path is given one of the two terms. It is then *loose*, and weighs the same wherever it ends, or
-//! *tied* to a contact. All matchings of the loose links weigh the same, so the forward rule holds on them.
+//! Each path is given one of the two terms. It is then in the *background*, and weighs the same wherever it
+//! ends, or *tied* to a contact. All matchings of the background weigh the same, so the forward rule holds there.
 //!
 //! Departures are named here by their positions in [`Graph::departures`].
 
 use rand::{Rng, RngExt};
 
-use super::state::State;
+use crate::inference::engines::sampler::state::State;
 use crate::inference::problem::Problem;
 use crate::inference::problem::graph::{Graph, NONE, below};
 use crate::network::Profile;
 use crate::trace::LinkId;
 
-/// A departure, as a loose message meets it.
+/// A departure, as a background message meets it.
 #[derive(Clone, Copy)]
 struct Fork {
     /// Where in `values` it is if it stays, and if it leaves.
@@ -24,29 +24,35 @@ struct Fork {
     chance: f64,
 }
 
-pub(crate) struct Loose<'a> {
+pub(crate) struct Background<'a> {
     graph: &'a Graph,
-    /// By link, whether it is on a loose path.
+    /// By link, whether it is in the background.
     links: Vec<bool>,
     /// By arrival, the first departure that could continue it.
     entries: Vec<u32>,
     forks: Vec<Fork>,
-    /// By departure, the loose messages that its round held just before.
+    /// By departure, the background messages that its round held just before.
     held: Vec<u32>,
     /// The weight of being tied, for a message that waits for each departure, that never leaves, and that
     /// reaches each receiver. Zero between two ties.
     values: Vec<f64>,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Moments {
+    pub(crate) mean: f64,
+    pub(crate) square: f64,
+}
+
 /// A message that may be tied to an output up to the departure `horizon`.
 #[derive(Clone, Copy)]
-pub(crate) struct Strand<'a> {
+pub(crate) struct Message<'a> {
     pub(crate) input: LinkId,
     pub(crate) profile: &'a Profile,
     pub(crate) horizon: u32,
 }
 
-impl<'a> Loose<'a> {
+impl<'a> Background<'a> {
     /// All of the trace.
     pub(crate) fn new(problem: &'a Problem) -> Self {
         let graph = &problem.graph;
@@ -80,29 +86,31 @@ impl<'a> Loose<'a> {
         self.entries[input as usize]
     }
 
-    /// For a message that waits for each departure, and for one that never leaves, the mean and the mean
-    /// square of the departure that delivers it.
-    pub(crate) fn deliveries(&self) -> Vec<[f64; 2]> {
-        let certain = |at: usize| [at as f64, at as f64 * at as f64];
+    /// For a message that waits for each departure, and for one that never leaves, the moments
+    /// of the departure that delivers it.
+    pub(crate) fn deliveries(&self) -> Vec<Moments> {
+        let certain = |at: usize| Moments { mean: at as f64, square: at as f64 * at as f64 };
         let mut moments = vec![certain(self.forks.len()); self.forks.len() + 1];
         for (at, fork) in self.forks.iter().enumerate().rev() {
             let stays = moments[fork.next as usize];
             let leaves = moments.get(fork.onward as usize).copied().unwrap_or(certain(at));
-            moments[at] = [0, 1].map(|power| stays[power] + fork.chance * (leaves[power] - stays[power]));
+            let blend = |stays: f64, leaves: f64| stays + fork.chance * (leaves - stays);
+            moments[at] =
+                Moments { mean: blend(stays.mean, leaves.mean), square: blend(stays.square, leaves.square) };
         }
         moments
     }
 
-    /// Makes the path of `input` loose, or takes it out of the loose links.
-    pub(crate) fn set(&mut self, state: &State, input: LinkId, loose: bool) {
-        self.links[input as usize] = loose;
+    /// Puts the path of `input` in the background, or takes it out.
+    pub(crate) fn set(&mut self, state: &State, input: LinkId, background: bool) {
+        self.links[input as usize] = background;
         for (arrival, link) in state.hops(self.graph, input) {
             let mut at = self.entries[arrival as usize] as usize;
             if let Some(own) = self.links.get_mut(link as usize) {
-                *own = loose;
+                *own = background;
             }
             while let Some(departure) = self.graph.departures.get(at).filter(|d| d.link <= link) {
-                self.count(at, departure.link, if loose { 1 } else { -1 });
+                self.count(at, departure.link, if background { 1 } else { -1 });
                 at = self.forks[at].next as usize;
             }
         }
@@ -114,12 +122,12 @@ impl<'a> Loose<'a> {
         self.forks[at].chance = f64::from(u8::from(self.has(link))) / f64::from(self.held[at].max(1));
     }
 
-    /// The mean weight of a loose message over all matchings, whether it stays loose or is tied. `then` may
+    /// The mean weight of a background message over all matchings, whether it stays there or is tied. `then` may
     /// [`draw`](Self::draw) it.
-    pub(crate) fn weigh(&mut self, strand: Strand<'_>, then: impl FnOnce(&mut Self)) -> f64 {
-        let (first, last) = (self.entry(strand.input) as usize, strand.horizon as usize);
+    pub(crate) fn weigh(&mut self, message: Message<'_>, then: impl FnOnce(&mut Self)) -> f64 {
+        let (first, last) = (self.entry(message.input) as usize, message.horizon as usize);
         let receivers = self.forks.len() + 1;
-        for &(receiver, weight) in &strand.profile.contacts {
+        for &(receiver, weight) in &message.profile.contacts {
             self.values[receivers + receiver as usize] = weight;
         }
         let values = &mut self.values[..];
@@ -127,19 +135,19 @@ impl<'a> Loose<'a> {
             values[at] =
                 (1.0 - fork.chance) * values[fork.next as usize] + fork.chance * values[fork.onward as usize];
         }
-        let weight = strand.profile.floor + self.values[first];
+        let weight = message.profile.floor + self.values[first];
         then(self);
         self.values[first..=last].fill(0.0);
-        for &(receiver, _) in &strand.profile.contacts {
+        for &(receiver, _) in &message.profile.contacts {
             self.values[receivers + receiver as usize] = 0.0;
         }
         weight
     }
 
-    /// Leaves the message being weighed loose, or ties it along a path, in proportion to their weights.
-    pub(crate) fn draw(&mut self, state: &mut State, strand: Strand<'_>, rng: &mut impl Rng) {
-        let (mut arrival, mut at) = (strand.input, self.entry(strand.input) as usize);
-        if rng.random::<f64>() * (strand.profile.floor + self.values[at]) >= self.values[at] {
+    /// Leaves the message being weighed in the background, or ties it along a path, in proportion to their weights.
+    pub(crate) fn draw(&mut self, state: &mut State, message: Message<'_>, rng: &mut impl Rng) {
+        let (mut arrival, mut at) = (message.input, self.entry(message.input) as usize);
+        if rng.random::<f64>() * (message.profile.floor + self.values[at]) >= self.values[at] {
             return;
         }
         self.links[arrival as usize] = false;
@@ -157,10 +165,10 @@ impl<'a> Loose<'a> {
         }
     }
 
-    /// Draws a matching of the loose links, and makes all links loose again.
+    /// Draws a matching of the background, and puts all links in it again.
     pub(crate) fn settle(&mut self, state: &mut State, rng: &mut impl Rng) {
         let graph = self.graph;
-        // Each round keeps the loose messages that it holds at the start of its span.
+        // Each round keeps the background messages that it holds at the start of its span.
         let mut pool = graph.arrivals.clone();
         let mut seen: Vec<_> = graph.rounds.iter().map(|span| (span.start, span.start)).collect();
         for (at, departure) in graph.departures.iter().enumerate() {
@@ -181,7 +189,7 @@ impl<'a> Loose<'a> {
         for (span, &(arrived, top)) in graph.rounds.iter().zip(&seen) {
             let late = &graph.arrivals[arrived as usize..(span.start + span.len) as usize];
             for &arrival in pool[span.start as usize..top as usize].iter().chain(late) {
-                state.after[arrival as usize] = graph.inside();
+                state.after[arrival] = graph.inside();
             }
         }
         self.links.fill(true);

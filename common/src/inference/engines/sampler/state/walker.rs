@@ -1,15 +1,22 @@
 //! Weights by walking each path afresh, which suits every model.
 
-use super::state::{Path, State};
-use super::weigher::{Condition, Weigher};
+use super::matching::{Path, State};
+use super::weigher::{WeighedPath, Weigher};
 use crate::inference::problem::Problem;
 use crate::inference::problem::graph::NONE;
-use crate::inference::problem::weights::Label;
+use crate::inference::problem::weights::{Label, PathWeight};
 use crate::trace::LinkId;
 
 pub(crate) struct Walker<'a> {
     problem: &'a Problem,
     path: Path,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Head {
+    input: LinkId,
+    last: LinkId,
+    label: Label,
 }
 
 impl<'a> Walker<'a> {
@@ -19,24 +26,23 @@ impl<'a> Walker<'a> {
 }
 
 impl Weigher for Walker<'_> {
-    /// The input, the last arrival and the label.
-    type Head = (LinkId, LinkId, Label);
+    type Head = Head;
     type Tail = LinkId;
 
     fn enter(&self, input: LinkId, label: Label) -> Self::Head {
-        (input, input, label)
+        Head { input, last: input, label }
     }
 
-    fn extend(&self, (input, _, label): Self::Head, link: LinkId) -> Self::Head {
-        (input, link, label)
+    fn extend(&self, head: Head, link: LinkId) -> Self::Head {
+        Head { last: link, ..head }
     }
 
-    fn relabel(&self, (input, last, _): Self::Head, label: Label) -> Self::Head {
-        (input, last, label)
+    fn relabel(&self, head: Head, label: Label) -> Self::Head {
+        Head { label, ..head }
     }
 
     fn input(head: Self::Head) -> LinkId {
-        head.0
+        head.input
     }
 
     fn end(&self, link: LinkId) -> LinkId {
@@ -49,28 +55,23 @@ impl Weigher for Walker<'_> {
 
     fn head_at(&self, state: &State, arrival: LinkId) -> Self::Head {
         let mut input = arrival;
-        while state.before[input as usize] != NONE {
-            input = state.before[input as usize];
+        while state.before[input] != NONE {
+            input = state.before[input];
         }
-        (input, arrival, state.labels[input as usize])
+        Head { input, last: arrival, label: state.labels[input] }
     }
 
     fn tail_at(&self, _: &State, departure: LinkId) -> LinkId {
         departure
     }
 
-    fn judge(&mut self, state: &State, (input, last, label): Self::Head, tail: LinkId) -> Condition {
+    fn assess(&mut self, state: &State, Head { input, last, label }: Head, tail: LinkId) -> WeighedPath {
         self.path.read(&self.problem.graph, state, last, tail);
-        let verdict = self.path.verdict(self.problem, input, label);
-        Condition {
-            input,
-            hops: self.path.mixes.len() as u32,
-            faults: verdict.faults,
-            weight: verdict.weight,
-        }
+        let PathWeight { weight, faults } = self.path.weight(self.problem, input, label);
+        WeighedPath { input, hops: self.path.mixes.len() as u32, faults, weight }
     }
 
     fn weigh(&mut self, state: &State, head: Self::Head, tail: LinkId) -> f64 {
-        self.judge(state, head, tail).strict()
+        self.assess(state, head, tail).strict()
     }
 }

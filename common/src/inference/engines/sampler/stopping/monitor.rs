@@ -2,13 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::state::State;
+use crate::inference::engines::sampler::state::State;
 use crate::inference::problem::Problem;
 use crate::statistics;
 use crate::trace::LinkId;
 
-/// The most draws that one task keeps.
-pub(crate) const DRAWS: u64 = 128;
 /// The inputs whose outputs are tested for independence.
 const WATCHED: usize = 8;
 

@@ -1,12 +1,12 @@
-//! Weighing a path from summaries of its two halves, which is all that a swap needs.
+//! Weighing a path from summaries of its head and its tail, which is all that a swap needs.
 
-use super::state::State;
+use super::matching::State;
 use crate::inference::problem::weights::Label;
 use crate::trace::LinkId;
 
 /// What is known of one path, valid or not. It does not depend on where the path was cut.
 #[derive(Clone, Copy)]
-pub(crate) struct Condition {
+pub(crate) struct WeighedPath {
     pub(crate) input: LinkId,
     /// Its number of arrivals.
     pub(crate) hops: u32,
@@ -16,7 +16,7 @@ pub(crate) struct Condition {
     pub(crate) weight: f64,
 }
 
-impl Condition {
+impl WeighedPath {
     /// The weight in the posterior.
     #[inline(always)]
     pub(crate) fn strict(self) -> f64 {
@@ -41,7 +41,7 @@ pub(crate) trait Weigher {
     fn head_at(&self, state: &State, arrival: LinkId) -> Self::Head;
     /// The tail that begins with `departure`, read from `state`.
     fn tail_at(&self, state: &State, departure: LinkId) -> Self::Tail;
-    fn judge(&mut self, state: &State, head: Self::Head, tail: Self::Tail) -> Condition;
+    fn assess(&mut self, state: &State, head: Self::Head, tail: Self::Tail) -> WeighedPath;
     /// The weight in the posterior.
     fn weigh(&mut self, state: &State, head: Self::Head, tail: Self::Tail) -> f64;
 }

@@ -3,6 +3,7 @@
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::by_link::ByLink;
 use crate::inference::problem::Problem;
 use crate::inference::problem::graph::{Graph, NONE, below};
 use crate::inference::problem::weights::{Label, PathWeight};
@@ -12,11 +13,11 @@ use crate::{Error, Result};
 /// A matching that respects time, valid or not, with a label for each message.
 pub(crate) struct State {
     /// For a departure, the arrival that it continues. `NONE` for an input.
-    pub(crate) before: Vec<LinkId>,
+    pub(crate) before: ByLink<LinkId>,
     /// For an arrival, the departure that continues it, or [`Graph::inside`].
-    pub(crate) after: Vec<LinkId>,
+    pub(crate) after: ByLink<LinkId>,
     /// For an input, its label.
-    pub(crate) labels: Vec<Label>,
+    pub(crate) labels: ByLink<Label>,
     /// Links from here on count as not yet sent, while a start is sought.
     pub(crate) horizon: LinkId,
 }
@@ -41,9 +42,9 @@ impl State {
     fn empty(graph: &Graph, label: Label) -> Self {
         let links = graph.inside() as usize + 1;
         Self {
-            before: vec![NONE; links],
-            after: vec![graph.inside(); links],
-            labels: vec![label; links],
+            before: ByLink(vec![NONE; links]),
+            after: ByLink(vec![graph.inside(); links]),
+            labels: ByLink(vec![label; links]),
             horizon: graph.inside(),
         }
     }
@@ -62,10 +63,9 @@ impl State {
 
     pub(crate) fn save(&self, problem: &Problem) -> Saved {
         let graph = &problem.graph;
-        let label =
-            |input| if problem.weights.per_sender() { self.labels[input as usize] } else { Label::Either };
+        let label = |input| if problem.weights.per_sender() { self.labels[input] } else { Label::Either };
         Saved {
-            gaps: graph.departures.iter().map(|d| d.link - self.before[d.link as usize]).collect(),
+            gaps: graph.departures.iter().map(|d| d.link - self.before[d.link]).collect(),
             labels: graph.inputs.iter().map(|&input| label(input)).collect(),
         }
     }
@@ -82,15 +82,15 @@ impl State {
             let arrival = departure.link.checked_sub(gap).filter(|&arrival| {
                 graph.joins[arrival as usize] <= departure.link
                     && graph.round_of(arrival) == graph.round[departure.slot as usize]
-                    && state.after[arrival as usize] == graph.inside()
+                    && state.after[arrival] == graph.inside()
             });
             state.join(arrival.ok_or_else(invalid)?, departure.link);
         }
         let mut path = Path::default();
         for (&input, &label) in graph.inputs.iter().zip(&saved.labels) {
-            state.labels[input as usize] = label;
-            path.read(graph, &state, input, state.after[input as usize]);
-            if path.verdict(problem, input, label).faults > 0 {
+            state.labels[input] = label;
+            path.read(graph, &state, input, state.after[input]);
+            if path.weight(problem, input, label).faults > 0 {
                 return Err(invalid());
             }
         }
@@ -99,20 +99,20 @@ impl State {
 
     #[inline(always)]
     pub(crate) fn join(&mut self, arrival: LinkId, departure: LinkId) {
-        self.after[arrival as usize] = departure;
-        self.before[departure as usize] = arrival;
+        self.after[arrival] = departure;
+        self.before[departure] = arrival;
     }
 
     /// Whether two arrivals of one round have different departures, and time lets them exchange these.
     #[inline(always)]
     pub(crate) fn can_swap(&self, graph: &Graph, a: LinkId, b: LinkId) -> bool {
-        let (from_a, from_b) = (self.after[a as usize], self.after[b as usize]);
+        let (from_a, from_b) = (self.after[a], self.after[b]);
         from_a != from_b && graph.joins[a as usize] <= from_b && graph.joins[b as usize] <= from_a
     }
 
     #[inline(always)]
     pub(crate) fn swap(&mut self, a: LinkId, b: LinkId) {
-        let (from_a, from_b) = (self.after[a as usize], self.after[b as usize]);
+        let (from_a, from_b) = (self.after[a], self.after[b]);
         self.join(a, from_b);
         self.join(b, from_a);
     }
@@ -120,20 +120,19 @@ impl State {
     /// The link `hops` after `link`.
     #[inline(always)]
     pub(crate) fn follow(&self, link: LinkId, hops: u32) -> LinkId {
-        (0..hops).fold(link, |link, _| self.after[link as usize])
+        (0..hops).fold(link, |link, _| self.after[link])
     }
 
     /// Each arrival from `link` on, with the departure that continues it.
     pub(crate) fn hops(&self, graph: &Graph, link: LinkId) -> impl Iterator<Item = (LinkId, LinkId)> {
-        let hop =
-            |link: LinkId| (graph.mix[link as usize] != NONE).then(|| (link, self.after[link as usize]));
+        let hop = |link: LinkId| (graph.mix[link as usize] != NONE).then(|| (link, self.after[link]));
         std::iter::successors(hop(link), move |last| hop(last.1))
     }
 
     /// The output that `link` leads to, or [`Graph::inside`].
     pub(crate) fn end(&self, graph: &Graph, mut link: LinkId) -> LinkId {
         while graph.mix[link as usize] != NONE {
-            link = self.after[link as usize];
+            link = self.after[link];
         }
         link
     }
@@ -145,17 +144,17 @@ impl Path {
         self.mixes.clear();
         while arrival != NONE {
             self.mixes.push(graph.mix[arrival as usize]);
-            arrival = state.before[arrival as usize];
+            arrival = state.before[arrival];
         }
         self.mixes.reverse();
         while departure < state.horizon && graph.mix[departure as usize] != NONE {
             self.mixes.push(graph.mix[departure as usize]);
-            departure = state.after[departure as usize];
+            departure = state.after[departure];
         }
         self.receiver = if departure < state.horizon { graph.user[departure as usize] } else { NONE };
     }
 
-    pub(crate) fn verdict(&self, problem: &Problem, input: LinkId, label: Label) -> PathWeight {
+    pub(crate) fn weight(&self, problem: &Problem, input: LinkId, label: Label) -> PathWeight {
         problem.weights.path(problem.user(input), label, &self.mixes, self.receiver)
     }
 }

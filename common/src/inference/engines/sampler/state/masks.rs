@@ -4,21 +4,21 @@ use std::hint::select_unpredictable;
 
 use rustc_hash::FxHashMap;
 
-use super::state::State;
-use super::weigher::{Condition, Weigher};
+use super::matching::State;
+use super::weigher::{WeighedPath, Weigher};
 use crate::inference::problem::Problem;
 use crate::inference::problem::graph::NONE;
 use crate::inference::problem::weights::{Label, PathWeight, Weights, is_uniform};
 use crate::trace::LinkId;
 
-/// The mixes that fit in a mask. The two bits left make a repeat within either half look like a mix
-/// that both halves share.
+/// The mixes that fit in a mask. The two bits left make a repeat within a head or a tail look like
+/// a mix that both share.
 const MIXES: u32 = 62;
 const EVERY_HEAD: u64 = 1 << 62;
 const EVERY_TAIL: u64 = 1 << 63;
 
-/// The parts of an index into the tables, which the two halves of a path add up. Hops are counted up to
-/// `MAX_HOPS` in each half, which is more than any valid route has.
+/// The parts of an index into the tables, which head and tail add up. Hops are counted up to
+/// `MAX_HOPS` in each, which is more than any valid route has.
 const DELIVERED: u32 = 1;
 const REPEATS: u32 = 2;
 const LABEL: u32 = 4;
@@ -29,9 +29,9 @@ const KIND: u32 = 256 * HOP;
 /// The most profiles times receivers that are laid out in full.
 const DENSE: usize = 1 << 18;
 
-/// Half a path.
+/// A head or a tail.
 #[derive(Clone, Copy)]
-pub(crate) struct Half {
+pub(crate) struct Segment {
     mask: u64,
     /// The input of a head, the receiver of a tail.
     end: u32,
@@ -50,7 +50,8 @@ struct Tables<'a> {
     /// By link, the bit of the mix that it enters. All 0 if routes do not matter.
     bits: Vec<u64>,
     senders: Vec<Sender>,
-    verdicts: Vec<PathWeight>,
+    /// By index, the weight of a route with its faults, and its weight in the posterior.
+    lenient: Vec<PathWeight>,
     weights: Vec<f64>,
     /// By profile, 1 for staying inside and then each receiver's probability. Empty if too large.
     profiles: Vec<f64>,
@@ -77,7 +78,7 @@ impl<'a> Masks<'a, false> {
             .map(|r| r.lengths.at_least.len().max(r.noncompliant_lengths.at_least.len()));
         let lengths = Some(longest.max().unwrap_or(0) + 2).filter(|&lengths| lengths < MAX_HOPS as usize)?;
 
-        let mut verdicts = if routed { Vec::new() } else { table(weights, 0, &[], lengths) };
+        let mut lenient = if routed { Vec::new() } else { table(weights, 0, &[], lengths) };
         let mut starts = FxHashMap::default();
         let mut kinds = Vec::new();
         for (index, routes) in (0..).zip(&weights.routes) {
@@ -86,8 +87,8 @@ impl<'a> Masks<'a, false> {
             let chances = chances
                 .map(|both| both.map(|chances| chances.iter().map(|p| p.to_bits()).collect::<Vec<_>>()));
             let index = *starts.entry((known.len(), chances)).or_insert_with(|| {
-                verdicts.extend(table(weights, index, &known, lengths));
-                verdicts.len() as u32 - KIND
+                lenient.extend(table(weights, index, &known, lengths));
+                lenient.len() as u32 - KIND
             });
             let unknown =
                 known.iter().filter(|&&mix| mix < MIXES).fold(used, |unknown, mix| unknown & !(1 << mix));
@@ -106,8 +107,8 @@ impl<'a> Masks<'a, false> {
             problem,
             bits,
             senders: senders.collect(),
-            weights: verdicts.iter().map(|verdict| verdict.strict()).collect(),
-            verdicts,
+            weights: lenient.iter().map(|route| route.strict()).collect(),
+            lenient,
             profiles: profiles.collect(),
         }))
     }
@@ -123,7 +124,7 @@ impl<'a> Masks<'a, false> {
     }
 }
 
-/// The verdicts on typical routes through `known`. From `lengths` hops on, each adds a fault. Without
+/// The weights of typical routes through `known`. From `lengths` hops on, each adds a fault. Without
 /// that slope a defect could grow without end.
 fn table(weights: &Weights, routes: u32, known: &[u32], lengths: usize) -> Vec<PathWeight> {
     let entry = |index: u32| {
@@ -143,13 +144,17 @@ fn table(weights: &Weights, routes: u32, known: &[u32], lengths: usize) -> Vec<P
 }
 
 impl<const PLAIN: bool> Masks<'_, PLAIN> {
-    /// Adds the mix that `link` enters, if `real`. `repeat` is the bit that every other half has.
+    /// Adds the mix that `link` enters, if `real`. `repeat` is the bit that every segment of the other kind has.
     #[inline(always)]
-    fn add(&self, half: Half, link: LinkId, repeat: u64, real: bool) -> Half {
+    fn add(&self, segment: Segment, link: LinkId, repeat: u64, real: bool) -> Segment {
         let bit = select_unpredictable(real, self.0.bits[link as usize], 0);
-        let repeat = select_unpredictable(half.mask & bit == 0, 0, repeat);
-        let counted = real & (half.index & (MAX_HOPS * HOP) != MAX_HOPS * HOP);
-        Half { mask: half.mask | bit | repeat, index: half.index + u32::from(counted) * HOP, ..half }
+        let repeat = select_unpredictable(segment.mask & bit == 0, 0, repeat);
+        let counted = real & (segment.index & (MAX_HOPS * HOP) != MAX_HOPS * HOP);
+        Segment {
+            mask: segment.mask | bit | repeat,
+            index: segment.index + u32::from(counted) * HOP,
+            ..segment
+        }
     }
 
     #[inline(always)]
@@ -162,13 +167,13 @@ impl<const PLAIN: bool> Masks<'_, PLAIN> {
     }
 
     #[inline(always)]
-    fn position(&self, head: Half, tail: Half) -> usize {
+    fn position(&self, head: Segment, tail: Segment) -> usize {
         (head.index + tail.index + select_unpredictable(head.mask & tail.mask == 0, 0, REPEATS)) as usize
     }
 
     /// The unknown mixes on a path, and the probability of its receiver.
     #[inline(always)]
-    fn knowledge(&self, head: Half, tail: Half) -> (u64, f64) {
+    fn knowledge(&self, head: Segment, tail: Segment) -> (u64, f64) {
         let (sender, problem) = (self.sender(head.end), self.0.problem);
         let at = sender.profile as usize * (problem.received.len() + 1) + tail.end.wrapping_add(1) as usize;
         let receiver = self.0.profiles.get(at).copied();
@@ -178,89 +183,89 @@ impl<const PLAIN: bool> Masks<'_, PLAIN> {
     }
 }
 
-const NO_HEAD: Half = Half { mask: EVERY_HEAD, end: NONE, index: 0 };
+const NO_HEAD: Segment = Segment { mask: EVERY_HEAD, end: NONE, index: 0 };
 
 impl<const PLAIN: bool> Weigher for Masks<'_, PLAIN> {
-    type Head = Half;
-    type Tail = Half;
+    type Head = Segment;
+    type Tail = Segment;
 
     #[inline(always)]
-    fn enter(&self, input: LinkId, label: Label) -> Half {
+    fn enter(&self, input: LinkId, label: Label) -> Segment {
         self.relabel(
-            Half { end: input, index: self.sender(input).index + HOP, ..self.extend(NO_HEAD, input) },
+            Segment { end: input, index: self.sender(input).index + HOP, ..self.extend(NO_HEAD, input) },
             label,
         )
     }
 
     #[inline(always)]
-    fn extend(&self, head: Half, link: LinkId) -> Half {
+    fn extend(&self, head: Segment, link: LinkId) -> Segment {
         self.add(head, link, EVERY_TAIL, true)
     }
 
     #[inline(always)]
-    fn relabel(&self, head: Half, label: Label) -> Half {
-        Half { index: (head.index & !(3 * LABEL)) | (label as u32 * LABEL), ..head }
+    fn relabel(&self, head: Segment, label: Label) -> Segment {
+        Segment { index: (head.index & !(3 * LABEL)) | (label as u32 * LABEL), ..head }
     }
 
     #[inline(always)]
-    fn input(head: Half) -> LinkId {
+    fn input(head: Segment) -> LinkId {
         head.end
     }
 
     #[inline(always)]
-    fn end(&self, link: LinkId) -> Half {
+    fn end(&self, link: LinkId) -> Segment {
         let receiver = self.0.problem.user(link);
-        Half { mask: EVERY_TAIL, end: receiver, index: u32::from(receiver != NONE) * DELIVERED }
+        Segment { mask: EVERY_TAIL, end: receiver, index: u32::from(receiver != NONE) * DELIVERED }
     }
 
     #[inline(always)]
-    fn prepend(&self, link: LinkId, tail: Half) -> Half {
+    fn prepend(&self, link: LinkId, tail: Segment) -> Segment {
         self.add(tail, link, EVERY_HEAD, true)
     }
 
     /// Most paths have up to three mixes. Two steps without a branch cost less than one wrong guess.
     #[inline(always)]
-    fn head_at(&self, state: &State, mut link: LinkId) -> Half {
+    fn head_at(&self, state: &State, mut link: LinkId) -> Segment {
         let mut head = self.extend(NO_HEAD, link);
         loop {
             for _ in 0..2 {
-                let before = state.before[link as usize];
+                let before = state.before[link];
                 link = select_unpredictable(before == NONE, link, before);
                 head = self.add(head, link, EVERY_TAIL, before != NONE);
             }
-            if state.before[link as usize] == NONE {
+            if state.before[link] == NONE {
                 let index = head.index + self.sender(link).index;
-                return self.relabel(Half { end: link, index, ..head }, state.labels[link as usize]);
+                return self.relabel(Segment { end: link, index, ..head }, state.labels[link]);
             }
         }
     }
 
     #[inline(always)]
-    fn tail_at(&self, state: &State, mut link: LinkId) -> Half {
-        let (mix, mut tail) = (&self.0.problem.graph.mix, Half { mask: EVERY_TAIL, ..NO_HEAD });
+    fn tail_at(&self, state: &State, mut link: LinkId) -> Segment {
+        let (mix, mut tail) = (&self.0.problem.graph.mix, Segment { mask: EVERY_TAIL, ..NO_HEAD });
         loop {
             for _ in 0..2 {
                 let goes_on = mix[link as usize] != NONE;
                 tail = self.add(tail, link, EVERY_HEAD, goes_on);
-                link = select_unpredictable(goes_on, state.after[link as usize], link);
+                link = select_unpredictable(goes_on, state.after[link], link);
             }
             if mix[link as usize] == NONE {
                 let end = self.end(link);
-                return Half { mask: tail.mask, index: tail.index + end.index, ..end };
+                return Segment { mask: tail.mask, index: tail.index + end.index, ..end };
             }
         }
     }
 
     #[inline(always)]
-    fn judge(&mut self, _: &State, head: Half, tail: Half) -> Condition {
-        let PathWeight { mut weight, mut faults } = self.0.verdicts[self.position(head, tail)];
+    fn assess(&mut self, _: &State, head: Segment, tail: Segment) -> WeighedPath {
+        let PathWeight { mut weight, mut faults } = self.0.lenient[self.position(head, tail)];
         if !PLAIN {
             let (unknown, receiver) = self.knowledge(head, tail);
             faults += unknown.count_ones() + u32::from(receiver == 0.0);
             weight *=
                 select_unpredictable(receiver == 0.0, self.0.problem.weights.typical_receiver, receiver);
         }
-        Condition {
+        WeighedPath {
             input: head.end,
             hops: ((head.index + tail.index) % KIND / HOP).min(MAX_HOPS),
             faults,
@@ -269,7 +274,7 @@ impl<const PLAIN: bool> Weigher for Masks<'_, PLAIN> {
     }
 
     #[inline(always)]
-    fn weigh(&mut self, _: &State, head: Half, tail: Half) -> f64 {
+    fn weigh(&mut self, _: &State, head: Segment, tail: Segment) -> f64 {
         let route = self.0.weights[self.position(head, tail)];
         if PLAIN {
             return route;

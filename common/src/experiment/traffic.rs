@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::require;
-use super::{Experiment, Kind, Names, Seconds};
+use super::{Experiment, Kind, Mix, Names, Seconds, Sees};
 use crate::input::Columns;
 use crate::{Hint, Result};
 
@@ -36,7 +36,8 @@ pub struct Traffic {
     pub receivers: Option<u32>,
     /// The number of receivers that each synthetic sender writes to.
     pub contacts: Option<u32>,
-    /// Synthetic messages a second, from all senders together and cover aside. By default 1.
+    /// Synthetic messages a second, from all senders together and cover aside. By default 1. With a
+    /// running trace, its steady rate.
     pub rate: Option<f64>,
     /// How long synthetic traffic is observed, in place of `messages`.
     pub duration: Option<Seconds>,
@@ -47,6 +48,31 @@ pub struct Traffic {
     /// The time at each end of the observation that averages leave out. By default four times the
     /// mean time that a message spends in the network.
     pub warm_up: Option<Seconds>,
+    /// Whether the mixes held messages when the trace began. By default no; in a trace, what it shows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running: Option<bool>,
+    /// When the capture ran. By default from its first row to its last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+    /// The share of its rows that a simulated capture misses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missed: Option<f64>,
+    /// The share of its rows that a simulated capture holds twice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubled: Option<f64>,
+    /// In a simulated capture, the clock of each mix is off by a time drawn from minus this to plus this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock_offset: Option<Seconds>,
+}
+
+/// A stretch of time, on the clock of the trace.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Window {
+    /// When it begins.
+    pub start: Seconds,
+    /// When it ends.
+    pub end: Seconds,
 }
 
 /// Cover traffic, in messages for each real message.
@@ -92,7 +118,7 @@ impl Traffic {
             ("senders", self.senders.is_some() && !synthetic, made_up),
             ("receivers", self.receivers.is_some() && !synthetic && !trace, made_up),
             ("contacts", self.contacts.is_some() && !synthetic, made_up),
-            ("rate", self.rate.is_some() && !synthetic, made_up),
+            ("rate", self.rate.is_some() && !synthetic && !trace, made_up),
             ("duration", self.duration.is_some() && self.rate.is_none(), "give a rate as well"),
             ("known_mixes", self.known_mixes.is_some() && trace, "list the mixes under [senders] instead"),
             ("known_mixes", self.known_mixes.is_some() && disclose, not_disclose),
@@ -118,6 +144,8 @@ impl Traffic {
                 cure,
             )?;
         }
+        let ordered = self.window.is_none_or(|window| window.start.0 < window.end.0);
+        require(ordered, "traffic.window", "give a start that is before the end")?;
         require(self.messages != Some(0), "traffic.messages", "give at least 1")?;
         let within = |value: Option<f64>, least: f64, most: f64, key| {
             require(
@@ -126,6 +154,9 @@ impl Traffic {
                 format!("give from {least} to {most:e}"),
             )
         };
+        within(self.missed, 0.0, 0.5, "traffic.missed")?;
+        within(self.doubled, 0.0, 0.5, "traffic.doubled")?;
+        within(self.clock_offset.map(|time| time.0), 0.0, 1e6, "traffic.clock_offset")?;
         within(self.rate, 1e-9, 1e9, "traffic.rate")?;
         within(self.duration.map(|time| time.0), 1e-9, 1e12, "traffic.duration")?;
         within(self.warm_up.map(|time| time.0), 0.0, 1e12, "traffic.warm_up")?;
@@ -135,12 +166,34 @@ impl Traffic {
 }
 
 impl Experiment {
+    /// Refuses what no analysis takes into account.
+    fn refuse_unsupported(&self) -> Result<()> {
+        let Self { network, traffic, adversary, .. } = self;
+        let uniform = network.mix_by_group().iter().any(|mix| matches!(mix, Mix::Uniform { .. }));
+        let unsupported = [
+            ("network.mix", uniform),
+            ("network.layer_mix", !network.layer_mix.is_empty()),
+            ("network.latencies", network.latencies.is_some()),
+            ("network.jitter", network.jitter.is_some()),
+            ("network.loss", network.loss.is_some()),
+            ("network.dummies", network.dummies.is_some()),
+            ("adversary.sees", adversary.sees == Sees::Edges),
+            ("traffic.running", traffic.running.is_some()),
+            ("traffic.window", traffic.window.is_some()),
+            ("traffic.missed", traffic.missed.is_some()),
+            ("traffic.doubled", traffic.doubled.is_some()),
+            ("traffic.clock_offset", traffic.clock_offset.is_some()),
+        ];
+        unsupported.into_iter().try_for_each(|(key, given)| require(!given, key, "this cannot be analysed"))
+    }
+
     /// Refuses a network, routing, senders, traffic or calibration that no run could use. It opens no file.
     pub(super) fn validate_scenario(&self) -> Result<()> {
         let Self { network, knowledge, traffic, .. } = self;
         network.validate()?;
         traffic.validate(self.kind)?;
         self.calibration.validate()?;
+        self.refuse_unsupported()?;
         if self.kind == Kind::Disclose {
             return Ok(());
         }

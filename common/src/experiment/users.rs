@@ -56,6 +56,26 @@ pub struct Knowledge {
 pub struct Adversary {
     /// Knowledge left out of the inference. Senders behave as before.
     pub ignores: Vec<Ignored>,
+    /// The links that she watches.
+    #[serde(skip_serializing_if = "Sees::is_all")]
+    pub sees: Sees,
+}
+
+/// The links that an adversary watches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Sees {
+    /// Every link.
+    #[default]
+    All,
+    /// Only the links to and from users.
+    Edges,
+}
+
+impl Sees {
+    fn is_all(&self) -> bool {
+        *self == Self::All
+    }
 }
 
 /// A piece of knowledge that an adversary may do without.

@@ -50,6 +50,7 @@ pub fn forward_rule(trace: &Trace, sampler: &Sampler, seed: Seed) -> Result<Post
         topology: crate::network::Topology::Memoryless,
         routes: Vec::new(),
         profiles: Vec::new(),
+        input_profiles: Vec::new(),
         senders: vec![crate::network::Choices { routes: 0, profile: 0 }; trace.senders.len()],
     };
     infer(trace, &model, &sampler, seed)

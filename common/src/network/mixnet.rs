@@ -1,12 +1,13 @@
 //! A network with its names resolved, and the routes that a sender can build in it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::{Lengths, Noncompliance, Routes};
-use crate::experiment::{Corrupt, Experiment, Mix};
+use crate::experiment::{Corrupt, Experiment, Mix, MixDummies, Network, Routing, Sees};
 use crate::{Error, Result, Seed};
 
 /// The mixes and the rules of routing.
@@ -16,15 +17,29 @@ pub(crate) struct Mixnet {
     /// The mixes of each layer. A free-route network has one such group.
     pub groups: Vec<Range<u32>>,
     pub layered: bool,
-    #[serde(with = "Compact")]
-    pub mix: Mix,
+    /// What the mixes of each group do.
+    kinds: Vec<GroupMix>,
     pub weights: Vec<f64>,
     pub corrupt: Vec<bool>,
+    /// The time on a link that `latencies` does not list: 0 unless it is stated.
     pub latency: f64,
+    pub latency_stated: bool,
+    /// The times on single links between mixes.
+    pub latencies: BTreeMap<(u32, u32), f64>,
+    /// Each link takes a further time, uniform from 0 to this, which no trace shows.
+    pub jitter: f64,
+    /// The chance that a mix drops a packet on arrival, if it is stated.
+    pub loss: Option<f64>,
+    pub dummies: Option<MixDummies>,
+    /// Whether the adversary sees only the links to and from users.
+    pub edges: bool,
     pub noncompliance: Option<Noncompliance>,
     lengths: Vec<f64>,
     noncompliant_lengths: Lengths,
 }
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct GroupMix(#[serde(with = "Compact")] Mix);
 
 /// [`Mix`] in a form that needs no self-describing format.
 #[derive(Serialize, Deserialize)]
@@ -41,6 +56,10 @@ enum Compact {
         #[serde(with = "Bare")]
         mean_delay: crate::experiment::Seconds,
     },
+    Uniform {
+        #[serde(with = "Bare")]
+        mean_delay: crate::experiment::Seconds,
+    },
     Pool {
         threshold: u32,
         leave: f64,
@@ -53,7 +72,22 @@ struct Bare(f64);
 
 impl Mixnet {
     pub(crate) fn new(experiment: &Experiment) -> Result<Self> {
-        let network = &experiment.network;
+        let routing = experiment.routing.clone().unwrap_or_default();
+        let mixnet = Self::build(&experiment.network, routing, Seed::new(experiment.seed))?;
+        Ok(Self { edges: experiment.adversary.sees == Sees::Edges, ..mixnet })
+    }
+
+    /// The mixes of `network`, which is checked here, with default routing and the first seed.
+    #[allow(dead_code)]
+    pub(crate) fn of(network: &Network) -> Result<Self> {
+        network.validate()?;
+        if network.groups().is_empty() {
+            return Err(Error::setting("network", "give mixes, or layers"));
+        }
+        Self::build(network, Routing::default(), Seed::new(1))
+    }
+
+    fn build(network: &Network, routing: Routing, seed: Seed) -> Result<Self> {
         let names = network.names();
         let mut end = 0;
         let sizes = network.groups().iter().map(|group| group.count() as u32);
@@ -68,9 +102,8 @@ impl Mixnet {
                 let listed: std::collections::BTreeSet<_> = list.iter().collect();
                 names.iter().map(|name| listed.contains(name)).collect()
             }
-            Corrupt::Fraction(share) => draw_corrupt(&groups, *share, Seed::new(experiment.seed)),
+            Corrupt::Fraction(share) => draw_corrupt(&groups, *share, seed),
         };
-        let routing = experiment.routing.clone().unwrap_or_default();
         let noncompliant = routing.noncompliant.filter(|clients| clients.probability > 0.0);
         let noncompliant_lengths = match &noncompliant {
             Some(clients) => Lengths::new(&clients.length.table("routing.noncompliant.length")?),
@@ -81,9 +114,15 @@ impl Mixnet {
             names,
             groups,
             layered: network.layers.is_some(),
-            mix: network.mix,
+            kinds: network.mix_by_group().into_iter().map(GroupMix).collect(),
             corrupt,
             latency: network.latency.map_or(0.0, |time| time.0),
+            latency_stated: network.latency.is_some(),
+            latencies: BTreeMap::new(),
+            jitter: network.jitter.map_or(0.0, |time| time.0),
+            loss: network.loss,
+            dummies: network.dummies,
+            edges: false,
             noncompliance: noncompliant
                 .map(|clients| Noncompliance { probability: clients.probability, per: clients.per }),
             lengths: routing.length.table("routing.length")?,
@@ -96,6 +135,16 @@ impl Mixnet {
     /// The layer of a mix, from 0.
     pub(crate) fn layer_of(&self, mix: u32) -> usize {
         self.groups.partition_point(|layer| layer.end <= mix)
+    }
+
+    /// What `mix` does.
+    pub(crate) fn mix_of(&self, mix: u32) -> Mix {
+        self.kinds[self.layer_of(mix)].0
+    }
+
+    /// The fixed part of the time on a link. `None` stands for a user.
+    pub(crate) fn latency_of(&self, from: Option<u32>, to: Option<u32>) -> f64 {
+        from.zip(to).and_then(|link| self.latencies.get(&link)).copied().unwrap_or(self.latency)
     }
 
     /// The mean number of mixes on a route.

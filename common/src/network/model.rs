@@ -16,8 +16,19 @@ pub struct Model {
     pub routes: Vec<Routes>,
     /// The distinct ways of choosing a receiver.
     pub profiles: Vec<Profile>,
-    /// The habits of each of the trace's senders.
+    /// How each of the trace's senders chooses.
     pub senders: Vec<Choices>,
+    /// By input, in the order of the trace, its position in `profiles`, which replaces its sender's.
+    /// Empty if all inputs of a sender share one.
+    pub input_profiles: Vec<u32>,
+}
+
+impl Model {
+    /// The choices behind the trace's `position`-th input, which is from `sender`.
+    pub fn choices(&self, position: usize, sender: u32) -> Choices {
+        let choices = self.senders[sender as usize];
+        Choices { profile: self.input_profiles.get(position).copied().unwrap_or(choices.profile), ..choices }
+    }
 }
 
 /// Which sequences of mixes are routes.
@@ -82,6 +93,52 @@ pub struct Profile {
     pub floor: f64,
     /// Receivers of the trace, ascending, with what each has above the floor.
     pub contacts: Vec<(u32, f64)>,
+    /// The part of all this that real messages make. `None` if there is no cover.
+    pub real: Option<RealPart>,
+}
+
+/// The probability that a packet is real and goes to each receiver, in the form of a [`Profile`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RealPart {
+    /// The share of the sender's packets that are real: the sum over all receivers, seen or not.
+    pub share: f64,
+    /// What every receiver has.
+    pub floor: f64,
+    /// Receivers of the trace, ascending, with what each has above the floor. The profile lists each too.
+    pub contacts: Vec<(u32, f64)>,
+}
+
+fn entry(contacts: &[(u32, f64)], receiver: u32) -> f64 {
+    contacts.binary_search_by_key(&receiver, |entry| entry.0).map_or(0.0, |at| contacts[at].1)
+}
+
+impl Profile {
+    /// The probability that a packet, real or cover, goes to `receiver`.
+    pub fn weight(&self, receiver: u32) -> f64 {
+        self.floor + entry(&self.contacts, receiver)
+    }
+
+    /// The probability that a packet is real and goes to `receiver`.
+    pub fn real_weight(&self, receiver: u32) -> f64 {
+        let part = |real: &RealPart| real.floor + entry(&real.contacts, receiver);
+        self.real.as_ref().map_or_else(|| self.weight(receiver), part)
+    }
+
+    /// The probability that a packet is real, before its receiver is known.
+    pub fn real_share(&self) -> f64 {
+        self.real.as_ref().map_or(1.0, |real| real.share)
+    }
+
+    /// The probability that a packet to `receiver` is real, or 0 if none goes to her.
+    pub fn real_given(&self, receiver: u32) -> f64 {
+        let weight = self.weight(receiver);
+        if weight > 0.0 { (self.real_weight(receiver) / weight).min(1.0) } else { 0.0 }
+    }
+
+    /// Whether the two weigh packets alike, whatever part of them is real.
+    pub fn weighs_like(&self, other: &Self) -> bool {
+        self.floor == other.floor && self.contacts == other.contacts
+    }
 }
 
 /// One sender's positions in [`Model::routes`] and [`Model::profiles`].

@@ -123,7 +123,7 @@ impl TrafficSummary {
         let latency = truth.filter(|_| trace.has_times).and_then(|truth| {
             let messages = truth.messages.iter().zip(&measured).filter(|(_, measured)| **measured);
             let delay = |message: &super::Message| {
-                Some(trace.arrival(message.output?) - trace.sent[message.input as usize])
+                Some(trace.arrival(message.output()?) - trace.sent[message.input as usize])
             };
             Latency::of(messages.filter_map(|(message, _)| delay(message)).collect())
         });

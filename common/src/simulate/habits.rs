@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::population::Population;
 use crate::experiment::Ignored;
-use crate::network::{Choices, Mixnet, Model, Profile, Routes, Topology, within};
+use crate::network::{Choices, Mixnet, Model, Profile, RealPart, Routes, Topology, within};
 use crate::numbering::renumber;
 use crate::{Error, Result};
 
@@ -124,21 +124,16 @@ impl Behaviour {
             1.0 / population.receivers.as_ref().map_or(receivers.len().max(1) as f64, |all| all.len().into());
         let mut profiles = Distinct::new();
         let mut enter = |profile: Profile| {
-            let key: Vec<_> = profile.contacts.iter().copied().chain([(u32::MAX, profile.floor)]).collect();
+            let real = profile.real.iter().flat_map(|real| {
+                real.contacts.iter().copied().chain([(u32::MAX, real.floor), (u32::MAX, real.share)])
+            });
+            let key: Vec<_> =
+                profile.contacts.iter().copied().chain([(u32::MAX, profile.floor)]).chain(real).collect();
             profiles.enter(key, || profile)
         };
-        let plain = enter(Profile { floor: uniform, contacts: Vec::new() });
         let seen =
             std::cell::LazyCell::new(|| receivers.iter().copied().zip(0..).collect::<FxHashMap<u32, u32>>());
-        for (habits, &member) in senders.iter_mut().zip(&self.members) {
-            let [real, loops, drops] = population.shares(member);
-            let written = &self.profiles[habits.profile as usize];
-            if ignores.contains(&Ignored::Profiles) || (written.is_empty() && loops == 0.0) {
-                habits.profile = plain;
-                continue;
-            }
-            let entries =
-                written.iter().map(|&(receiver, share)| (receiver, real * share)).chain([(member, loops)]);
+        let in_trace = |entries: &mut dyn Iterator<Item = (u32, f64)>| {
             let entries = entries.filter(|entry| entry.1 > 0.0);
             let mut contacts: Vec<_> =
                 entries.filter_map(|(user, share)| Some((*seen.get(&user)?, share))).collect();
@@ -150,10 +145,33 @@ impl Behaviour {
                 }
                 same
             });
-            let anyone = if written.is_empty() { real + drops } else { drops };
-            habits.profile = enter(Profile { floor: anyone * uniform, contacts });
+            contacts
+        };
+        for (habits, &member) in senders.iter_mut().zip(&self.members) {
+            let [real, mut loops, _] = population.shares(member);
+            let mut written = self.profiles[habits.profile as usize].as_slice();
+            if ignores.contains(&Ignored::Profiles) {
+                (written, loops) = (&[], 0.0);
+            }
+            let entries = || written.iter().map(|&(receiver, share)| (receiver, real * share));
+            let drops = population.shares(member)[2];
+            let (anyone, real_anyone) = match written {
+                [] if loops == 0.0 => (1.0, real),
+                [] => (real + drops, real),
+                _ => (drops, 0.0),
+            };
+            habits.profile = enter(Profile {
+                floor: anyone * uniform,
+                contacts: in_trace(&mut entries().chain([(member, loops)])),
+                real: (real < 1.0).then(|| RealPart {
+                    share: real,
+                    floor: real_anyone * uniform,
+                    contacts: in_trace(&mut entries()),
+                }),
+            });
         }
         Model {
+            input_profiles: Vec::new(),
             topology,
             routes: used(routes, senders.iter_mut().map(|habits| &mut habits.routes)),
             profiles: used(&profiles.values, senders.iter_mut().map(|habits| &mut habits.profile)),

@@ -77,7 +77,7 @@ pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, end: f64, rng: ChaCha8
 
 impl Mixing<'_> {
     fn run_until(&mut self, time: f64) {
-        let timed = matches!(self.mixnet.mix, Mix::Timed { .. });
+        let timed = matches!(self.mixnet.mix_of(0), Mix::Timed { .. });
         loop {
             let arrival = self.wire.front().map_or(f64::INFINITY, |next| next.0);
             let departure = self.delayed.peek().map_or(f64::INFINITY, |next| f64::from_bits(next.0.0));
@@ -101,7 +101,7 @@ impl Mixing<'_> {
     }
 
     fn flush(&mut self) {
-        if let Mix::Timed { .. } = self.mixnet.mix {
+        if let Mix::Timed { .. } = self.mixnet.mix_of(0) {
             // All mixes flush together, so what one sends waits in the next for a whole period.
             self.tick = f64::INFINITY;
             let mut mixes = Vec::from(std::mem::take(&mut self.due));
@@ -111,7 +111,7 @@ impl Mixing<'_> {
             return batches.into_iter().for_each(|batch| self.forward_all(batch));
         }
         let Some(mix) = self.due.pop_front().map(|mix| mix as usize) else { return };
-        match self.mixnet.mix {
+        match self.mixnet.mix_of(0) {
             Mix::Threshold { threshold } => {
                 let batch = self.pools[mix].held.drain(..threshold as usize).collect();
                 self.forward_all(batch);
@@ -123,7 +123,7 @@ impl Mixing<'_> {
                     self.forward(packet);
                 }
             }
-            Mix::Timed { .. } | Mix::Poisson { .. } => {}
+            Mix::Timed { .. } | Mix::Poisson { .. } | Mix::Uniform { .. } => {}
         }
     }
 
@@ -145,7 +145,7 @@ impl Mixing<'_> {
         self.trace.links.push(Link { from, to, row: link + 1 });
         self.trace.sent.push(self.now);
         self.previous.push(packet.link);
-        let arrival = self.now + self.mixnet.latency;
+        let arrival = self.now + self.mixnet.latency_of(from.mix(), next);
         if self.mixnet.latency > 0.0 {
             self.trace.arrived.push(arrival);
         }
@@ -159,9 +159,13 @@ impl Mixing<'_> {
 
     fn receive(&mut self, mix: u32, packet: Packet) {
         let pool = &mut self.pools[mix as usize];
-        match self.mixnet.mix {
+        match self.mixnet.mix_of(0) {
             Mix::Poisson { mean_delay } => {
                 let departure = self.now + mean_delay.0 * exponential(&mut self.rng);
+                self.delayed.push(Reverse((departure.to_bits(), packet)));
+            }
+            Mix::Uniform { mean_delay } => {
+                let departure = self.now + 2.0 * mean_delay.0 * self.rng.random::<f64>();
                 self.delayed.push(Reverse((departure.to_bits(), packet)));
             }
             Mix::Timed { period } => {

@@ -8,7 +8,7 @@ use super::habits::{Behaviour, draw_routes};
 use super::knowledge::Dossiers;
 use super::population::{Population, Roll};
 use super::traffic::{self, Itinerary, Send};
-use super::{Message, Observation, Purpose, TrafficSummary, Truth, mixing};
+use super::{Fate, Message, Observation, Origin, Purpose, TrafficSummary, Truth, mixing};
 use crate::experiment::{Experiment, Ignored, Kind, MAX_MESSAGES, Mix};
 use crate::input::Log;
 use crate::network::Mixnet;
@@ -250,6 +250,7 @@ impl Simulation {
     pub(super) fn truth(&self) -> Truth {
         let Self { trace, itinerary, .. } = self;
         let mut messages = Vec::with_capacity(itinerary.sends.len());
+        let mut origins = Vec::new();
         let mut carried = Vec::with_capacity(self.previous.len());
         for ((id, link), &previous) in (0..).zip(&trace.links).zip(&self.previous) {
             let message =
@@ -259,15 +260,16 @@ impl Simulation {
                 let purpose = itinerary.sends[message].purpose.unwrap_or(Purpose::Real);
                 messages.push(Message {
                     input: id,
-                    output: None,
+                    fate: Fate::Inside,
                     purpose,
                     noncompliant: itinerary.noncompliant[message],
                 });
             } else if link.to.user().is_some() {
-                messages[message].output = Some(id);
+                messages[message].fate = Fate::Delivered(id);
+                origins.push(Origin::Input(messages[message].input));
             }
         }
-        Truth { messages }
+        Truth { messages, origins }
     }
 }
 

@@ -24,9 +24,9 @@ pub fn write(experiment: &Experiment, tables: &mut dyn Tables) -> Result<Traffic
             itinerary.route(index).iter().map(|&mix| trace.mixes[mix as usize].as_str()).collect();
         tables.row(&[
             row(message.input),
-            message.output.map_or(Cell::Text("inside"), row),
+            message.output().map_or(Cell::Text("inside"), row),
             Cell::Text(trace.ends(message.input).0),
-            message.output.map_or(Cell::Empty, |output| Cell::Text(trace.ends(output).1)),
+            message.output().map_or(Cell::Empty, |output| Cell::Text(trace.ends(output).1)),
             Cell::Text(match message.purpose {
                 Purpose::Real => "real",
                 Purpose::Loop => "loop",

@@ -26,10 +26,10 @@ impl Trace {
         let last_input = last_input.map_or(f64::NEG_INFINITY, |link| self.sent[link]);
         for whole in mixes {
             let corrupt = mixnet.corrupt[whole.mix as usize];
-            let split = match mixnet.mix {
+            let split = match mixnet.mix_of(whole.mix) {
                 Mix::Threshold { threshold } => self.threshold_rounds(&whole, threshold as usize, last_input),
                 Mix::Timed { period } => self.timed_rounds(&whole, period.0),
-                Mix::Poisson { .. } => Ok(stretches(whole)),
+                Mix::Poisson { .. } | Mix::Uniform { .. } => Ok(stretches(whole)),
                 Mix::Pool { threshold, .. } => {
                     self.check_first_flush(&whole, threshold).map(|()| stretches(whole))
                 }

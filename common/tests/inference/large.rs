@@ -61,7 +61,7 @@ fn loops_of_a_thousand_senders_converge_in_few_sweeps() {
 fn starts(observation: &Observation) {
     let found = posterior(observation, &Sampler { max_sweeps: Some(8), ..Sampler::default() }, 1);
     let truth = observation.truth.as_ref().unwrap();
-    let delivered = truth.messages.iter().filter(|message| message.output.is_some()).count() as f64;
+    let delivered = truth.messages.iter().filter(|message| message.output().is_some()).count() as f64;
     let inputs = found.inputs();
     let expected: f64 = (0..inputs.len())
         .map(|class| inputs.members(class).len() as f64 * (1.0 - found.inside(class).value))
@@ -99,7 +99,7 @@ fn five_hundred_mixes_are_calibrated() {
             .iter()
             .map(|message| {
                 let row = links.range((message.input, None)..=(message.input, Some(u32::MAX)));
-                let own = links.get(&(message.input, message.output)).map_or(0.0, |p| p.value);
+                let own = links.get(&(message.input, message.output())).map_or(0.0, |p| p.value);
                 own - row.map(|(_, p)| p.value * p.value).sum::<f64>()
             })
             .collect();

@@ -22,7 +22,7 @@ fn the_truth_is_always_possible() {
     for seed in 0..150 {
         let case = small_case(seed);
         for message in &case.observation.truth.as_ref().unwrap().messages {
-            assert!(case.exact.link(message.input, message.output) > 0.0, "{}", case.text);
+            assert!(case.exact.link(message.input, message.output()) > 0.0, "{}", case.text);
         }
     }
 }

@@ -25,9 +25,9 @@ fn weights_are_normalised_and_lengths_cut_to_the_mixes_known() {
         (&routes.lengths.exactly, &routes.lengths.at_least),
         (&vec![0.0, 0.5, 0.5], &vec![1.0, 1.0, 0.5])
     );
-    assert_eq!(profile(&model, 0), &Profile { floor: 0.0, contacts: vec![(0, 0.75)] });
+    assert_eq!(profile(&model, 0), &Profile { floor: 0.0, contacts: vec![(0, 0.75)], real: None });
     // The receivers are x, y and ann, who are seen, and z, who is only in a profile.
-    assert_eq!(profile(&model, 1), &Profile { floor: 0.25, contacts: vec![] });
+    assert_eq!(profile(&model, 1), &Profile { floor: 0.25, contacts: vec![], real: None });
     assert_eq!(model.senders[1], model.senders[2]);
 }
 
@@ -35,11 +35,13 @@ fn weights_are_normalised_and_lengths_cut_to_the_mixes_known() {
 fn cover_is_part_of_each_profile() {
     let keys = format!("{KNOWN}|traffic.cover = {{ loop = 2, drop = 1 }}|traffic.receivers = 8");
     let model = model(&Folder::with(&[TRACE]), &keys);
-    assert_eq!(
-        profile(&model, 0),
-        &Profile { floor: 0.25 / 8.0, contacts: vec![(0, 0.25 * 0.75), (2, 0.5)] }
-    );
-    assert_eq!(profile(&model, 1), &Profile { floor: 0.5 / 8.0, contacts: vec![] });
+    let (ann, bob) = (profile(&model, 0), profile(&model, 1));
+    assert_eq!((ann.floor, &ann.contacts), (0.25 / 8.0, &vec![(0, 0.25 * 0.75), (2, 0.5)]));
+    assert_eq!((bob.floor, bob.contacts.len()), (0.5 / 8.0, 0));
+    assert_eq!([0, 1, 2].map(|receiver| ann.real_given(receiver)), [6.0 / 7.0, 0.0, 0.0]);
+    assert_eq!((ann.real_share(), bob.real_given(2)), (0.25, 0.5));
+    let ignoring = self::model(&Folder::with(&[TRACE]), &format!("{keys}|adversary.ignores = ['profiles']"));
+    assert_eq!([0, 1, 2].map(|receiver| profile(&ignoring, 0).real_given(receiver)), [0.25; 3]);
 }
 
 #[test]
@@ -62,7 +64,7 @@ fn ignoring_changes_the_model_and_not_the_traffic() {
     let model = ignoring("profiles");
     assert_eq!(
         (model.profiles, model.routes),
-        (vec![Profile { floor: 0.2, contacts: vec![] }], full.model.routes)
+        (vec![Profile { floor: 0.2, contacts: vec![], real: None }], full.model.routes)
     );
 }
 
@@ -109,7 +111,7 @@ fn a_log_is_replayed_and_can_give_the_profiles() {
     let observation = folder.observe(&format!("{keys}|knowledge.profiles_from_log = true")).unwrap();
     let (trace, truth) = (&observation.trace, observation.truth.as_ref().unwrap());
     let ends =
-        truth.messages.iter().map(|m| [trace.ends(m.input).0, trace.ends(m.output.unwrap()).1].concat());
+        truth.messages.iter().map(|m| [trace.ends(m.input).0, trace.ends(m.output().unwrap()).1].concat());
     assert_eq!(ends.collect::<Vec<_>>(), ["ax", "by", "ay", "ax", "ax"]);
     assert_eq!(trace.rounds.iter().map(|round| round.arrivals.len()).collect::<Vec<_>>(), [4, 1]);
     assert_eq!(observation.facts.latency.unwrap().mean, (10.0 + 9.0 + 8.0 + 6.0 + 5.0) / 5.0);

@@ -117,7 +117,7 @@ fn a_pool_keeps_a_message_for_a_geometric_number_of_flushes() {
     let inputs: Vec<_> = trace.inputs().map(|(link, _)| link).collect();
     let mut waits = [0; 3];
     for (index, message) in truth.unwrap().messages.iter().enumerate().take(19_000) {
-        let flush = inputs.partition_point(|&input| input < message.output.unwrap()) / 10;
+        let flush = inputs.partition_point(|&input| input < message.output().unwrap()) / 10;
         waits[(flush - index / 10 - 1).min(2)] += 1;
     }
     assert!(fits(waits[0], 19_000, 0.25) && fits(waits[1], 19_000, 0.75 * 0.25), "{waits:?}");
@@ -134,7 +134,7 @@ fn cover_has_its_share_and_stays_out_of_averages() {
     assert!(fits(facts.measured as usize, 20_000, 0.25 * 0.8), "{facts:?}");
     for (message, measured) in messages.iter().zip(measured) {
         assert!(message.purpose == Purpose::Real || !measured);
-        let (sender, receiver) = (trace.ends(message.input).0, trace.ends(message.output.unwrap()).1);
+        let (sender, receiver) = (trace.ends(message.input).0, trace.ends(message.output().unwrap()).1);
         assert!(message.purpose != Purpose::Loop || sender == receiver);
     }
 }

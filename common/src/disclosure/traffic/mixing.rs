@@ -46,7 +46,7 @@ impl Mixer {
             Mix::Threshold { threshold } => (Trigger::Threshold(threshold), 1.0),
             Mix::Pool { threshold, leave } => (Trigger::Threshold(threshold), leave),
             Mix::Timed { period } => (Trigger::Period(period.0), 1.0),
-            Mix::Poisson { .. } => {
+            Mix::Poisson { .. } | Mix::Uniform { .. } => {
                 let cure = "a disclosure attack needs rounds; give a threshold, timed or pool mix";
                 return Err(Error::setting("network.mix", cure));
             }

@@ -102,7 +102,7 @@ impl Weights {
                 weights.habits.iter_mut().for_each(|habits| habits.routes = 0);
             }
         }
-        if model.senders.iter().all(|habits| habits.profile == first.profile)
+        if model.profiles.windows(2).all(|pair| pair[0].weighs_like(&pair[1]))
             && graph
                 .outputs
                 .iter()

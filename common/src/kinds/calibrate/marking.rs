@@ -33,7 +33,7 @@ impl Scores {
             let output = outputs[rng.random_range(0..outputs.len())].0;
             Pair {
                 probability: posterior.link(message.input, output).value,
-                linked: message.output == Some(output),
+                linked: message.output() == Some(output),
             }
         };
         let link = pick();
@@ -118,9 +118,9 @@ impl Sheet {
 
     fn mark_links(&mut self, truth: &Truth, posterior: &Posterior, guess: &Posterior) {
         let (inputs, outputs) = (posterior.inputs(), posterior.outputs());
-        let delivered = truth.messages.iter().filter(|message| message.output.is_some()).count() as u64;
+        let delivered = truth.messages.iter().filter(|message| message.output().is_some()).count() as u64;
         let fate =
-            |input: &LinkId| truth.messages[truth.messages.partition_point(|m| m.input < *input)].output;
+            |input: &LinkId| truth.messages[truth.messages.partition_point(|m| m.input < *input)].output();
         for class in 0..inputs.len() {
             let members = inputs.members(class);
             let size = members.len() as u64;
@@ -171,7 +171,7 @@ impl Sheet {
         let mut written = vec![Vec::new(); trace.senders.len()];
         for ((_, sender), message) in trace.inputs().zip(&truth.messages) {
             written[sender as usize]
-                .extend(message.output.and_then(|output| trace.links[output as usize].to.user()));
+                .extend(message.output().and_then(|output| trace.links[output as usize].to.user()));
         }
         let mut pair = Pair { probability: 0.0, linked: written[picked.0 as usize].contains(&picked.1) };
         for (sender, written) in (0..).zip(&mut written) {

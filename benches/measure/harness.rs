@@ -2,12 +2,14 @@
 
 use std::fmt::Write;
 use std::fs::File;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 
 use tempfile::TempDir;
+use wait4::{ResUse, Wait4};
+
+const COST_FILE: &str = "MIXTRACE_BENCH_COST_FILE";
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -20,7 +22,7 @@ pub(crate) struct Usage {
     pub(crate) wall: f64,
     /// Seconds of user and system CPU time.
     pub(crate) cpu: f64,
-    /// Peak resident memory in MB. It is never below what this benchmark holds at the start.
+    /// Peak resident memory in MB.
     pub(crate) megabytes: f64,
     /// 0, or 3 for a run that did not converge.
     pub(crate) status: i32,
@@ -67,32 +69,20 @@ impl<'a> Bench<'a> {
 
     /// Runs `command` to its end. Any exit status but 0 and 3 is an error.
     pub(crate) fn measure(&self, command: &mut Command) -> Result<Usage> {
-        let (stdout, stderr) = (self.path("stdout"), self.path("stderr"));
-        command.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
-        // On Linux a child's peak memory starts at its parent's, so that is made small first.
-        #[cfg(target_env = "gnu")]
-        // SAFETY: it only gives free memory back to the system.
-        unsafe {
-            libc::malloc_trim(0);
-        }
-        let _ = std::fs::write("/proc/self/clear_refs", "5");
-        let start = Instant::now();
-        let (status, usage) = wait(command.spawn()?)?;
-        let wall = start.elapsed().as_secs_f64();
+        let [stdout, stderr, cost] = ["stdout", "stderr", "cost"].map(|name| self.path(name));
+        let mut meter = Command::new(std::env::current_exe()?);
+        meter.env(COST_FILE, &cost).arg(command.get_program()).args(command.get_args());
+        meter.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        meter.current_dir(command.get_current_dir().unwrap_or(".".as_ref()));
+        meter.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
+        let status = meter.status()?;
         let Some(status @ (0 | 3)) = status.code() else {
             return Err(
                 format!("{command:?} ended with {status}:\n{}", std::fs::read_to_string(stderr)?).into()
             );
         };
-        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-        let unit = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
-        Ok(Usage {
-            wall,
-            cpu: seconds(usage.ru_utime) + seconds(usage.ru_stime),
-            megabytes: usage.ru_maxrss as f64 * unit / 1e6,
-            status,
-            stdout: std::fs::read_to_string(stdout)?,
-        })
+        let [wall, cpu, megabytes] = serde_json::from_slice(&std::fs::read(cost)?)?;
+        Ok(Usage { wall, cpu, megabytes, status, stdout: std::fs::read_to_string(stdout)? })
     }
 
     /// Adds a row to the table. `met` is `None` where there is no target.
@@ -103,15 +93,21 @@ impl<'a> Bench<'a> {
     }
 }
 
-fn wait(child: Child) -> Result<(ExitStatus, libc::rusage)> {
-    let mut status = 0;
-    // SAFETY: `rusage` is plain numbers, for which zero is a value.
-    let mut usage = unsafe { std::mem::zeroed() };
-    // SAFETY: both pointers are to live locals, and nothing else waits for this child.
-    if unsafe { libc::wait4(child.id().try_into()?, &mut status, 0, &mut usage) } < 0 {
-        return Err(std::io::Error::last_os_error().into());
-    }
-    Ok((ExitStatus::from_raw(status), usage))
+/// Runs its arguments as a command and writes what that cost, if [`Bench::measure`] started this process.
+///
+/// On Linux a child's peak memory starts at its parent's, so each command gets a new and small parent.
+pub(crate) fn meter_if_asked() -> Option<Result<ExitCode>> {
+    let file = std::env::var_os(COST_FILE)?;
+    let meter = || {
+        let mut arguments = std::env::args_os().skip(1);
+        let mut command = Command::new(arguments.next().ok_or("no command")?);
+        let start = Instant::now();
+        let ResUse { status, rusage } = command.args(arguments).env_remove(COST_FILE).spawn()?.wait4()?;
+        let [wall, cpu] = [start.elapsed(), rusage.utime + rusage.stime].map(|time| time.as_secs_f64());
+        std::fs::write(file, serde_json::to_vec(&[wall, cpu, rusage.maxrss as f64 / 1e6])?)?;
+        Ok(ExitCode::from(status.code().ok_or(status.to_string())? as u8))
+    };
+    Some(meter())
 }
 
 /// The hardware, in a sentence.

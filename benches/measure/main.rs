@@ -33,10 +33,9 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    if let Some(outcome) = cluster::coordinate_if_asked() {
-        return outcome
-            .inspect_err(|error| eprintln!("{error}"))
-            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    let coordinate = || Some(cluster::coordinate_if_asked()?.map(|()| ExitCode::SUCCESS));
+    if let Some(outcome) = harness::meter_if_asked().or_else(coordinate) {
+        return outcome.inspect_err(|error| eprintln!("{error}")).unwrap_or(ExitCode::FAILURE);
     }
     let Options { filters, quick, list, .. } = Options::parse();
     let wanted = |(name, _): &&Case| filters.is_empty() || filters.iter().any(|part| name.contains(part));

@@ -110,8 +110,9 @@ impl Process {
     #[track_caller]
     pub(crate) fn signal(&mut self, signal: libc::c_int) {
         assert_eq!(self.child.try_wait().unwrap(), None, "it ended too soon:\n{}", self.log());
-        // SAFETY: this takes plain numbers, and the id is still our child's as it has not been reaped.
-        assert_eq!(unsafe { libc::kill(self.id() as libc::pid_t, signal) }, 0);
+        // The id is still our child's, as it has not been reaped.
+        let kill = format!("kill -{signal} {}", self.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     /// Ends it with SIGKILL, which it must still be there to get.

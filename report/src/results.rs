@@ -69,9 +69,11 @@ impl Results {
         let mut rows = Rows { results: self, current: None, ending };
         let mut findings = analysis.finish(&mut rows)?;
         if let Some(findings) = findings.as_ref().filter(|_| !values.is_empty()) {
-            rows.begin("sweep.csv", &["measure", "value"])?;
+            rows.begin("sweep.csv", &["measure", "value", "name", "caveats"])?;
+            let caveats = findings.caveats().join("; ");
             for (measure, value) in findings.known_measures() {
-                rows.row(&[Cell::Text(measure.label()), Cell::Number(value)])?;
+                let [label, name, caveats] = [measure.label(), measure.name(), &caveats].map(Cell::Text);
+                rows.row(&[label, Cell::Number(value), name, caveats])?;
             }
         }
         // What only the report draws would make up most of a large sweep's memory and summary.

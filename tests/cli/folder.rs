@@ -19,7 +19,8 @@ fn a_sweep_adds_a_column_for_each_key() {
     assert_eq!(links.len(), 2 * 48 * (2 + 8));
     assert!(links.iter().all(|row| row.number("probability") * row.number("network.mix.threshold") == 1.0));
     let mut means = sandbox.table("out/sweep.csv");
-    means.retain(|row| row.text("measure") == "mean entropy (bits)");
+    means.retain(|row| row.text("name") == "entropy_mean");
+    assert_eq!((means[0].text("measure"), means[0].text("caveats")), ("mean entropy (bits)", ""));
     assert_eq!(means.iter().map(|row| row.number("value")).collect::<Vec<_>>(), [1.0, 1.0, 3.0, 3.0]);
 }
 

@@ -10,8 +10,8 @@ mod settings;
 mod support;
 
 use mixtrace_common::Seed;
-use mixtrace_common::disclosure::{Evaluation, Findings};
 use mixtrace_common::experiment::Attack;
+use mixtrace_common::kinds::disclose::{Evaluation, Findings};
 use rand::RngExt;
 
 use crate::support::{Ran, Sandbox};

@@ -2,18 +2,63 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::algebra::Sparse;
-use super::covariance::covariances;
+use super::covariance::{Covariance, covariances};
 use super::rounds::Rounds;
 use super::truth::{Profiles, Truth};
-use super::{Behaviour, Bin, Recipients};
 use crate::experiment::OutputModel;
 
 /// The last bin of the histogram, and the last column of the recipients, hold all larger counts too.
 const LAST_BIN: usize = 50;
 const LAST_BURST: u32 = 6;
 
-pub(super) fn describe(rounds: &Rounds, truth: Option<&Truth>, threshold: Option<u32>) -> Behaviour {
+/// How senders use the rounds, dummies aside.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Behaviour {
+    /// Figure 2: the messages of one sender in one round, from 0 to "50 or more".
+    pub histogram: Vec<Bin>,
+    /// The model beside it: `multinomial` for a threshold, `Poisson` for a period.
+    pub input_model: String,
+    /// Table II.
+    pub covariances: Vec<Covariance>,
+    /// Table III, for 2, 3, 4, 5 and "6 or more" messages. Empty without links.
+    pub recipients: Vec<Recipients>,
+    /// The mean number of contacts of a sender.
+    pub contacts: Option<f64>,
+    /// How widely senders spread a round's messages: 1 under the multinomial model, 0 under maximum
+    /// variance. None if no sender with several contacts sends twice in a round.
+    pub spread: Option<f64>,
+    /// The model that is nearer.
+    pub output_model: Option<OutputModel>,
+}
+
+/// One bar of the input histogram.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bin {
+    /// The number of messages.
+    pub messages: u32,
+    /// The share of all pairs of a sender and a round with that many.
+    pub observed: f64,
+    /// The model's share.
+    pub model: f64,
+}
+
+/// The receivers of a sender in the rounds in which she sends a given number of messages.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipients {
+    /// That number; 6 stands for 6 or more.
+    pub messages: u32,
+    /// How often it happens.
+    pub cases: u64,
+    /// The mean number of distinct receivers. The maximum-variance model has 1.
+    pub observed: Option<f64>,
+    /// The mean under the multinomial model.
+    pub multinomial: Option<f64>,
+}
+
+pub(crate) fn describe(rounds: &Rounds, truth: Option<&Truth>, threshold: Option<u32>) -> Behaviour {
     let mut behaviour = Behaviour {
         histogram: histogram(&rounds.sent, threshold),
         input_model: if threshold.is_some() { "multinomial" } else { "Poisson" }.into(),

@@ -5,8 +5,8 @@
 //! in proportion to how often they meet.
 
 use multiversion::multiversion;
+use serde::{Deserialize, Serialize};
 
-use super::Covariance;
 use super::algebra::{Entry, Sparse};
 
 /// Each term, and the number of distinct senders in it.
@@ -25,6 +25,17 @@ const TERMS: [(&str, usize); 10] = [
 
 /// The fewest pairs in a sample.
 const LEAST_SAMPLE: f64 = 500.0;
+
+/// The mean absolute value of one kind of covariance, over distinct senders k, m and n.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Covariance {
+    /// Which, as in `Cov(Xk², Xm)`.
+    pub name: String,
+    /// The mean. None if there are too few senders.
+    pub value: Option<f64>,
+    /// Whether it is estimated from a sample of the pairs of senders.
+    pub sampled: bool,
+}
 
 struct Inputs<'a> {
     sent: &'a Sparse,
@@ -147,12 +158,12 @@ impl Inputs<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::disclosure::traffic::example;
+    use crate::disclosure::truth::example;
 
     /// A pair's weighted term varies by about half its mean, so 500 of them give 2 or 3%.
     #[test]
     fn the_least_sample_is_near_the_sum_over_all_pairs() {
-        let sent = example().rounds.sent;
+        let sent = example().0.sent;
         let (some, all) = (from_sample(&sent, LEAST_SAMPLE), from_sample(&sent, f64::MAX));
         assert_eq!(some.iter().filter(|term| term.sampled).count(), 2);
         for (some, all) in some.iter().zip(&all) {

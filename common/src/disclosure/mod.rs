@@ -1,27 +1,23 @@
 //! Long-term disclosure attacks: what the counts of many rounds tell of who writes to whom.
 //!
-//! The network is one mix. `traffic` makes its rounds, `attacks` estimate profiles from them,
-//! `scoring` compares those with the truth, and `theory` predicts the error of least squares, after
-//! Oya, Troncoso and Pérez-González, "Understanding the Effects of Real-World Behavior in
-//! Statistical Disclosure Attacks".
+//! `rounds` holds what is observed, `attacks` estimate profiles from it, `scoring` compares those with
+//! the truth, and `theory` predicts the error of least squares, after Oya, Troncoso and Pérez-González,
+//! "Understanding the Effects of Real-World Behavior in Statistical Disclosure Attacks".
+//!
+//! [`Counts`] runs an attack on counts in memory.
 
-mod algebra;
-mod attacks;
-mod behaviour;
-mod campaign;
+pub(crate) mod algebra;
+pub(crate) mod attacks;
+pub(crate) mod behaviour;
+mod counts;
 mod covariance;
-mod evaluation;
-mod findings;
-mod listing;
-mod rounds;
-mod scoring;
-mod summary;
-mod tables;
-mod theory;
-mod traffic;
-mod truth;
-mod work;
+pub(crate) mod rounds;
+pub(crate) mod scoring;
+mod sink;
+pub(crate) mod theory;
+pub(crate) mod truth;
 
-pub(crate) use self::campaign::plan;
-pub use self::findings::*;
-pub(crate) use self::work::Work;
+pub use self::behaviour::{Behaviour, Bin, Recipients};
+pub use self::counts::Counts;
+pub use self::covariance::Covariance;
+pub use self::theory::Predictions;

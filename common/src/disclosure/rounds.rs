@@ -5,41 +5,41 @@ use serde::{Deserialize, Serialize};
 use super::algebra::{Entry, Sparse};
 
 /// A pool is taken to hold no more of a message once less than this is left of it.
-pub(super) const POOL_TAIL: f64 = 1e-6;
+pub(crate) const POOL_TAIL: f64 = 1e-6;
 
 /// The counts of all rounds, with no links between them. Senders are numbered by their first round.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Rounds {
+pub(crate) struct Rounds {
     /// The real messages of each round and sender.
-    pub(super) sent: Sparse,
+    pub(crate) sent: Sparse,
     /// The same with their dummies, if there are any.
-    pub(super) padded: Option<Sparse>,
+    pub(crate) padded: Option<Sparse>,
     /// The messages of each round and receiver.
-    pub(super) received: Sparse,
+    pub(crate) received: Sparse,
     /// The probability that a message held leaves in a round.
-    pub(super) leave: f64,
+    pub(crate) leave: f64,
     /// For each receiver, the sender of the same name.
-    pub(super) namesakes: Vec<Option<u32>>,
+    pub(crate) namesakes: Vec<Option<u32>>,
 }
 
 /// All that an attack is given.
-pub(super) struct View {
+pub(crate) struct View {
     /// Û: the real messages of each sender that are expected to leave in each round.
-    pub(super) expected: Sparse,
+    pub(crate) expected: Sparse,
     /// Y.
-    pub(super) received: Sparse,
+    pub(crate) received: Sparse,
     /// Whether just the expected messages left each round.
-    pub(super) is_exact: bool,
-    pub(super) namesakes: Vec<Option<u32>>,
+    pub(crate) is_exact: bool,
+    pub(crate) namesakes: Vec<Option<u32>>,
 }
 
 impl Rounds {
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.sent.rows()
     }
 
     /// The number of rounds at each tenth of them, the largest first.
-    pub(super) fn checkpoints(&self) -> Vec<usize> {
+    pub(crate) fn checkpoints(&self) -> Vec<usize> {
         let mut checkpoints: Vec<usize> =
             (1..=10).rev().map(|tenth| (self.count() * tenth / 10).max(1)).collect();
         checkpoints.dedup();
@@ -47,7 +47,7 @@ impl Rounds {
     }
 
     /// The number of senders with a real message in the first `rounds` rounds.
-    pub(super) fn senders_seen(&self, rounds: usize) -> usize {
+    pub(crate) fn senders_seen(&self, rounds: usize) -> usize {
         self.sent
             .iter()
             .take(rounds)
@@ -58,12 +58,12 @@ impl Rounds {
     }
 
     /// What is seen to enter the mix.
-    pub(super) fn entered(&self) -> &Sparse {
+    pub(crate) fn entered(&self) -> &Sparse {
         self.padded.as_ref().unwrap_or(&self.sent)
     }
 
     /// The share of each sender's messages that is real. The adversary is taken to know it.
-    pub(super) fn real_shares(&self, rounds: usize) -> Vec<f64> {
+    pub(crate) fn real_shares(&self, rounds: usize) -> Vec<f64> {
         let Some(padded) = &self.padded else { return vec![1.0; self.senders_seen(rounds)] };
         let (real, all) = (self.sent.column_sums(rounds), padded.column_sums(rounds));
         real.iter()
@@ -74,7 +74,7 @@ impl Rounds {
     }
 
     /// What the adversary has after `rounds` rounds.
-    pub(super) fn view(&self, rounds: usize) -> View {
+    pub(crate) fn view(&self, rounds: usize) -> View {
         let is_plain = self.leave == 1.0 && self.padded.is_none();
         let expected =
             if is_plain { self.sent.head(rounds, self.senders_seen(rounds)) } else { self.expected(rounds) };
@@ -109,7 +109,7 @@ impl Rounds {
         expected
     }
 
-    pub(super) fn is_well_formed(&self) -> bool {
+    pub(crate) fn is_well_formed(&self) -> bool {
         let fits = |matrix: &Sparse| matrix.is_well_formed() && matrix.rows() == self.count();
         self.sent.is_well_formed()
             && fits(&self.received)
@@ -122,23 +122,23 @@ impl Rounds {
 }
 
 impl View {
-    pub(super) fn senders(&self) -> usize {
+    pub(crate) fn senders(&self) -> usize {
         self.expected.columns()
     }
 
-    pub(super) fn receivers(&self) -> usize {
+    pub(crate) fn receivers(&self) -> usize {
         self.received.columns()
     }
 
     /// Each receiver's share of all receipts.
-    pub(super) fn background(&self) -> Vec<f64> {
+    pub(crate) fn background(&self) -> Vec<f64> {
         let counts = self.received.column_sums(self.received.rows());
         let total = counts.iter().sum::<f64>().max(1.0);
         counts.iter().map(|count| count / total).collect()
     }
 
     /// The rounds that `keep` accepts.
-    pub(super) fn select(&self, keep: impl Fn(usize) -> bool) -> Self {
+    pub(crate) fn select(&self, keep: impl Fn(usize) -> bool) -> Self {
         Self {
             expected: self.expected.select(&keep),
             received: self.received.select(&keep),

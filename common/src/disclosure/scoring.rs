@@ -4,9 +4,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::algebra::{Entry, Sparse};
-use super::attacks::{Noise, Remarks, Sink, Strike};
-use super::listing::{Listing, keep_largest};
+use super::attacks::{Diagnostics, Estimator, Noise};
 use super::rounds::View;
+use super::sink::{Listing, Sink, keep_largest};
 use super::truth::Profiles;
 use crate::Result;
 
@@ -21,42 +21,42 @@ const RUNS: usize = 10;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Detail {
     /// The number for most senders. None is all.
-    pub(super) receivers: Option<usize>,
+    pub(crate) receivers: Option<usize>,
     /// The senders, in order, for whom it is all.
-    pub(super) targets: Vec<usize>,
+    pub(crate) targets: Vec<usize>,
 }
 
 /// The probability that a sender writes to one receiver.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Estimate {
-    pub(super) receiver: u32,
-    pub(super) probability: f64,
-    pub(super) error: Option<f64>,
+pub(crate) struct Estimate {
+    pub(crate) receiver: u32,
+    pub(crate) probability: f64,
+    pub(crate) error: Option<f64>,
 }
 
 /// One sender's estimates against her true profile.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Score {
+pub(crate) struct Score {
     squared_error: f64,
     /// The true probability of her likeliest receiver by the attack.
-    pub(super) true_probability: f64,
+    pub(crate) true_probability: f64,
     /// Whether none of her receivers has more.
-    pub(super) top_found: bool,
+    pub(crate) top_found: bool,
 }
 
 /// The result of an attack on some or all receivers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Verdict {
+pub(crate) struct Estimates {
     /// For each sender seen, her likeliest receivers, the likeliest first.
-    pub(super) profiles: Vec<Vec<Estimate>>,
+    pub(crate) profiles: Vec<Vec<Estimate>>,
     /// For each of them, or empty if there is no truth.
-    pub(super) scores: Vec<Score>,
-    pub(super) remarks: Remarks,
+    pub(crate) scores: Vec<Score>,
+    pub(crate) diagnostics: Diagnostics,
 }
 
 impl Score {
     /// Σ_j (p̂_j − p_j)², which rounding may have left just below zero.
-    pub(super) fn mse(self) -> f64 {
+    pub(crate) fn mse(self) -> f64 {
         self.squared_error.max(0.0)
     }
 }
@@ -122,10 +122,10 @@ impl Sink for Probe<'_> {
     }
 }
 
-impl Verdict {
-    /// Runs `strike` and scores it against the `truth`.
-    pub(super) fn scored(
-        strike: &Strike,
+impl Estimates {
+    /// Runs `estimator` and scores it against the `truth`.
+    pub(crate) fn scored(
+        estimator: &Estimator,
         view: &View,
         detail: &Detail,
         truth: &Profiles,
@@ -138,13 +138,13 @@ impl Verdict {
             squares: vec![0.0; senders],
             products: vec![0.0; senders],
         };
-        let remarks = strike.run(view, noise, &mut tally)?;
+        let diagnostics = estimator.run(view, noise, &mut tally)?;
         let profiles = estimates(tally.listing);
         let score = |(sender, profile): (usize, &Vec<Estimate>)| {
             let guess = profile.first().map(|top| top.receiver as usize);
             let (mut own_squares, mut largest, mut true_probability) = (0.0, 0.0_f64, 0.0);
             for (receiver, p) in truth.of(sender) {
-                own_squares += if strike.receivers.contains(&receiver) { p * p } else { 0.0 };
+                own_squares += if estimator.receivers.contains(&receiver) { p * p } else { 0.0 };
                 true_probability += if guess == Some(receiver) { p } else { 0.0 };
                 largest = largest.max(p);
             }
@@ -155,16 +155,18 @@ impl Verdict {
                 top_found: true_probability == largest,
             }
         };
-        Ok(Self { scores: profiles.iter().enumerate().map(score).collect(), profiles, remarks })
+        Ok(Self { scores: profiles.iter().enumerate().map(score).collect(), profiles, diagnostics })
     }
 
-    /// Runs `strike`, and again without each group of rounds for the standard errors.
-    pub(super) fn jackknifed(strike: &Strike, view: &View, detail: &Detail) -> Result<Self> {
+    /// Runs `estimator`, and again without each group of rounds for the standard errors.
+    pub(crate) fn jackknifed(estimator: &Estimator, view: &View, detail: &Detail) -> Result<Self> {
         let mut listing = detail.listing(view.senders());
-        let remarks = strike.run(view, None, &mut listing)?;
+        let diagnostics = estimator.run(view, None, &mut listing)?;
         let mut profiles = estimates(listing);
-        let strike =
-            Strike { self_addressed: strike.self_addressed.or(Some(!remarks.replies)), ..strike.clone() };
+        let estimator = Estimator {
+            self_addressed: estimator.self_addressed.or(Some(!diagnostics.replies)),
+            ..estimator.clone()
+        };
 
         let listed = profiles.iter().enumerate();
         let listed =
@@ -175,7 +177,7 @@ impl Verdict {
         let mut moments = vec![(0.0, 0.0); pairs.entries().len()];
         for group in 0..groups {
             let mut probe = Probe { pairs_by_receiver: &pairs, values: vec![0.0; moments.len()] };
-            strike.run(&view.select(|round| round * runs / rounds % groups != group), None, &mut probe)?;
+            estimator.run(&view.select(|round| round * runs / rounds % groups != group), None, &mut probe)?;
             for ((mean, squares), value) in moments.iter_mut().zip(probe.values) {
                 let change = value - *mean;
                 *mean += change / (group + 1) as f64;
@@ -190,11 +192,11 @@ impl Verdict {
                 estimate.error = Some((moments[at].1 * (groups - 1) as f64 / groups as f64).sqrt());
             }
         }
-        Ok(Self { profiles, scores: Vec::new(), remarks })
+        Ok(Self { profiles, scores: Vec::new(), diagnostics })
     }
 
     /// Takes in the result for further receivers.
-    pub(super) fn extend(&mut self, other: Self, detail: &Detail) {
+    pub(crate) fn extend(&mut self, other: Self, detail: &Detail) {
         for (sender, (profile, more)) in self.profiles.iter_mut().zip(other.profiles).enumerate() {
             let top = |profile: &[Estimate]| profile.first().map_or(f64::NEG_INFINITY, |top| top.probability);
             if let (Some(score), Some(&added)) = (self.scores.get_mut(sender), other.scores.get(sender)) {
@@ -207,10 +209,14 @@ impl Verdict {
     }
 
     /// Whether a worker's answer has the shape that was asked for.
-    pub(super) fn fits(&self, senders: usize, receivers: usize, has_truth: bool) -> bool {
+    pub(crate) fn fits(&self, senders: usize, receivers: usize, has_truth: bool) -> bool {
         self.profiles.len() == senders
             && self.scores.len() == if has_truth { senders } else { 0 }
             && self.profiles.iter().flatten().all(|estimate| (estimate.receiver as usize) < receivers)
-            && self.remarks.solution.as_ref().is_none_or(|solution| solution.identifiable.len() == senders)
+            && self
+                .diagnostics
+                .solution
+                .as_ref()
+                .is_none_or(|solution| solution.identifiable.len() == senders)
     }
 }

@@ -1,13 +1,33 @@
 //! The closed formulas for LSDA's error, and the senders that errors are averaged over.
 
-use super::Predictions;
+use serde::{Deserialize, Serialize};
+
 use super::algebra::Sparse;
 use super::rounds::Rounds;
 use super::truth::Truth;
 
+/// What theory predicts of LSDA's error after some rounds. A formula that does not apply is None.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Predictions {
+    /// The rounds observed.
+    pub rounds: u32,
+    /// Equation 15, for a threshold or timed mix without dummies.
+    pub multinomial: Option<f64>,
+    /// Equation 17, for the same.
+    pub max_variance: Option<f64>,
+    /// The earlier formula for multinomial or Poisson inputs ("MSE old"), for the same.
+    pub old: Option<f64>,
+    /// The formula for a pool mix without dummies.
+    pub pool: Option<f64>,
+    /// The error given the observed inputs, under the multinomial model.
+    pub given_multinomial: Option<f64>,
+    /// The same under the maximum-variance model.
+    pub given_max_variance: Option<f64>,
+}
+
 /// Which senders are steady: among the top 40% by messages and by the span from first to last
 /// round, and first seen in the first 30% of the rounds. None if no sender is.
-pub(super) fn steady_senders(sent: &Sparse) -> Option<Vec<bool>> {
+pub(crate) fn steady_senders(sent: &Sparse) -> Option<Vec<bool>> {
     let mut lives = vec![(usize::MAX, 0); sent.columns()];
     sent.cells().for_each(|(round, sender, _)| lives[sender] = (lives[sender].0.min(round), round));
     let spans: Vec<f64> = lives.iter().map(|&(first, last)| last.saturating_sub(first) as f64).collect();
@@ -24,7 +44,7 @@ pub(super) fn steady_senders(sent: &Sparse) -> Option<Vec<bool>> {
 }
 
 /// The mean of the `values` of steady senders, if there are any.
-pub(super) fn steady_mean(steady: &[bool], values: impl Iterator<Item = f64>) -> Option<f64> {
+pub(crate) fn steady_mean(steady: &[bool], values: impl Iterator<Item = f64>) -> Option<f64> {
     let values = values.zip(steady).filter(|(_, is_steady)| **is_steady);
     let (count, sum) = values.fold((0.0, 0.0), |(count, sum), (value, _)| (count + 1.0, sum + value));
     Some(sum / count).filter(|mean| mean.is_finite())
@@ -55,7 +75,7 @@ fn moments(sent: &Sparse, rounds: usize, senders: usize) -> Vec<[f64; 4]> {
 
 /// The closed formulas after `count` rounds. None of them covers dummies, and equations 15 and 17
 /// have no value for a sender who sends the same in every round.
-pub(super) fn predict(
+pub(crate) fn predict(
     rounds: &Rounds,
     truth: &Truth,
     steady: &[bool],

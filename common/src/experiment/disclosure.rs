@@ -108,6 +108,16 @@ impl Dummies {
 }
 
 impl Disclosure {
+    /// Without what one draw's curves do not depend on, so that a run with more repeats reuses its tasks.
+    pub(crate) fn of_one_draw(&self) -> Self {
+        Self {
+            targets: Vec::new(),
+            target_error: Self::default().target_error,
+            repeats: None,
+            ..self.clone()
+        }
+    }
+
     fn validate(&self) -> Result<()> {
         let Self { attacks, dummies, .. } = self;
         let all_differ = attacks.iter().enumerate().all(|(index, attack)| !attacks[..index].contains(attack));

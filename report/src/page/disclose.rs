@@ -1,10 +1,9 @@
 //! The figures and tables of a disclosure attack, as in Oya, Troncoso and Pérez-González.
 
 use maud::{Markup, html};
-use mixtrace_common::disclosure::{
-    Behaviour, Evaluation, Exposed, Findings, Outcome, Predictions, Recipients,
-};
+use mixtrace_common::disclosure::{Behaviour, Predictions, Recipients};
 use mixtrace_common::experiment::{Attack, OutputModel};
+use mixtrace_common::kinds::disclose::{Evaluation, Exposed, Findings, Outcome};
 use mixtrace_common::wording::{grouped, number, optional, percent};
 
 use super::parts::{Figures, name, table};

@@ -6,7 +6,7 @@ mod product;
 mod sparse;
 mod strips;
 
-pub(super) use self::gram::gram;
-pub(super) use self::inverse::PseudoInverse;
-pub(super) use self::sparse::{Entry, Sparse};
-pub(super) use self::strips::{LANES, Lanes, Strips};
+pub(crate) use self::gram::gram;
+pub(crate) use self::inverse::PseudoInverse;
+pub(crate) use self::sparse::{Entry, Sparse};
+pub(crate) use self::strips::{LANES, Lanes, Strips};

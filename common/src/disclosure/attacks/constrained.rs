@@ -7,10 +7,9 @@
 use multiversion::multiversion;
 use nalgebra::DMatrix;
 
-use super::Sink;
 use crate::disclosure::algebra::{Sparse, gram};
-use crate::disclosure::listing::Listing;
 use crate::disclosure::rounds::View;
+use crate::disclosure::sink::{Listing, Sink};
 
 const MOST_RENEWALS: usize = 100;
 const MOST_SWEEPS: usize = 10;

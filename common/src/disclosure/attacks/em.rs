@@ -8,10 +8,10 @@
 
 use std::ops::Range;
 
-use super::Sink;
 use super::shares::{Share, choose_shares};
 use crate::disclosure::algebra::{Entry, Sparse};
 use crate::disclosure::rounds::View;
+use crate::disclosure::sink::Sink;
 
 /// The iteration after which replies are looked for.
 const FIRST_LOOK: usize = 8;
@@ -276,14 +276,14 @@ impl<'a> Fit<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::disclosure::listing::Listing;
-    use crate::disclosure::traffic::example;
+    use crate::disclosure::sink::Listing;
+    use crate::disclosure::truth::example;
 
     #[test]
     fn fewer_shares_cost_accuracy_gradually() {
-        let traffic = example();
-        let (rounds, count) = (&traffic.rounds, traffic.rounds.count());
-        let (view, truth) = (rounds.view(count), traffic.truth.unwrap().after(rounds, count));
+        let (rounds, truth) = example();
+        let count = rounds.count();
+        let (view, truth) = (rounds.view(count), truth.after(&rounds, count));
         let error = |most_shares| {
             let mut listing = Listing::new(vec![usize::MAX; view.senders()], vec![0.0; view.senders()]);
             run_within(&view, None, most_shares, &mut listing);

@@ -8,10 +8,10 @@ use std::ops::Range;
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use super::Sink;
 use crate::Result;
 use crate::disclosure::algebra::{Entry, LANES, Lanes, PseudoInverse, Strips, gram};
 use crate::disclosure::rounds::{Rounds, View};
+use crate::disclosure::sink::Sink;
 
 /// What least squares says of the rounds themselves.
 #[derive(Clone, Debug, Serialize, Deserialize)]

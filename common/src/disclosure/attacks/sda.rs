@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use super::Sink;
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::rounds::View;
+use crate::disclosure::sink::Sink;
 
 pub(super) fn run(view: &View, receivers: Range<usize>, sink: &mut impl Sink) {
     let active = active_rounds(view);

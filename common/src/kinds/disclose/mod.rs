@@ -1,4 +1,16 @@
 //! The `disclose` experiment: what long-term attacks learn of senders' profiles.
+//!
+//! It gets the traffic, has the attacks of [`crate::disclosure`] run at each checkpoint, and reports.
 
-pub use crate::disclosure::Findings;
-pub(super) use crate::disclosure::{Work, plan};
+mod evaluation;
+mod findings;
+mod plan;
+mod results;
+mod tables;
+mod traffic;
+mod wording;
+mod work;
+
+pub use self::findings::*;
+pub(super) use self::plan::plan;
+pub(super) use self::work::Work;

@@ -5,7 +5,7 @@ use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
 use super::mixing::{bursts, exponential};
-use super::{Mixer, Traffic};
+use super::{BatchMix, Traffic};
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::truth::Truth;
 use crate::experiment::{Experiment, MAX_MESSAGES, OutputModel};
@@ -73,7 +73,7 @@ impl Synthetic {
     }
 
     /// Draws the profiles and the messages, and mixes them.
-    pub(crate) fn draw(self, mixer: Mixer, seed: Seed) -> Result<Traffic> {
+    pub(in crate::kinds::disclose) fn draw(self, mix: BatchMix, seed: Seed) -> Result<Traffic> {
         self.validate()?;
         let mut rng = seed.child("sending", 0).rng();
         let activity = zipf(self.senders, self.skew)?;
@@ -87,7 +87,7 @@ impl Synthetic {
             })
         };
         let mut messages: Vec<Message> = (0..self.messages).map_while(next).collect();
-        let batches = mixer.batch(&mut messages)?;
+        let batches = mix.batch(&mut messages)?;
         let names = |letter, count| (0..count).map(|index| format!("{letter}{index}")).collect::<Vec<_>>();
         let (mut senders, receivers) = (names('S', self.senders), names('R', self.receivers));
         renumber_names(&mut senders, messages.iter_mut().map(|message| &mut message.sender));
@@ -115,7 +115,7 @@ impl Synthetic {
             stretches: vec![(0, Sparse::sum(senders.len(), receivers.len(), weights))],
             bursts: bursts(&messages, &batches, senders.len()),
         };
-        let rounds = mixer.mix(&messages, &batches, &senders, &receivers, seed)?;
+        let rounds = mix.mix(&messages, &batches, &senders, &receivers, seed)?;
         Ok(Traffic { senders, receivers, rounds, truth: Some(truth), read: None })
     }
 }

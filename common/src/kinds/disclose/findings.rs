@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::experiment::{Attack, OutputModel};
+use crate::disclosure::{Behaviour, Predictions};
+use crate::experiment::Attack;
 use crate::finding::{Finding, Status};
 use crate::input::FileSummary;
 use crate::measure::Measure;
@@ -100,25 +101,6 @@ pub struct Point {
     pub top_found: f64,
 }
 
-/// What theory predicts of LSDA's error after some rounds. A formula that does not apply is None.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Predictions {
-    /// The rounds observed.
-    pub rounds: u32,
-    /// Equation 15, for a threshold or timed mix without dummies.
-    pub multinomial: Option<f64>,
-    /// Equation 17, for the same.
-    pub max_variance: Option<f64>,
-    /// The earlier formula for multinomial or Poisson inputs ("MSE old"), for the same.
-    pub old: Option<f64>,
-    /// The formula for a pool mix without dummies.
-    pub pool: Option<f64>,
-    /// The error given the observed inputs, under the multinomial model.
-    pub given_multinomial: Option<f64>,
-    /// The same under the maximum-variance model.
-    pub given_max_variance: Option<f64>,
-}
-
 /// The rounds that LSDA needs if traffic goes on as it was, under each output model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RoundsNeeded {
@@ -147,61 +129,6 @@ pub struct Exposed {
     pub mse: Option<f64>,
     /// That of the background guess.
     pub background_mse: Option<f64>,
-}
-
-/// How senders use the rounds, dummies aside.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Behaviour {
-    /// Figure 2: the messages of one sender in one round, from 0 to "50 or more".
-    pub histogram: Vec<Bin>,
-    /// The model beside it: `multinomial` for a threshold, `Poisson` for a period.
-    pub input_model: String,
-    /// Table II.
-    pub covariances: Vec<Covariance>,
-    /// Table III, for 2, 3, 4, 5 and "6 or more" messages. Empty without links.
-    pub recipients: Vec<Recipients>,
-    /// The mean number of contacts of a sender.
-    pub contacts: Option<f64>,
-    /// How widely senders spread a round's messages: 1 under the multinomial model, 0 under maximum
-    /// variance. None if no sender with several contacts sends twice in a round.
-    pub spread: Option<f64>,
-    /// The model that is nearer.
-    pub output_model: Option<OutputModel>,
-}
-
-/// One bar of the input histogram.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bin {
-    /// The number of messages.
-    pub messages: u32,
-    /// The share of all pairs of a sender and a round with that many.
-    pub observed: f64,
-    /// The model's share.
-    pub model: f64,
-}
-
-/// The mean absolute value of one kind of covariance, over distinct senders k, m and n.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Covariance {
-    /// Which, as in `Cov(Xk², Xm)`.
-    pub name: String,
-    /// The mean. None if there are too few senders.
-    pub value: Option<f64>,
-    /// Whether it is estimated from a sample of the pairs of senders.
-    pub sampled: bool,
-}
-
-/// The receivers of a sender in the rounds in which she sends a given number of messages.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Recipients {
-    /// That number; 6 stands for 6 or more.
-    pub messages: u32,
-    /// How often it happens.
-    pub cases: u64,
-    /// The mean number of distinct receivers. The maximum-variance model has 1.
-    pub observed: Option<f64>,
-    /// The mean under the multinomial model.
-    pub multinomial: Option<f64>,
 }
 
 impl Finding for Findings {

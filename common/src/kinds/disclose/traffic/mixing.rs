@@ -22,7 +22,7 @@ pub(crate) enum Trigger {
 
 /// The mix, and the dummies that senders add.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Mixer {
+pub(crate) struct BatchMix {
     pub(super) trigger: Trigger,
     pub(super) leave: f64,
     dummies: Dummies,
@@ -40,7 +40,7 @@ pub(super) fn periods(start: f64, time: f64, period: f64) -> f64 {
     ((time - start + rounding) / period).floor()
 }
 
-impl Mixer {
+impl BatchMix {
     pub(crate) fn of(experiment: &Experiment) -> Result<Self> {
         let (trigger, leave) = match experiment.network.mix {
             Mix::Threshold { threshold } => (Trigger::Threshold(threshold), 1.0),

@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Evaluation, Findings, Predictions};
+use super::findings::{Evaluation, Findings};
+use crate::disclosure::Predictions;
 use crate::experiment::{Attack, OutputModel};
 
 /// A number to three significant digits.

@@ -1,12 +1,10 @@
 //! From the answers to the findings.
 
-use serde::{Deserialize, Serialize};
-
-use super::attacks::Solution;
-use super::campaign::Campaign;
-use super::scoring::Verdict;
-use super::theory::steady_mean;
-use super::{Evaluation, Exposed, Findings, Outcome, Point, Predictions, Rank, RoundsNeeded};
+use super::findings::{Evaluation, Exposed, Findings, Outcome, Point, Rank, RoundsNeeded};
+use super::results::{Checkpoint, Curves, Results};
+use crate::disclosure::attacks::Solution;
+use crate::disclosure::scoring::Estimates;
+use crate::disclosure::theory::{Predictions, steady_mean};
 use crate::experiment::Attack;
 
 const MOST_EXPOSED: usize = 20;
@@ -14,14 +12,6 @@ const MOST_EXPOSED: usize = 20;
 /// The attacks from the usually strongest down, for when no truth can rank them.
 const USUAL_ORDER: [Attack; 5] =
     [Attack::Em, Attack::Constrained, Attack::Lsda, Attack::Sda, Attack::Background];
-
-/// The means over steady senders in one draw of the traffic, by checkpoint from the last back.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Curves {
-    /// The error and the share of top contacts found, for each of [`Attack::ALL`].
-    attacks: [Vec<Option<[f64; 2]>>; 5],
-    predictions: Vec<Predictions>,
-}
 
 /// The mean of `values`, and its standard error if there are several.
 fn mean_and_error(values: impl Iterator<Item = f64>) -> Option<(f64, Option<f64>)> {
@@ -32,39 +22,43 @@ fn mean_and_error(values: impl Iterator<Item = f64>) -> Option<(f64, Option<f64>
     Some((mean, (count > 1.0).then(|| (squares / (count - 1.0) / count).sqrt())))
 }
 
-impl Campaign {
+impl Results {
     pub(super) fn solution(&self, rounds: usize) -> Option<&Solution> {
-        self.verdict(Attack::Lsda, rounds)?.remarks.solution.as_ref()
+        self.estimates(Attack::Lsda, rounds)?.diagnostics.solution.as_ref()
     }
 
     pub(super) fn curves(&self) -> Curves {
         let point = |attack, rounds| {
-            let scores = &self.verdict(attack, rounds)?.scores;
+            let scores = &self.estimates(attack, rounds)?.scores;
             let found = scores.iter().map(|score| f64::from(u8::from(score.top_found)));
             Some([
-                steady_mean(&self.steady, scores.iter().map(|score| score.mse()))?,
-                steady_mean(&self.steady, found)?,
+                steady_mean(&self.census.steady, scores.iter().map(|score| score.mse()))?,
+                steady_mean(&self.census.steady, found)?,
             ])
         };
-        let predictions = self.theory.iter().zip(&self.checkpoints).map(|(&closed, &rounds)| {
-            let given = |model: usize| {
-                steady_mean(&self.steady, self.solution(rounds)?.predicted.iter().map(|both| both[model]))
-            };
-            Predictions { given_multinomial: given(0), given_max_variance: given(1), ..closed }
-        });
+        let predictions =
+            self.theory.iter().zip(&self.census.checkpoints).map(|(&closed, &Checkpoint { rounds, .. })| {
+                let given = |model: usize| {
+                    steady_mean(
+                        &self.census.steady,
+                        self.solution(rounds)?.predicted.iter().map(|both| both[model]),
+                    )
+                };
+                Predictions { given_multinomial: given(0), given_max_variance: given(1), ..closed }
+            });
         Curves {
             attacks: Attack::ALL
-                .map(|attack| self.checkpoints.iter().map(|&rounds| point(attack, rounds)).collect()),
+                .map(|attack| self.census.checkpoints.iter().map(|at| point(attack, at.rounds)).collect()),
             predictions: predictions.collect(),
         }
     }
 
     /// None until every attack has its final result.
     pub(super) fn findings(&self) -> Option<Findings> {
-        let rounds = self.checkpoints[0];
+        let rounds = self.census.rounds();
         let attacks = &self.settings.attacks;
-        attacks.iter().try_for_each(|&attack| self.verdict(attack, rounds).map(drop))?;
-        let evaluation = if self.has_truth { Some(self.evaluate()?) } else { None };
+        attacks.iter().try_for_each(|&attack| self.estimates(attack, rounds).map(drop))?;
+        let evaluation = if self.census.has_truth { Some(self.evaluate()?) } else { None };
         let strongest = match &evaluation {
             Some(evaluation) => evaluation.attacks.first()?.attack,
             None => USUAL_ORDER.into_iter().find(|attack| attacks.contains(attack))?,
@@ -74,19 +68,21 @@ impl Campaign {
             unidentifiable: solution.identifiable.iter().filter(|&&known| !known).count() as u32,
         });
         Some(Findings {
-            read: self.read.clone(),
+            read: self.census.read.clone(),
             rounds: rounds as u32,
-            messages: self.messages.iter().sum::<f64>() as u64,
-            dummies: self.dummies,
-            senders: self.senders.len() as u32,
-            receivers: self.receivers.len() as u32,
-            steady: self.steady.iter().filter(|&&steady| steady).count() as u32,
-            all_steady: self.all_steady,
+            messages: self.census.messages.iter().sum::<f64>() as u64,
+            dummies: self.census.dummies,
+            senders: self.census.senders.len() as u32,
+            receivers: self.census.receivers.len() as u32,
+            steady: self.census.steady.iter().filter(|&&steady| steady).count() as u32,
+            all_steady: self.census.all_steady,
             rank,
-            replies: self.verdict(Attack::Em, rounds).is_some_and(|verdict| verdict.remarks.replies),
+            replies: self
+                .estimates(Attack::Em, rounds)
+                .is_some_and(|estimates| estimates.diagnostics.replies),
             evaluation,
             strongest,
-            exposed: self.exposed(self.verdict(strongest, rounds)?),
+            exposed: self.exposed(self.estimates(strongest, rounds)?),
             behaviour: self.behaviour.clone(),
             listed_receivers: self.listed_receivers.map(|listed| listed as u32),
         })
@@ -130,13 +126,13 @@ impl Campaign {
 
     fn outcome(&self, attack: Attack, draws: &[&Curves]) -> Option<Outcome> {
         let slot = Attack::ALL.iter().position(|&known| known == attack)?;
-        let point = |(index, &rounds): (usize, &usize)| {
+        let point = |(index, &Checkpoint { rounds, .. }): (usize, &Checkpoint)| {
             let points = || draws.iter().filter_map(|draw| *draw.attacks[slot].get(index)?);
             let (mse, error) = mean_and_error(points().map(|[mse, _]| mse))?;
             let (top_found, _) = mean_and_error(points().map(|[_, found]| found))?;
             Some(Point { rounds: rounds as u32, mse, error, top_found })
         };
-        let mut curve: Vec<Point> = self.checkpoints.iter().enumerate().map_while(point).collect();
+        let mut curve: Vec<Point> = self.census.checkpoints.iter().enumerate().map_while(point).collect();
         let &Point { mse, top_found, .. } = curve.first()?;
         let within = curve.iter().take_while(|point| point.mse <= self.settings.target_error);
         let reached_target = within.last().map(|point| point.rounds);
@@ -147,8 +143,8 @@ impl Campaign {
     /// The error falls as 1/rounds. The prediction given the inputs is the better start, but it
     /// leaves out the bias of a sender who is not identifiable.
     fn rounds_needed(&self, last: &Predictions) -> Option<RoundsNeeded> {
-        let is_unbiased = self.solution(self.checkpoints[0]).is_some_and(|solution| {
-            solution.identifiable.iter().zip(&self.steady).all(|(&known, &steady)| known || !steady)
+        let is_unbiased = self.solution(self.census.rounds()).is_some_and(|solution| {
+            solution.identifiable.iter().zip(&self.census.steady).all(|(&known, &steady)| known || !steady)
         });
         let (multinomial, max_variance) = if is_unbiased {
             (last.given_multinomial?, last.given_max_variance?)
@@ -158,21 +154,21 @@ impl Campaign {
         // With fewer rounds than senders, no noise is small enough.
         let needed = |mse: f64| {
             ((f64::from(last.rounds) * mse / self.settings.target_error).ceil() as u64)
-                .max(self.senders.len() as u64)
+                .max(self.census.senders.len() as u64)
         };
         Some(RoundsNeeded { multinomial: needed(multinomial), max_variance: needed(max_variance) })
     }
 
-    /// The senders of whom `verdict` learns most beyond the background guess or, with no truth,
+    /// The senders of whom `estimates` learns most beyond the background guess or, with no truth,
     /// whose top contacts stand clearest of their standard errors.
-    fn exposed(&self, verdict: &Verdict) -> Vec<Exposed> {
-        let background = self.verdict(Attack::Background, self.checkpoints[0]);
-        let exposed = verdict.profiles.iter().enumerate().filter_map(|(sender, profile)| {
-            let (top, score) = (profile.first()?, verdict.scores.get(sender));
-            self.steady[sender].then(|| Exposed {
-                sender: self.senders[sender].clone(),
-                messages: self.messages[sender] as u64,
-                contact: self.receivers[top.receiver as usize].clone(),
+    fn exposed(&self, estimates: &Estimates) -> Vec<Exposed> {
+        let background = self.estimates(Attack::Background, self.census.rounds());
+        let exposed = estimates.profiles.iter().enumerate().filter_map(|(sender, profile)| {
+            let (top, score) = (profile.first()?, estimates.scores.get(sender));
+            self.census.steady[sender].then(|| Exposed {
+                sender: self.census.senders[sender].clone(),
+                messages: self.census.messages[sender] as u64,
+                contact: self.census.receivers[top.receiver as usize].clone(),
                 probability: top.probability,
                 error: top.error,
                 true_probability: score.map(|score| score.true_probability),

@@ -1,8 +1,9 @@
 //! The tables of a disclosure experiment.
 
-use super::campaign::Campaign;
-use super::{Behaviour, Evaluation, Findings};
+use super::findings::{Evaluation, Findings};
+use super::results::{Checkpoint, Results};
 use crate::Result;
+use crate::disclosure::Behaviour;
 use crate::table::Cell::{self, Count, Empty, Flag, Number, Text};
 use crate::table::Tables;
 
@@ -10,7 +11,7 @@ fn number(value: Option<f64>) -> Cell<'static> {
     value.map_or(Empty, Number)
 }
 
-impl Campaign {
+impl Results {
     pub(super) fn write(&self, findings: &Findings, tables: &mut dyn Tables) -> Result<()> {
         self.write_profiles(tables)?;
         if let Some(evaluation) = &findings.evaluation {
@@ -25,17 +26,18 @@ impl Campaign {
             "profiles.csv",
             &["attack", "sender", "receiver", "probability", "error", "identifiable"],
         )?;
-        let rounds = self.checkpoints[0];
+        let rounds = self.census.rounds();
         let solution = self.solution(rounds);
         for &attack in &self.settings.attacks {
-            let profiles = self.verdict(attack, rounds).into_iter().flat_map(|verdict| &verdict.profiles);
+            let profiles =
+                self.estimates(attack, rounds).into_iter().flat_map(|estimates| &estimates.profiles);
             for (sender, profile) in profiles.enumerate() {
                 let identifiable = solution.map_or(Empty, |solution| Flag(solution.identifiable[sender]));
                 for estimate in profile {
                     tables.row(&[
                         Text(attack.name()),
-                        Text(&self.senders[sender]),
-                        Text(&self.receivers[estimate.receiver as usize]),
+                        Text(&self.census.senders[sender]),
+                        Text(&self.census.receivers[estimate.receiver as usize]),
                         Number(estimate.probability),
                         number(estimate.error),
                         identifiable,
@@ -62,17 +64,17 @@ impl Campaign {
             ],
         )?;
         for &attack in &self.settings.attacks {
-            for &rounds in self.checkpoints.iter().rev() {
-                let Some(verdict) = self.verdict(attack, rounds) else { continue };
+            for &Checkpoint { rounds, .. } in self.census.checkpoints.iter().rev() {
+                let Some(estimates) = self.estimates(attack, rounds) else { continue };
                 let solution = self.solution(rounds);
-                for (sender, score) in verdict.scores.iter().enumerate() {
+                for (sender, score) in estimates.scores.iter().enumerate() {
                     let predicted =
-                        verdict.remarks.solution.as_ref().and_then(|own| own.predicted.get(sender));
+                        estimates.diagnostics.solution.as_ref().and_then(|own| own.predicted.get(sender));
                     tables.row(&[
                         Text(attack.name()),
                         Count(rounds as u64),
-                        Text(&self.senders[sender]),
-                        Flag(self.steady[sender]),
+                        Text(&self.census.senders[sender]),
+                        Flag(self.census.steady[sender]),
                         solution.map_or(Empty, |solution| Flag(solution.identifiable[sender])),
                         Number(score.mse()),
                         Flag(score.top_found),

@@ -1,6 +1,11 @@
-//! Each sender's largest estimates.
+//! Where estimates go: there can be too many to store, so most sinks keep each sender's largest.
 
-use super::attacks::Sink;
+/// Where an attack puts its estimates, which can be too many to store.
+pub(crate) trait Sink {
+    /// Takes the probabilities that the senders from `first_sender` on write to `receiver`. Each
+    /// sender's receivers come in order.
+    fn put(&mut self, receiver: usize, first_sender: usize, probabilities: &[f64]);
+}
 
 /// A receiver and a value.
 pub(super) type Listed = (u32, f64);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::mixing::{Trigger, periods};
-use super::{Mixer, Traffic, namesakes};
+use super::{BatchMix, Traffic, namesakes};
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::rounds::Rounds;
 use crate::experiment::{MAX_MESSAGES, Seconds};
@@ -38,7 +38,7 @@ struct Event {
     is_send: bool,
 }
 
-pub(super) fn read(file: &Path, columns: &Columns, mixer: Mixer) -> Result<Traffic> {
+pub(super) fn read(file: &Path, columns: &Columns, mix: BatchMix) -> Result<Traffic> {
     let mut reader = Reader::open(file, &FIELDS, columns)?;
     let (has_rounds, has_counts) = (reader.has(2), reader.has(4));
     if !has_rounds && !reader.has(3) {
@@ -78,9 +78,9 @@ pub(super) fn read(file: &Path, columns: &Columns, mixer: Mixer) -> Result<Traff
     if has_rounds {
         [facts.first, facts.last] = span.map(|round| format!("round {round}"));
     } else {
-        events = match mixer.trigger {
+        events = match mix.trigger {
             Trigger::Period(period) => by_period(file, events, period)?,
-            Trigger::Threshold(threshold) => by_count(file, &events, threshold.into(), mixer.leave < 1.0)?,
+            Trigger::Threshold(threshold) => by_count(file, &events, threshold.into(), mix.leave < 1.0)?,
         };
         events.sort_by(|a, b| a.when.total_cmp(&b.when));
     }
@@ -105,7 +105,7 @@ pub(super) fn read(file: &Path, columns: &Columns, mixer: Mixer) -> Result<Traff
         sent: counts(true, senders.len()),
         padded: None,
         received: counts(false, receivers.len()),
-        leave: mixer.leave,
+        leave: mix.leave,
         namesakes: namesakes(&senders, &receivers),
     };
     Ok(Traffic { senders, receivers, rounds, truth: None, read: Some(facts) })

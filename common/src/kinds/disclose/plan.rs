@@ -1,0 +1,68 @@
+//! The tasks of a disclosure experiment, and the fold of their answers.
+
+use super::findings::Findings;
+use super::results::{Results, unfit};
+use super::traffic::{BatchMix, Synthetic, Traffic, check_size};
+use super::work::Work;
+use crate::Result;
+use crate::analysis::Analysis;
+use crate::experiment::Experiment;
+use crate::table::Tables;
+use crate::task::{Blob, Task, decode};
+
+struct Plan {
+    results: Results,
+    works: Vec<Work>,
+    /// The tasks' inputs, until the one wave has taken them.
+    inputs: Option<Vec<Blob>>,
+}
+
+pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = Findings> + use<>> {
+    let settings = &experiment.disclosure;
+    let mix = BatchMix::of(experiment)?;
+    let traffic = Traffic::of(experiment, mix)?;
+    check_size(&traffic, &settings.attacks)?;
+    let (results, requests) = Results::ask(settings, traffic.census(), true)?;
+    let mut inputs = vec![Blob::of(&traffic.rounds)?];
+    inputs.extend(traffic.truth.as_ref().map(Blob::of).transpose()?);
+
+    let last = requests.partition_point(|request| request.rounds == results.census.rounds());
+    let mut works: Vec<Work> = requests.into_iter().map(Work::Attack).collect();
+    let threshold = mix.threshold();
+    let theory = traffic.truth.as_ref().map(|_| Work::Theory { threshold });
+    works.splice(last..last, theory.into_iter().chain([Work::Behaviour { threshold }]));
+    for repeat in 1..settings.repeats.unwrap_or(1) {
+        let (traffic, seed) = (Synthetic::of(experiment)?, Traffic::seed(experiment, repeat));
+        works.push(Work::Repeat { traffic, mix, settings: Box::new(settings.of_one_draw()), seed });
+    }
+    Ok(Plan { results, works, inputs: Some(inputs) })
+}
+
+impl Analysis for Plan {
+    type Findings = Findings;
+
+    fn next_wave(&mut self) -> Result<Vec<Task>> {
+        let Some(inputs) = self.inputs.take() else { return Ok(Vec::new()) };
+        let task = |work: &Work| {
+            Task::new(work, if matches!(work, Work::Repeat { .. }) { Vec::new() } else { inputs.clone() })
+        };
+        self.works.iter().map(task).collect()
+    }
+
+    fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
+        let results = &mut self.results;
+        match self.works.get(index).ok_or_else(unfit)? {
+            Work::Attack(request) => results.add(request, decode(answer)?)?,
+            Work::Theory { .. } => results.theory = decode(answer)?,
+            Work::Behaviour { .. } => results.behaviour = Some(decode(answer)?),
+            Work::Repeat { .. } => results.repeats.push(decode(answer)?),
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
+        let Some(findings) = self.results.findings() else { return Ok(None) };
+        self.results.write(&findings, tables)?;
+        Ok(Some(findings))
+    }
+}

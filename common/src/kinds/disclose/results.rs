@@ -1,0 +1,172 @@
+//! The attacks that an experiment asks for, and their results so far.
+
+use serde::{Deserialize, Serialize};
+
+use crate::disclosure::attacks::{Estimator, splits_by_receiver};
+use crate::disclosure::scoring::{Detail, Estimates};
+use crate::disclosure::{Behaviour, Predictions};
+use crate::experiment::{Attack, Disclosure};
+use crate::input::FileSummary;
+use crate::{Error, Result};
+
+/// Each task of `lsda` inverts the same matrix, so more of them than this would waste the cluster.
+const MOST_PARTS: usize = 64;
+
+/// `profiles.csv` is whole up to this many pairs. Beyond, it lists a few receivers for each sender.
+const MOST_PAIRS_LISTED: usize = 1_000_000;
+const RECEIVERS_LISTED: usize = 20;
+
+/// Who sent and received, and how much.
+pub(super) struct Census {
+    pub(super) senders: Vec<String>,
+    pub(super) receivers: Vec<String>,
+    pub(super) read: Option<FileSummary>,
+    pub(super) has_truth: bool,
+    /// The real messages of each sender.
+    pub(super) messages: Vec<f64>,
+    pub(super) dummies: u64,
+    pub(super) steady: Vec<bool>,
+    pub(super) all_steady: bool,
+    /// The last first.
+    pub(super) checkpoints: Vec<Checkpoint>,
+}
+
+/// A moment at which the attacks run on all that has been seen.
+#[derive(Clone, Copy)]
+pub(super) struct Checkpoint {
+    pub(super) rounds: usize,
+    /// The senders seen so far.
+    pub(super) senders: usize,
+}
+
+/// An attack to run on the first `rounds` rounds.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub(super) estimator: Estimator,
+    pub(super) rounds: usize,
+    pub(super) detail: Detail,
+}
+
+/// The means over steady senders in one draw of the traffic, by checkpoint from the last back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Curves {
+    /// The error and the share of top contacts found, for each of [`Attack::ALL`].
+    pub(super) attacks: [Vec<Option<[f64; 2]>>; 5],
+    pub(super) predictions: Vec<Predictions>,
+}
+
+/// One attack at one checkpoint.
+struct Slot {
+    attack: Attack,
+    at: Checkpoint,
+    parts_due: usize,
+    estimates: Option<Estimates>,
+}
+
+pub(super) struct Results {
+    pub(super) settings: Disclosure,
+    pub(super) census: Census,
+    pub(super) listed_receivers: Option<usize>,
+    slots: Vec<Slot>,
+    pub(super) theory: Vec<Predictions>,
+    pub(super) behaviour: Option<Behaviour>,
+    pub(super) repeats: Vec<Curves>,
+}
+
+pub(super) fn unfit() -> Error {
+    Error::Malformed("an answer does not fit its disclosure task".into())
+}
+
+impl Census {
+    /// All the rounds.
+    pub(super) fn rounds(&self) -> usize {
+        self.checkpoints[0].rounds
+    }
+}
+
+impl Results {
+    /// No results yet, and the requests for them. The final ones come first, so that a run that stops
+    /// early has them. Whole profiles are asked for only if they will be `listed`.
+    pub(super) fn ask(settings: &Disclosure, census: Census, listed: bool) -> Result<(Self, Vec<Request>)> {
+        let brief = Detail { receivers: Some(1), targets: Vec::new() };
+        let full =
+            if listed { detail(settings, &census.senders, census.receivers.len())? } else { brief.clone() };
+        let last = census.checkpoints[0];
+        let mut wanted: Vec<_> = settings.attacks.iter().map(|&attack| (attack, last, &full)).collect();
+        if census.has_truth && !settings.attacks.contains(&Attack::Background) {
+            wanted.push((Attack::Background, last, &brief));
+        }
+        for &at in &census.checkpoints[1..] {
+            wanted.extend(settings.attacks.iter().map(|&attack| (attack, at, &brief)));
+        }
+
+        let receivers = census.receivers.len();
+        let most_parts = receivers.div_ceil(settings.receivers_per_task.max(1) as usize).min(MOST_PARTS);
+        let (mut slots, mut requests) = (Vec::new(), Vec::new());
+        for (attack, at, detail) in wanted {
+            let parts = if splits_by_receiver(attack) { most_parts } else { 1 };
+            let self_addressed = settings.self_addressed.filter(|_| attack == Attack::Em);
+            requests.extend((0..parts).map(|part| {
+                let receivers = receivers * part / parts..receivers * (part + 1) / parts;
+                let estimator = Estimator { attack, receivers, self_addressed };
+                Request { estimator, rounds: at.rounds, detail: detail.clone() }
+            }));
+            slots.push(Slot { attack, at, parts_due: parts, estimates: None });
+        }
+        let results = Self {
+            settings: settings.clone(),
+            census,
+            listed_receivers: full.receivers,
+            slots,
+            theory: Vec::new(),
+            behaviour: None,
+            repeats: Vec::new(),
+        };
+        Ok((results, requests))
+    }
+
+    /// Takes in the answer to `request`.
+    pub(super) fn add(&mut self, request: &Request, part: Estimates) -> Result<()> {
+        let asked = (request.estimator.attack, request.rounds);
+        let slot = self.slots.iter_mut().find(|slot| (slot.attack, slot.at.rounds) == asked);
+        let slot = slot.filter(|slot| slot.parts_due > 0).ok_or_else(unfit)?;
+        if !part.fits(slot.at.senders, self.census.receivers.len(), self.census.has_truth) {
+            return Err(unfit());
+        }
+        match &mut slot.estimates {
+            Some(estimates) => estimates.extend(part, &request.detail),
+            None => slot.estimates = Some(part),
+        }
+        slot.parts_due -= 1;
+        Ok(())
+    }
+
+    /// The result of `attack` after `rounds` rounds, once all receivers are in it.
+    pub(super) fn estimates(&self, attack: Attack, rounds: usize) -> Option<&Estimates> {
+        let slot = self.slots.iter().find(|slot| (slot.attack, slot.at.rounds) == (attack, rounds))?;
+        slot.estimates.as_ref().filter(|_| slot.parts_due == 0)
+    }
+}
+
+fn detail(settings: &Disclosure, senders: &[String], receivers: usize) -> Result<Detail> {
+    let find = |name: &String| {
+        senders.iter().position(|sender| sender == name).ok_or_else(|| {
+            let problem =
+                format!("{name:?} sends nothing in these rounds; the first sender is {:?}", senders[0]);
+            Error::setting("disclosure.targets", problem)
+        })
+    };
+    let mut targets = settings.targets.iter().map(find).collect::<Result<Vec<_>>>()?;
+    targets.sort_unstable();
+    if senders.len() * receivers <= MOST_PAIRS_LISTED || receivers <= RECEIVERS_LISTED {
+        return Ok(Detail { receivers: None, targets: Vec::new() });
+    }
+    if targets.len() * receivers > 5 * MOST_PAIRS_LISTED {
+        let most = 5 * MOST_PAIRS_LISTED / receivers;
+        return Err(Error::setting(
+            "disclosure.targets",
+            format!("with {receivers} receivers, name at most {most}"),
+        ));
+    }
+    Ok(Detail { receivers: Some(RECEIVERS_LISTED), targets })
+}

@@ -4,11 +4,10 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::{Fault, Link, LinkId, NO_LINK, Node, Trace};
+use super::{Conditions, Fault, Link, LinkId, NO_LINK, Node, Trace};
 use crate::experiment::unknown_mix;
 use crate::input::{Columns, Field, Reader, Row, Spellings};
 use crate::network::Mixnet;
-use crate::numbering::renumber;
 use crate::table::{Cell, Tables};
 use crate::{Error, Result};
 
@@ -70,21 +69,34 @@ impl<'a> Directory<'a> {
 
 /// Reads a trace and finds its rounds.
 pub(crate) fn read(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<Trace> {
+    read_under(file, columns, mixnet, &Conditions::default())
+}
+
+/// Reads the trace of a capture made under `conditions`, and fits it to its network.
+pub(crate) fn read_under(
+    file: &Path,
+    columns: &Columns,
+    mixnet: &Mixnet,
+    conditions: &Conditions,
+) -> Result<Trace> {
     let (mut trace, lines) = read_rows(file, columns, mixnet)?;
-    sort(&mut trace);
-    if let Err(Fault { link, problem }) = trace.find_rounds(mixnet) {
-        let line = lines[trace.links[link as usize].row as usize - 1];
-        let problem = format!("this trace is impossible at {}: {problem}", trace.describe_link(link));
-        return Err(Error::file(file, Some(line), problem));
+    match trace.fit(mixnet, conditions) {
+        Ok(()) => Ok(trace),
+        Err(Fault { link: NO_LINK, problem }) => Err(Error::file(file, None, problem)),
+        Err(Fault { link, problem }) => {
+            let line = lines[trace.links[link as usize].row as usize - 1];
+            let problem = format!("this trace is impossible at {}: {problem}", trace.describe_link(link));
+            Err(Error::file(file, Some(line), problem))
+        }
     }
-    Ok(trace)
 }
 
 /// The links in file order, and the line of each.
 fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Trace, Vec<u64>)> {
     let mut reader = Reader::open(file, &FIELDS, columns)?;
     let (has_times, has_ids) = (reader.has(TIME), reader.has(ID));
-    if !has_times && (reader.has(ARRIVAL) || mixnet.latency > 0.0) {
+    let has_latency = mixnet.latency > 0.0 || !mixnet.latencies.is_empty();
+    if !has_times && (reader.has(ARRIVAL) || has_latency) {
         let problem = "arrival times and network.latency need the times of sending. Add a column named time";
         return Err(Error::file(file, None, problem));
     }
@@ -127,8 +139,9 @@ fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Trace, 
     let fault = |index: usize, problem: String| Error::file(file, Some(lines[index]), problem);
     let sent = if has_times { sent.finish()?.0 } else { links.iter().map(|link| link.row.into()).collect() };
     let mut arrived = Vec::new();
-    if mixnet.latency > 0.0 || !with_arrival.is_empty() {
-        arrived.extend(sent.iter().map(|time| time + mixnet.latency));
+    if has_latency || !with_arrival.is_empty() {
+        let latency = |link: &Link| mixnet.latency_of(link.from.mix(), link.to.mix());
+        arrived.extend(sent.iter().zip(&links).map(|(time, link)| time + latency(link)));
     }
     for (index, time) in with_arrival.into_iter().zip(arrivals.finish()?.0) {
         if time < sent[index] {
@@ -192,36 +205,6 @@ fn resolve(
         previous[*index] = link.ok_or_else(|| fault(*index, problem()))? as LinkId;
     }
     Ok(previous)
-}
-
-/// Puts the links in order of time, ties in file order, and numbers users as they then appear.
-fn sort(trace: &mut Trace) {
-    fn arrange<T: Clone>(values: &mut Vec<T>, order: &[u32]) {
-        if !values.is_empty() {
-            *values = order.iter().map(|&old| values[old as usize].clone()).collect();
-        }
-    }
-    let Trace { sent, arrived, exposed: previous, .. } = trace;
-    if sent.is_sorted() {
-        return;
-    }
-    let mut order: Vec<u32> = (0..sent.len() as u32).collect();
-    order.sort_by(|&a, &b| (sent[a as usize] + 0.0).total_cmp(&(sent[b as usize] + 0.0)));
-    arrange(&mut trace.links, &order);
-    arrange(&mut trace.ids, &order);
-    arrange(sent, &order);
-    arrange(arrived, &order);
-    arrange(previous, &order);
-    let mut places = vec![0; order.len()];
-    (0..).zip(&order).for_each(|(new, &old)| places[old as usize] = new);
-    previous.iter_mut().filter(|link| **link != NO_LINK).for_each(|link| *link = places[*link as usize]);
-
-    let senders =
-        renumber(trace.links.iter_mut().filter_map(|link| link.from.user_mut()), trace.senders.len());
-    arrange(&mut trace.senders, &senders);
-    let receivers =
-        renumber(trace.links.iter_mut().filter_map(|link| link.to.user_mut()), trace.receivers.len());
-    arrange(&mut trace.receivers, &receivers);
 }
 
 /// Writes `trace.csv`, with the matchings of the corrupt mixes only.

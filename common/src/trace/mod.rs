@@ -1,15 +1,27 @@
 //! What an adversary sees: links on the wire, and nothing of how mixes matched them.
 
+mod builder;
+mod delay;
 mod file;
+mod fit;
+mod flushes;
+mod order;
+mod parameters;
 mod passages;
 mod rounds;
+mod weights;
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::file::{read, write};
+pub use self::builder::Builder;
+#[allow(unused_imports)]
+pub(crate) use self::file::{read, read_under, write};
+pub use self::fit::Estimates;
+pub use self::parameters::Conditions;
 pub use self::passages::{Passages, Turn};
+pub use self::weights::Weights;
 
 /// A position in [`Trace::links`].
 pub type LinkId = u32;
@@ -19,10 +31,21 @@ pub(crate) const NO_LINK: LinkId = LinkId::MAX;
 
 /// Why a trace cannot have happened.
 pub(crate) struct Fault {
-    /// The first link that shows it.
+    /// The first link that shows it, or [`NO_LINK`].
     pub link: LinkId,
     /// The cause and the cure.
     pub problem: String,
+}
+
+impl Fault {
+    /// A fault of no one link.
+    fn whole(problem: String) -> Self {
+        Self { link: NO_LINK, problem }
+    }
+
+    fn unsupported(combination: &str) -> Self {
+        Self::whole(format!("mixtrace cannot analyse {combination}"))
+    }
 }
 
 /// One end of a link, as a position in the trace's list of such names.
@@ -48,7 +71,8 @@ pub struct Link {
 /// Messages that one mix could have confused with each other: one round of a batch mix, a stretch
 /// in which a pool or Poisson mix was never empty, or a single message in a corrupt mix.
 ///
-/// A hidden state gives each departure its own arrival. Arrivals left over are still inside.
+/// A hidden state gives each departure its own arrival. Arrivals left over are still inside. For the rounds
+/// of an open trace, see [`Weights`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Round {
     /// The mix.
@@ -57,12 +81,12 @@ pub struct Round {
     pub arrivals: Vec<LinkId>,
     /// The links that left, in ascending order.
     pub departures: Vec<LinkId>,
-    /// For each departure, how many of the arrivals came before it. This never falls, and exceeds
-    /// the departure's own position.
+    /// For each departure, how many of the arrivals came before it. This never falls. In a closed
+    /// trace it exceeds the departure's own position.
     pub arrived: Vec<u32>,
 }
 
-/// An observation of a whole network, from a time when its mixes were empty.
+/// An observation of a whole network.
 ///
 /// Each link into a mix is an arrival of exactly one round, and each link out of one a departure of
 /// exactly one.
@@ -91,6 +115,10 @@ pub struct Trace {
     pub ids: Vec<String>,
     /// The rounds of all mixes, those of each mix in order of time.
     pub rounds: Vec<Round>,
+    /// How matchings differ in weight. A closed trace, whose matchings are all alike, has none.
+    pub weights: Option<Weights>,
+    /// What was estimated from the trace.
+    pub estimates: Estimates,
 }
 
 impl Trace {

@@ -12,7 +12,7 @@ impl Trace {
         if mixnet.layered {
             self.check_layers(mixnet)?;
         }
-        let mixes = self.by_mix();
+        let mixes = self.by_mix(false);
         // A mix that sends more than it ever receives explains best whatever else is wrong.
         let overdrawn = mixes.iter().filter_map(|whole| {
             Some((whole.departures.len() <= whole.arrivals.len(), self.check_counts(whole).err()?))
@@ -34,7 +34,7 @@ impl Trace {
                     self.check_first_flush(&whole, threshold).map(|()| stretches(whole))
                 }
             };
-            match split.and_then(|split| if corrupt { self.expose(&split) } else { Ok(split) }) {
+            match split.and_then(|split| if corrupt { self.expose(&split, false) } else { Ok(split) }) {
                 Ok(split) => rounds.extend(split),
                 Err(fault) => faults.push(fault),
             }
@@ -68,12 +68,13 @@ impl Trace {
         Ok(())
     }
 
-    /// All that passed each mix, as if it were one round.
-    fn by_mix(&self) -> Vec<Round> {
-        let mut sizes = vec![(0, 0); self.mixes.len()];
+    /// All that passed each mix, as if it were one round. With `merged`, all mixes are mix 0.
+    pub(super) fn by_mix(&self, merged: bool) -> Vec<Round> {
+        let mut sizes = vec![(0, 0); if merged { 1 } else { self.mixes.len() }];
+        let mix = |node: Node| node.mix().map(|mix| if merged { 0 } else { mix as usize }).into_iter();
         for link in &self.links {
-            link.to.mix().into_iter().for_each(|mix| sizes[mix as usize].0 += 1);
-            link.from.mix().into_iter().for_each(|mix| sizes[mix as usize].1 += 1);
+            mix(link.to).for_each(|mix| sizes[mix].0 += 1);
+            mix(link.from).for_each(|mix| sizes[mix].1 += 1);
         }
         let empty = |(mix, (arrivals, departures))| Round {
             mix,
@@ -83,8 +84,8 @@ impl Trace {
         };
         let mut mixes: Vec<Round> = (0..).zip(sizes).map(empty).collect();
         for (id, link) in (0..).zip(&self.links) {
-            link.to.mix().into_iter().for_each(|mix| mixes[mix as usize].arrivals.push(id));
-            link.from.mix().into_iter().for_each(|mix| mixes[mix as usize].departures.push(id));
+            mix(link.to).for_each(|mix| mixes[mix].arrivals.push(id));
+            mix(link.from).for_each(|mix| mixes[mix].departures.push(id));
         }
         for Round { arrivals, departures, arrived, .. } in &mut mixes {
             if !self.arrived.is_empty() {
@@ -220,9 +221,10 @@ impl Trace {
         Ok(rounds)
     }
 
-    /// The rounds of a corrupt mix: one for each message.
-    fn expose(&self, rounds: &[Round]) -> Result<Vec<Round>, Fault> {
+    /// The rounds of a corrupt mix: one for each message. In an `open` trace, a departure may continue nothing.
+    pub(super) fn expose(&self, rounds: &[Round], open: bool) -> Result<Vec<Round>, Fault> {
         let mut exposed = Vec::new();
+        let shows_some = !self.exposed.is_empty();
         for round in rounds {
             let mix = self.mix_name(round.mix);
             let first = exposed.len();
@@ -233,7 +235,15 @@ impl Trace {
             for (&link, &arrived) in round.departures.iter().zip(&round.arrived) {
                 let fault = |problem| Err(Fault { link, problem });
                 let previous = self.exposed.get(link as usize).copied().unwrap_or(NO_LINK);
-                if previous == NO_LINK {
+                if previous == NO_LINK && open && shows_some {
+                    exposed.push(Round {
+                        mix: round.mix,
+                        arrivals: vec![],
+                        departures: vec![link],
+                        arrived: vec![0],
+                    });
+                    continue;
+                } else if previous == NO_LINK {
                     return fault(format!(
                         "{mix} is corrupt, so a column named previous must give the id or row of the message that \
                          this one continues. Add it, or take {mix} out of network.corrupt"

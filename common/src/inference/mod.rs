@@ -7,14 +7,17 @@
 pub(crate) mod engines;
 pub(crate) mod posterior;
 pub(crate) mod problem;
+mod readout;
+pub(crate) mod request;
 
-use self::engines::Engine;
-use self::engines::forward::{Flow, Sources};
-use self::engines::work::Work;
+use self::engines::{Inference, Work};
 pub use self::posterior::tally::Contact;
-pub use self::posterior::{Algorithm, Anonymity, Convergence, Entropy, Estimate, Posterior};
+pub use self::posterior::{
+    Accuracy, Algorithm, Anonymity, Approximation, Convergence, Entropy, Estimate, Posterior,
+};
 pub use self::problem::Classes;
 use self::problem::{Problem, feasibility};
+use self::request::Request;
 use crate::experiment::{Method, Sampler};
 use crate::network::Model;
 use crate::trace::Trace;
@@ -28,18 +31,15 @@ pub fn infer(trace: &Trace, model: &Model, sampler: &Sampler, seed: Seed) -> Res
     sampler.validate()?;
     let problem = Problem::new(trace, model, sampler.method != Method::Paper);
     feasibility::check(&problem).map_err(|failure| failure.explain(trace))?;
-    let forward =
-        Engine::goes_forward(&problem, sampler).then(|| Sources::new(Flow::onward(&problem))).transpose()?;
-    let mut engine = Engine::new(problem, sampler, seed, forward);
-    loop {
-        let wave = engine.next_wave()?;
-        if wave.is_empty() {
-            return engine.finish().ok_or_else(|| Error::Malformed("the tasks gave no posterior".into()));
-        }
+    let request = Request::all_rows(&problem);
+    let mut inference = Inference::new(problem, request, sampler, seed);
+    while let Some(wave) = Some(inference.next_wave(trace)?).filter(|wave| !wave.is_empty()) {
         for (index, task) in wave.iter().enumerate() {
-            engine.absorb(trace, index, &task.compute::<Work>()?)?;
+            inference.absorb(trace, index, &task.compute::<Work>()?)?;
         }
     }
+    let found = inference.finish(trace).map(|(posterior, _)| posterior);
+    found.ok_or_else(|| Error::Malformed("the tasks gave no posterior".into()))
 }
 
 /// What an adversary believes who takes every message held to be equally likely to leave next, and

@@ -1,73 +1,45 @@
-//! The tasks of an inference.
+//! How the tasks of every engine travel.
+
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
 
-use crate::inference::engines::exact::Lattice;
-use crate::inference::engines::forward::{Flow, Origins, lanes};
-use crate::inference::engines::sampler::{Stretch, paper};
-use crate::inference::problem::Problem;
-use crate::task::{self, Blob, Task, decode, encode};
-use crate::{Error, Result, Seed};
+use crate::inference::posterior::Algorithm;
+use crate::task::{Blob, Task, decode, encode};
+use crate::{Error, Result};
 
-/// The most tokens that the lattice may hold at one time. A trace that is too wide shows it early.
-const LATTICE_WIDTH: usize = 20_000;
+/// What the tasks of one engine do.
+pub(crate) trait Job: Serialize + DeserializeOwned {
+    /// Whose they are.
+    const ALGORITHM: Algorithm;
 
-/// Part of an inference.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Work(Job);
+    /// The answer, computed on this thread.
+    fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>>;
 
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Job {
-    /// On a [`Flow`]: the anonymity of the messages with these first nodes.
-    Anonymity(Vec<u32>),
-    /// On a [`Flow`]: their link probabilities.
-    Rows(Vec<u32>),
-    /// On a [`Flow`] and [`Origins`]: contacts in so many independent states.
-    Contacts(Seed, u64),
-    /// On a [`Problem`]: the exact posterior, if so much work is enough, and each group's samples of contacts.
-    Lattice { work: u64, samples: u64, seed: Seed },
-    /// On a [`Problem`], a position unless it starts afresh, and then any efforts.
-    Chain(Stretch),
-    /// On a [`Problem`].
-    Paper(paper::Run),
-}
-
-impl Job {
-    pub(crate) fn task(self, inputs: Vec<Blob>) -> Result<Task> {
-        Task::new(&Work(self), inputs)
+    /// A task that does this on `inputs`.
+    fn task(self, inputs: Vec<Blob>) -> Result<Task> {
+        Task::new(&Work { algorithm: Self::ALGORITHM, job: encode(&self)? }, inputs)
     }
 }
 
-impl task::Work for Work {
-    const TAG: u8 = 1;
+/// Part of an inference: the [`Job`] of some engine.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Work {
+    pub(super) algorithm: Algorithm,
+    job: Vec<u8>,
+}
 
-    fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
-        match self.0 {
-            Job::Anonymity(entries) => encode(&lanes::anonymity(&*input::<Flow>(inputs, 0)?, &entries)),
-            Job::Rows(entries) => encode(&lanes::rows(&*input::<Flow>(inputs, 0)?, &entries)),
-            Job::Contacts(seed, samples) => {
-                let origins = input::<Origins>(inputs, 1)?;
-                encode(&input::<Flow>(inputs, 0)?.draw(&origins, samples, &mut seed.rng()))
-            }
-            Job::Lattice { work, samples, seed } => {
-                let problem = input::<Problem>(inputs, 0)?;
-                encode(
-                    &Lattice::build(&problem, work, LATTICE_WIDTH)
-                        .map(|lattice| lattice?.marginals(samples, seed)),
-                )
-            }
-            Job::Chain(stretch) => {
-                let position = inputs.get(1).map(|blob| decode(blob.bytes())).transpose()?;
-                let efforts = inputs.get(2).map(|blob| decode(blob.bytes())).transpose()?.unwrap_or_default();
-                encode(&stretch.run(&*input::<Problem>(inputs, 0)?, position, &efforts)?)
-            }
-            Job::Paper(run) => encode(&run.run(&*input::<Problem>(inputs, 0)?)),
-        }
+impl Work {
+    pub(super) fn compute_as<J: Job>(&self, inputs: &[Blob]) -> Result<Vec<u8>> {
+        decode::<J>(&self.job)?.compute(inputs)
     }
 }
 
-fn input<T: DeserializeOwned + Send + Sync + 'static>(inputs: &[Blob], index: usize) -> Result<Arc<T>> {
+/// The input at `index`, decoded once for all tasks that share it.
+pub(crate) fn input<T: DeserializeOwned + Send + Sync + 'static>(
+    inputs: &[Blob],
+    index: usize,
+) -> Result<Arc<T>> {
     inputs.get(index).ok_or_else(|| Error::Malformed("a task lacks an input".into()))?.prepared(decode)
 }

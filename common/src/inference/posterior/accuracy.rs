@@ -18,6 +18,59 @@ pub enum Algorithm {
     Paper,
 }
 
+/// What kind of error a result has, from none to the least well known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Accuracy {
+    /// None but rounding.
+    Exact,
+    /// That of sampling, which more samples shrink. Errors are standard errors.
+    #[serde(rename = "sampled")]
+    MonteCarlo,
+    /// A bias, which no more work removes. Errors are bounds.
+    Approximate,
+}
+
+impl Accuracy {
+    /// The spelling in tables and in the summary.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::MonteCarlo => "sampled",
+            Self::Approximate => "approximate",
+        }
+    }
+}
+
+impl Algorithm {
+    /// What it gives at best.
+    pub fn accuracy(self) -> Accuracy {
+        match self {
+            Self::Forward | Self::Exact => Accuracy::Exact,
+            Self::Sampler | Self::Paper => Accuracy::MonteCarlo,
+        }
+    }
+
+    /// What a reader of its results must know.
+    pub(crate) fn warning(self) -> Option<&'static str> {
+        (self == Self::Paper).then_some(
+            "This sampler cannot reach every hidden state, its one chain cannot show when it is stuck, and its \
+             entropies in anonymity.csv are too high. Use it for comparison only.",
+        )
+    }
+}
+
+/// How far an approximation may be off.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approximation {
+    /// The bound on the total-variation error of a message, averaged over messages.
+    pub total_variation: f64,
+    /// The precision that was stated, if any.
+    pub precision: Option<f64>,
+    /// Whether it meets that precision, or else the default one.
+    pub precise: bool,
+}
+
 /// The evidence that chains agree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Convergence {
@@ -47,11 +100,27 @@ pub struct Convergence {
 impl fmt::Display for Algorithm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Forward => "the forward computation, which is exact here",
-            Self::Exact => "an exact sum over all hidden states",
+            Self::Forward => "the forward computation",
+            Self::Exact => "a sum over all hidden states",
             Self::Sampler => "the sampler",
             Self::Paper => "the 2009 paper's sampler",
         })
+    }
+}
+
+impl fmt::Display for Approximation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "The total-variation error of a message is within {:.4} on average.",
+            self.total_variation
+        )?;
+        match self.precision.filter(|_| !self.precise) {
+            Some(precision) => {
+                write!(f, " That misses sampler.precision = {precision}. Remove it, or ask for less.")
+            }
+            None => Ok(()),
+        }
     }
 }
 

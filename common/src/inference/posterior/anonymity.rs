@@ -1,48 +1,71 @@
-//! The anonymity of every message, from the sending and from the receiving side.
+//! The anonymity of every real message, from the sending and from the receiving side.
 
+use super::accuracy::Algorithm;
 use super::dirichlet::Dirichlet;
 use super::entropy::{Anonymity, Entropy, EntropySums};
-use crate::inference::{Algorithm, Estimate, Posterior};
+use super::estimate::Estimate;
+use super::kept::Summary;
+use super::links::Posterior;
 
-/// The anonymity of each class of inputs, or of outputs.
+/// The summary of each class of inputs, or of outputs.
 #[derive(Default)]
 pub(crate) struct Side {
-    pub(crate) classes: Vec<Anonymity>,
+    pub(crate) classes: Vec<Summary>,
     /// The standard errors of the mean entropies over links and over users.
     pub(crate) errors: [f64; 2],
 }
 
+/// The inputs, or the outputs, that count in means.
+pub(crate) struct Measured {
+    /// How many of each class.
+    pub(crate) counts: Vec<u32>,
+    /// Whether they are known to be real. Otherwise each counts by its probability of that.
+    pub(crate) are_real: bool,
+}
+
+impl Measured {
+    /// The expected number of real messages with another end among those of `class`.
+    pub(crate) fn weight(&self, class: usize, summary: &Summary) -> f64 {
+        let real = if self.are_real { 1.0 } else { summary.real };
+        f64::from(self.counts[class]) * real * summary.anonymity.delivered
+    }
+}
+
 impl Side {
-    /// Where inputs go. `measured` is the number of each class that count in means.
-    pub(crate) fn sent(posterior: &Posterior, measured: &[u32]) -> Self {
+    /// Where inputs go. Summaries that the posterior kept are moved here, since they may be millions.
+    pub(crate) fn sent(posterior: &mut Posterior, measured: &Measured) -> Self {
+        if !posterior.kept.sent.is_empty() {
+            return Self { classes: std::mem::take(&mut posterior.kept.sent), errors: [0.0; 2] };
+        }
         let problem = &posterior.problem;
         let bound = (posterior.algorithm == Algorithm::Paper).then(|| {
             let samples = posterior.tally.samples.iter().sum();
             (Dirichlet::new(problem.graph.outputs.len(), samples), samples as f64)
         });
-        Self::gather(
-            measured,
-            (0..problem.inputs.len()).map(|class| {
-                let row = posterior.row(class);
-                let (mut anonymity, mut estimates) = posterior.anonymity_of(&row);
-                if let Some((dirichlet, samples)) = &bound {
-                    let counts: Vec<_> =
-                        row.iter().map(|cell| (cell.1.value * samples).round() as usize).collect();
-                    let (bits, margin) = dirichlet.entropy(&counts);
-                    anonymity.link = Entropy { bits, margin: margin as f32, ..anonymity.link };
-                    estimates[0] = estimates[0].at(bits);
-                }
-                (anonymity, estimates)
-            }),
-        )
+        let classes = (0..problem.inputs.len()).map(|class| {
+            let (mut summary, mut estimates) = posterior.summarise(class);
+            if let Some((dirichlet, samples)) = &bound {
+                let row = posterior.real_row(class);
+                let counts: Vec<_> =
+                    row.iter().map(|cell| (cell.1.value * samples).round() as usize).collect();
+                let (bits, margin) = dirichlet.entropy(&counts);
+                summary.anonymity.link = Entropy { bits, margin: margin as f32, ..summary.anonymity.link };
+                estimates[0] = estimates[0].at(bits);
+            }
+            (summary, estimates)
+        });
+        Self::gather(measured, classes)
     }
 
     /// Where outputs come from. Every input must have been analysed.
-    pub(crate) fn received(posterior: &Posterior, measured: &[u32]) -> Self {
+    pub(crate) fn received(posterior: &mut Posterior, measured: &Measured) -> Self {
+        if !posterior.kept.received.is_empty() {
+            return Self { classes: std::mem::take(&mut posterior.kept.received), errors: [0.0; 2] };
+        }
         let problem = &posterior.problem;
         let mut links = vec![EntropySums::default(); problem.outputs.len() as usize];
         for class in 0..problem.inputs.len() {
-            for (output, p) in posterior.row(class) {
+            for (output, p) in posterior.real_row(class) {
                 links[output as usize].add(class, p, problem.inputs.size(class));
             }
         }
@@ -50,29 +73,28 @@ impl Side {
         if problem.senders_repeat {
             users = vec![EntropySums::default(); links.len()];
             for sender in 0..problem.senders() {
-                posterior
-                    .sent_by(sender)
-                    .into_iter()
-                    .for_each(|(output, p)| users[output as usize].add(sender, p, 1.0));
+                for (output, p) in posterior.sent_by(sender) {
+                    users[output as usize].add(sender, p, 1.0);
+                }
             }
         }
-        let sender_of = |class| problem.user(problem.inputs.members(class)[0]);
-        Self::gather(
-            measured,
-            links
-                .iter()
-                .enumerate()
-                .map(|(class, links)| combine(links, users.get(class), posterior.unseen(), sender_of)),
-        )
+        let (unseen, is_covered) = (posterior.unseen(), problem.cover.mean() < 1.0);
+        let classes = links.iter().enumerate().map(|(class, links)| {
+            let (entropies, estimates) =
+                finish(links, users.get(class), unseen, |class| posterior.sender_of(class));
+            let real = if is_covered { links.total() } else { 1.0 };
+            (Summary::new([1.0, real], 1.0, links.outcomes(), entropies), estimates)
+        });
+        Self::gather(measured, classes)
     }
 
-    fn gather(measured: &[u32], classes: impl Iterator<Item = (Anonymity, [Estimate; 2])>) -> Self {
+    fn gather(measured: &Measured, classes: impl Iterator<Item = (Summary, [Estimate; 2])>) -> Self {
         let (mut sums, mut total) = ([Estimate::default(); 2], 0.0);
-        let classes = classes.zip(measured).map(|((anonymity, estimates), &measured)| {
-            let weight = f64::from(measured) * anonymity.delivered;
+        let classes = classes.enumerate().map(|(class, (summary, estimates))| {
+            let weight = measured.weight(class, &summary);
             sums.iter_mut().zip(estimates).for_each(|(sum, estimate)| *sum += estimate * weight);
             total += weight;
-            anonymity
+            summary
         });
         Self {
             classes: classes.collect(),
@@ -82,9 +104,18 @@ impl Side {
 }
 
 impl Posterior {
-    /// The anonymity of an input of `class`. The likeliest link is a class of outputs.
+    /// The anonymity of an input of `class`, given that it is real. The likeliest link is a class of outputs.
     pub fn anonymity(&self, class: u32) -> Anonymity {
-        self.anonymity_of(&self.row(class)).0
+        self.summary(class).anonymity
+    }
+
+    /// The probability that an input of `class` is a real message, and not cover.
+    pub fn real(&self, class: u32) -> f64 {
+        self.summary(class).real
+    }
+
+    fn summary(&self, class: u32) -> Summary {
+        self.kept.sent.get(class as usize).copied().unwrap_or_else(|| self.summarise(class).0)
     }
 
     /// The entropy of the likeliest outcome that all samples could have missed, by the rule of three.
@@ -95,28 +126,36 @@ impl Posterior {
         })
     }
 
-    fn anonymity_of(&self, row: &[(u32, Estimate)]) -> (Anonymity, [Estimate; 2]) {
-        let problem = &self.problem;
+    /// The summary of an input of `class`, from its row.
+    fn summarise(&self, class: u32) -> (Summary, [Estimate; 2]) {
+        if !self.has_row(class) {
+            return Default::default();
+        }
+        let (problem, mut row) = (&self.problem, self.row(class));
+        let any = problem.delivered(&row).value;
+        let reach = row.iter().map(|cell| problem.outputs.size(cell.0)).sum::<f64>() as u32;
+        self.keep_real(class, &mut row);
         let mut links = EntropySums::default();
         row.iter().for_each(|&(class, p)| links.add(class, p, problem.outputs.size(class)));
         let users = problem.receivers_repeat.then(|| {
             let mut users = EntropySums::default();
-            problem.by_receiver(row).into_iter().for_each(|(receiver, p)| users.add(receiver, p, 1.0));
+            problem.by_receiver(&row).into_iter().for_each(|(receiver, p)| users.add(receiver, p, 1.0));
             users
         });
-        combine(&links, users.as_ref(), self.unseen(), |class| {
-            problem.user(problem.outputs.members(class)[0])
-        })
+        let receiver_of = |class| problem.user(problem.outputs.members(class)[0]);
+        let (entropies, estimates) = finish(&links, users.as_ref(), self.unseen(), receiver_of);
+        let ends = [any, problem.delivered(&row).value];
+        (Summary::new(ends, problem.cover.of(class).undelivered, reach, entropies), estimates)
     }
 }
 
 /// Without `users`, every link has its own user, the first of a class being `user_of` it.
-fn combine(
+fn finish(
     links: &EntropySums,
     users: Option<&EntropySums>,
     unseen: f64,
     user_of: impl Fn(u32) -> u32,
-) -> (Anonymity, [Estimate; 2]) {
+) -> ([Entropy; 2], [Estimate; 2]) {
     if links.total() == 0.0 {
         return Default::default();
     }
@@ -125,8 +164,5 @@ fn combine(
         || (Entropy { likeliest: user_of(link.0.likeliest), ..link.0 }, link.1),
         |users| users.finish(unseen),
     );
-    (
-        Anonymity { delivered: links.total(), reach: links.outcomes(), link: link.0, user: user.0 },
-        [link.1, user.1],
-    )
+    ([link.0, user.0], [link.1, user.1])
 }

@@ -27,6 +27,12 @@ impl Estimate {
         Self { value, deviations: [0.0; GROUPS] }
     }
 
+    /// A value whose error is known otherwise than from chains. The errors of a sum of these add up.
+    pub(crate) fn with_error(value: f64, error: f64) -> Self {
+        let deviation = error / WIDENING * ((GROUPS - 1) as f64).sqrt();
+        Self { value, deviations: std::array::from_fn(|g| if g % 2 == 0 { deviation } else { -deviation }) }
+    }
+
     /// The mean of a quantity, from each group's sum of it and number of samples.
     pub(crate) fn mean(sums: [f64; GROUPS], samples: &[u64; GROUPS]) -> Self {
         let total = samples.iter().sum::<u64>().max(1) as f64;

@@ -15,7 +15,11 @@ pub struct Classes {
 
 impl Classes {
     /// Groups `members` by equal keys, in the order of the keys, for a trace of `links` links.
-    pub(crate) fn by_key(links: usize, members: &[LinkId], key: impl Fn(LinkId) -> (u32, u32)) -> Self {
+    pub(crate) fn by_key(
+        links: usize,
+        members: &[LinkId],
+        mut key: impl FnMut(LinkId) -> (u32, u32),
+    ) -> Self {
         let mut keyed: Vec<_> = members.iter().map(|&link| (key(link), link)).collect();
         keyed.sort();
         let mut classes = Self { class: vec![NONE; links], starts: vec![0], members: Vec::new() };
@@ -39,14 +43,17 @@ impl Classes {
         self.members.is_empty()
     }
 
-    /// The class of `link`, which must be a member of one.
+    /// The class of `link`. For a link that is in none, a number that no class has.
     pub fn of(&self, link: LinkId) -> u32 {
-        self.class[link as usize]
+        self.class.get(link as usize).copied().unwrap_or(NONE)
     }
 
     /// The links of `class`, ascending.
     pub fn members(&self, class: u32) -> &[LinkId] {
-        &self.members[self.starts[class as usize] as usize..self.starts[class as usize + 1] as usize]
+        match self.starts.get(class as usize..) {
+            Some(&[start, end, ..]) => &self.members[start as usize..end as usize],
+            _ => &[],
+        }
     }
 
     pub(crate) fn size(&self, class: u32) -> f64 {

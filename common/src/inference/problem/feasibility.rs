@@ -40,7 +40,7 @@ pub(crate) fn check(problem: &Problem) -> Result<(), Failure> {
         }
     }
     if !weights.profiles.is_empty() {
-        let profiles = || weights.habits.iter().map(|habits| &weights.profiles[habits.profile as usize]);
+        let profiles = || weights.profiles.iter();
         if profiles().all(|profile| profile.floor == 0.0) {
             let mut written = vec![false; problem.received.len()];
             profiles()

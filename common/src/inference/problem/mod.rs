@@ -1,6 +1,7 @@
 //! A trace and a model, made ready for inference.
 
 mod classes;
+pub(crate) mod cover;
 pub(crate) mod feasibility;
 pub(crate) mod graph;
 pub(crate) mod prefixes;
@@ -9,11 +10,10 @@ pub(crate) mod weights;
 use serde::{Deserialize, Serialize};
 
 pub use self::classes::Classes;
+use self::cover::Cover;
 use self::graph::{Graph, NONE};
 use self::weights::Weights;
-use crate::inference::Estimate;
-use crate::inference::posterior::estimate::merged;
-use crate::network::Model;
+use crate::network::{Choices, Model};
 use crate::trace::{LinkId, Trace};
 
 /// Everything that a posterior depends on, and no names.
@@ -21,6 +21,7 @@ use crate::trace::{LinkId, Trace};
 pub(crate) struct Problem {
     pub(crate) graph: Graph,
     pub(crate) weights: Weights,
+    pub(crate) cover: Cover,
     pub(crate) inputs: Classes,
     pub(crate) outputs: Classes,
     /// For each class of inputs, the first class of outputs that is late enough for it.
@@ -63,26 +64,30 @@ impl Problem {
         graph.outputs.iter().for_each(|&output| received[user(output) as usize] += 1);
         let senders_repeat = (sent.len() as usize) < graph.inputs.len();
         let weights = Weights::new(model, &graph, senders_repeat);
+        let (mut cover, share_of_profile) = Cover::of_profiles(&[]);
+        let share = |input: LinkId| {
+            let own = || model.choices(graph.inputs.partition_point(|&other| other < input), user(input));
+            if cover.shares.len() > 1 { share_of_profile[own().profile as usize] } else { 0 }
+        };
 
         // A class of inputs joins its round between the same two departures, and weighs paths alike.
         let mut kinds = rustc_hash::FxHashMap::default();
-        let kind: Vec<u32> = (0..)
-            .zip(&weights.habits)
-            .map(
-                |(sender, habits)| {
-                    if weights.per_sender() { sender } else { *kinds.entry(habits).or_insert(sender) }
-                },
-            )
-            .collect();
         let inputs = Classes::by_key(links, &graph.inputs, |input| {
             let joins = graph.joins[input as usize];
-            let alone = !pooled || (joins == graph.inside() && weights.noncompliance.is_some());
-            (joins, if alone { input } else { kind[user(input) as usize] })
+            if !pooled || (joins == graph.inside() && weights.noncompliance.is_some()) {
+                return (joins, input);
+            }
+            let label = weights.per_sender().then(|| user(input));
+            let next = kinds.len() as u32;
+            (joins, *kinds.entry((weights.choices(input, user(input)), share(input), label)).or_insert(next))
         });
+        let shares: Vec<_> = (0..inputs.len()).map(|class| share(inputs.members(class)[0])).collect();
+        cover.assign(shares.into_iter());
 
         // A class of outputs leaves with no arrival in between, for receivers that no profile names.
         let mut named = vec![false; trace.receivers.len()];
         let contacts = weights.profiles.iter().flat_map(|profile| &profile.contacts);
+        let contacts = contacts.chain(cover.shares.iter().flat_map(|share| &share.named));
         contacts.for_each(|&(receiver, _)| named[receiver as usize] = true);
         let mut flush = vec![NONE; links];
         for departure in &graph.departures {
@@ -109,6 +114,7 @@ impl Problem {
         let mut problem = Self {
             graph,
             weights,
+            cover,
             inputs,
             outputs,
             earliest,
@@ -133,12 +139,14 @@ impl Problem {
         self.graph.user[link as usize]
     }
 
+    /// How the route and the receiver of `input` were chosen.
+    pub(crate) fn choices(&self, input: LinkId) -> Choices {
+        self.weights.choices(input, self.user(input))
+    }
+
     /// The inputs of `sender`, ascending.
     pub(crate) fn messages_of(&self, sender: u32) -> &[LinkId] {
-        match self.sent_class[sender as usize] {
-            NONE => &[],
-            class => self.sent.members(class),
-        }
+        self.sent_class.get(sender as usize).map_or(&[], |&class| self.sent.members(class))
     }
 
     /// For each class of inputs, whether it has one of `inputs`.
@@ -160,15 +168,9 @@ impl Problem {
         self.messages_of(sender).len() > 1 && self.receivers_repeat
     }
 
-    /// The total of `cells`, which give one output of each class.
-    pub(crate) fn delivered(&self, cells: &[(u32, Estimate)]) -> Estimate {
-        cells.iter().map(|&(class, p)| p * self.outputs.size(class)).sum()
-    }
-
-    /// The totals of `cells`, which give one output of each class, by receiver.
-    pub(crate) fn by_receiver(&self, cells: &[(u32, Estimate)]) -> Vec<(u32, Estimate)> {
-        merged(cells.iter().flat_map(|&(class, p)| {
-            self.outputs.members(class).iter().map(move |&output| (self.user(output), p))
-        }))
+    /// The probability that `input` is a real message, if it went to `receiver`.
+    #[expect(dead_code, reason = "for counting contacts")]
+    pub(crate) fn real_share(&self, input: LinkId, receiver: u32) -> f64 {
+        self.cover.of(self.inputs.of(input)).to(receiver)
     }
 }

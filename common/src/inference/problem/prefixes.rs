@@ -31,7 +31,7 @@ impl<'a> Prefixes<'a> {
 
     /// The prefix of a message that has just entered as `input`.
     pub(crate) fn enter(&mut self, input: LinkId) -> u32 {
-        let habits = self.problem.weights.habits[self.problem.user(input) as usize];
+        let habits = self.problem.choices(input);
         self.number(habits, vec![self.problem.graph.mix[input as usize]])
     }
 

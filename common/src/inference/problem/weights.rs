@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::experiment::Per;
 use crate::inference::problem::graph::{Graph, NONE};
 use crate::network::{Choices, Lengths, Model, Noncompliance, Profile, Routes, Topology};
+use crate::trace::LinkId;
 
 /// Which rules a path is weighed by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,7 +50,10 @@ pub(crate) struct Weights {
     pub(crate) routes: Vec<Routes>,
     /// Empty if receivers cannot.
     pub(crate) profiles: Vec<Profile>,
+    /// By sender. An input may have a profile of its own, so weigh by [`choices`](Self::choices).
     pub(crate) habits: Vec<Choices>,
+    /// By link, the profile of an input. Empty if each has its sender's.
+    input_profiles: Vec<u32>,
     /// Whether routes have lengths, and compliant ones no repeats.
     pub(crate) free: bool,
     pub(crate) noncompliance: Option<Noncompliance>,
@@ -67,6 +71,7 @@ impl Weights {
             routes: model.routes.clone(),
             profiles: model.profiles.clone(),
             habits: model.senders.clone(),
+            input_profiles: Vec::new(),
             free: matches!(model.topology, Topology::Free(_)),
             noncompliance: match model.topology {
                 Topology::Free(noncompliance) => noncompliance.filter(|n| n.probability > 0.0),
@@ -110,8 +115,22 @@ impl Weights {
         {
             weights.profiles = Vec::new();
             weights.habits.iter_mut().for_each(|habits| habits.profile = 0);
+        } else if !model.input_profiles.is_empty() {
+            weights.input_profiles = vec![NONE; graph.inside() as usize];
+            for (&input, &profile) in graph.inputs.iter().zip(&model.input_profiles) {
+                weights.input_profiles[input as usize] = profile;
+            }
         }
         weights
+    }
+
+    /// How the route and the receiver of `input`, which is from `sender`, were chosen.
+    pub(crate) fn choices(&self, input: LinkId, sender: u32) -> Choices {
+        let choices = self.habits[sender as usize];
+        Choices {
+            profile: self.input_profiles.get(input as usize).copied().unwrap_or(choices.profile),
+            ..choices
+        }
     }
 
     /// Whether every matching that respects time weighs the same.

@@ -2,29 +2,28 @@
 
 use super::{Distribution, Histogram};
 use crate::inference::Entropy;
-use crate::inference::posterior::Side;
+use crate::inference::posterior::{Measured, Side, Summary};
 
 const BINS: f64 = 40.0;
 
 impl Side {
-    /// Over links and over users. `measured` is the number of each class that count.
-    pub(crate) fn distributions(&self, measured: &[u32]) -> [Option<Distribution>; 2] {
-        let counted =
-            || self.classes.iter().zip(measured).filter(|&(class, &n)| n > 0 && class.delivered > 0.0);
-        let messages = counted().map(|(_, &n)| u64::from(n)).sum();
+    /// Over links and over users.
+    pub(crate) fn distributions(&self, measured: &Measured) -> [Option<Distribution>; 2] {
+        let weights = || self.classes.iter().enumerate().map(|(class, own)| measured.weight(class, own));
+        let counted = weights().zip(&measured.counts).filter(|class| class.0 > 0.0);
+        let messages = counted.map(|(_, &count)| u64::from(count)).sum();
         [0, 1].map(|view| {
-            let entropies =
-                counted().map(|(class, &n)| ([class.link, class.user][view], f64::from(n) * class.delivered));
-            distribution(entropies, messages, self.errors[view])
+            let entropies = self.classes.iter().map(|own| [own.anonymity.link, own.anonymity.user][view]);
+            distribution(entropies.zip(weights()).filter(|class| class.1 > 0.0), messages, self.errors[view])
         })
     }
 
-    /// The mean entropy over links, with the weights that `other` gives its own mean.
-    pub(crate) fn mean_weighted_as(&self, other: &Self, measured: &[u32]) -> Option<f64> {
-        let terms = self.classes.iter().zip(&other.classes).zip(measured);
-        let (sum, total) = terms.fold((0.0, 0.0), |(sum, total), ((own, other), &n)| {
-            let weight = f64::from(n) * other.delivered;
-            (sum + weight * own.link.bits, total + weight)
+    /// The mean entropy over links of `other`, with the weights of this side's own mean.
+    pub(crate) fn mean_of(&self, other: &[Summary], measured: &Measured) -> Option<f64> {
+        let terms = self.classes.iter().zip(other).enumerate();
+        let (sum, total) = terms.fold((0.0, 0.0), |(sum, total), (class, (own, other))| {
+            let weight = measured.weight(class, own);
+            (sum + weight * other.anonymity.link.bits, total + weight)
         });
         (total > 0.0).then(|| sum / total)
     }

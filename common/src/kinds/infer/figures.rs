@@ -20,7 +20,7 @@ impl Results<'_> {
         let mut ranked: Vec<_> = targets
             .filter(|&(_, &measured)| measured || self.facts.draws == 0)
             .map(|(&input, _)| {
-                let own = self.sent.classes[self.posterior.inputs().of(input) as usize];
+                let own = self.sent.classes[self.posterior.inputs().of(input) as usize].anonymity;
                 (own.delivered * own.user.probability, input)
             })
             .filter(|ranked| ranked.0 > 0.0)
@@ -31,7 +31,7 @@ impl Results<'_> {
 
     pub(super) fn exposed(&self, input: LinkId) -> Exposed {
         let class = self.posterior.inputs().of(input);
-        let own = self.sent.classes[class as usize];
+        let own = self.sent.classes[class as usize].anonymity;
         let mut receivers = self.posterior.problem.by_receiver(&self.posterior.row(class));
         if receivers.is_empty() {
             receivers.push((own.user.likeliest, Estimate::exact(own.delivered * own.user.probability)));

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{Finding, Status};
-use crate::inference::{Algorithm, Convergence};
+use crate::inference::{Accuracy, Algorithm, Approximation, Convergence};
 use crate::measure::Measure;
 use crate::simulate::TrafficSummary;
 
@@ -12,6 +12,12 @@ use crate::simulate::TrafficSummary;
 pub struct Findings {
     /// How the probabilities were computed.
     pub method: Algorithm,
+    /// What kind of error they have. Summaries of the first release lack it: see [`accuracy`](Self::accuracy()).
+    #[serde(default)]
+    pub accuracy: Option<Accuracy>,
+    /// How far they may be off, if they are approximate.
+    #[serde(default)]
+    pub approximation: Option<Approximation>,
     /// False if the chains disagreed, or missed the precision, at the end of their budget.
     pub converged: bool,
     /// The messages that entered the network.
@@ -166,6 +172,13 @@ pub struct Unlinkability {
     pub histogram: Histogram,
 }
 
+impl Findings {
+    /// Whether the probabilities of links are exact, sampled or approximate.
+    pub fn accuracy(&self) -> Accuracy {
+        self.accuracy.unwrap_or(self.method.accuracy())
+    }
+}
+
 impl Finding for Findings {
     fn status(&self) -> Status {
         if self.converged { Status::Done } else { Status::NotConverged }
@@ -182,6 +195,10 @@ impl Finding for Findings {
             (Measure::Overhead, traffic.overhead),
             (Measure::Compromised, traffic.compromised),
         ]
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        (self.accuracy() == Accuracy::Approximate).then(|| "approximate".to_owned()).into_iter().collect()
     }
 
     fn shed_figures(&mut self) {

@@ -12,4 +12,4 @@ mod wording;
 
 pub use self::findings::*;
 pub(super) use self::plan::plan;
-pub(super) use crate::inference::engines::work::Work;
+pub(super) use crate::inference::engines::Work;

@@ -4,7 +4,8 @@ use super::selection::Selection;
 use super::{Findings, Named, figures};
 use crate::Result;
 use crate::inference::posterior::Side;
-use crate::inference::{Algorithm, Estimate, Posterior};
+use crate::inference::request::Request;
+use crate::inference::{Estimate, Posterior};
 use crate::simulate::TrafficSummary;
 use crate::table::Tables;
 use crate::trace::{LinkId, Trace};
@@ -16,18 +17,31 @@ pub(super) const LISTED: usize = 20;
 pub(crate) struct Results<'a> {
     pub(crate) trace: &'a Trace,
     pub(crate) facts: TrafficSummary,
-    pub(crate) posterior: &'a Posterior,
+    pub(crate) posterior: Posterior,
     pub(crate) selection: &'a Selection,
     /// The inputs whose links are written.
     pub(crate) tabled: &'a [LinkId],
     pub(crate) sent: Side,
     /// None with targets.
     pub(crate) received: Option<Side>,
-    /// `sent` by the forward rule, where that is not the posterior.
-    pub(crate) forward_rule: Option<Side>,
 }
 
-impl Results<'_> {
+impl<'a> Results<'a> {
+    pub(crate) fn new(
+        trace: &'a Trace,
+        facts: TrafficSummary,
+        mut posterior: Posterior,
+        selection: &'a Selection,
+        request: &'a Request,
+    ) -> Self {
+        let problem = posterior.problem.clone();
+        let sent = Side::sent(&mut posterior, &selection.measured_inputs(&problem));
+        let received =
+            request.origins.then(|| Side::received(&mut posterior, &selection.measured_outputs(&problem)));
+        let tabled = posterior.tabled(request, &sent.classes);
+        Self { trace, facts, posterior, selection, tabled, sent, received }
+    }
+
     /// Writes the tables, and sums them up.
     pub(crate) fn write(self, tables: &mut dyn Tables) -> Result<Findings> {
         let problem = &self.posterior.problem;
@@ -47,6 +61,8 @@ impl Results<'_> {
             self.received.as_ref().map(|side| side.distributions(&outputs)).unwrap_or_default();
         Ok(Findings {
             method: self.posterior.algorithm,
+            accuracy: Some(self.posterior.accuracy),
+            approximation: self.posterior.approximation,
             converged: self.posterior.converged(),
             messages: problem.graph.inputs.len() as u64,
             delivered: problem.graph.outputs.len() as u64,
@@ -55,10 +71,7 @@ impl Results<'_> {
             receiver_anonymity,
             origin_anonymity,
             sender_anonymity,
-            forward_rule_entropy: self
-                .forward_rule
-                .as_ref()
-                .and_then(|side| side.mean_weighted_as(&self.sent, &inputs)),
+            forward_rule_entropy: self.sent.mean_of(&self.posterior.forward_rule, &inputs),
             exposed: ranking.iter().take(LISTED).map(|&input| self.exposed(input)).collect(),
             heat_map: self.heat_map(&ranking),
             network: figures::round_network(self.trace),
@@ -84,13 +97,7 @@ self.tabled.len()
                 "contacts.csv leaves out {senders_left_out} senders. Name those wanted in focus.targets."
             ));
         }
-        if self.posterior.algorithm == Algorithm::Paper {
-            notes.push(
-                "This sampler cannot reach every hidden state, its one chain cannot show when it is stuck, and its \
-                 entropies in anonymity.csv are too high. Use it for comparison only."
-                    .into(),
-            );
-        }
+        notes.extend(self.posterior.algorithm.warning().map(String::from));
         notes
     }
 }

@@ -3,15 +3,15 @@
 use rustc_hash::FxHashSet;
 
 use crate::experiment::{Focus, Targets};
+use crate::inference::posterior::Measured;
 use crate::inference::problem::Problem;
+use crate::inference::request::{Request, middle};
 use crate::trace::{LinkId, Trace};
 use crate::{Error, Result};
 
 /// The most rows of links.csv by default, and for targets that the user chose.
 const ROWS: u64 = 5_000_000;
 const CHOSEN_ROWS: u64 = 100_000_000;
-/// The messages written when all would be too many.
-const SOME: usize = 1_000;
 /// The most sender-receiver pairs whose joint counts are kept, and the pairs allowed for one message.
 const MAX_PAIRS: u64 = 1_000_000;
 const PAIRS_PER_MESSAGE: u64 = 500;
@@ -106,33 +106,35 @@ impl Selection {
         (problem.scope.analysed, problem.scope.joint) = (analysed, joint);
     }
 
-    /// The targets whose links are written, given the number of outputs that each can `reach`.
-    pub(crate) fn tabled(&self, reach: impl Fn(LinkId) -> u32) -> Vec<LinkId> {
-        let rows = |inputs: &[LinkId]| inputs.iter().map(|&input| u64::from(reach(input)) + 1).sum::<u64>();
-        let sizes =
-            [self.targets.len(), SOME, SOME / 10, SOME / 100, 1].map(|count| middle(&self.targets, count));
-        sizes.into_iter().find(|inputs| rows(inputs) <= self.rows).unwrap_or_default().to_vec()
+    /// What the engines are to read off the posterior.
+    pub(crate) fn request(&self) -> Request {
+        Request {
+            targets: self.targets.clone(),
+            most_rows: self.rows,
+            origins: !self.chosen,
+            comparison: true,
+            probes: Vec::new(),
+            traced: self.rivals.into_iter().flatten().collect(),
+        }
     }
 
     /// For each class of inputs, how many count in averages.
-    pub(crate) fn measured_inputs(&self, problem: &Problem) -> Vec<u32> {
+    pub(crate) fn measured_inputs(&self, problem: &Problem) -> Measured {
         let mut counts = vec![0; problem.inputs.len() as usize];
         for (&input, &measured) in self.targets.iter().zip(&self.measured) {
             counts[problem.inputs.of(input) as usize] += u32::from(measured);
         }
-        counts
+        Measured { counts, are_real: true }
     }
 
     /// For each class of outputs, how many count in averages: those after the warm-up.
-    pub(crate) fn measured_outputs(&self, problem: &Problem) -> Vec<u32> {
+    pub(crate) fn measured_outputs(&self, problem: &Problem) -> Measured {
         let steady = |class| {
             problem.outputs.members(class).iter().filter(|&&output| output >= self.steady_from).count()
         };
-        (0..problem.outputs.len()).map(|class| steady(class) as u32).collect()
+        Measured {
+            counts: (0..problem.outputs.len()).map(|class| steady(class) as u32).collect(),
+            are_real: true,
+        }
     }
-}
-
-fn middle<T>(items: &[T], count: usize) -> &[T] {
-    let count = count.min(items.len());
-    &items[(items.len() - count) / 2..][..count]
 }

@@ -21,6 +21,16 @@ impl Results<'_> {
             .map_or_else(|| Count(self.trace.links[link as usize].row.into()), |id| Text(id))
     }
 
+    /// The last cell of every row.
+    pub(super) fn accuracy(&self) -> Cell<'static> {
+        Text(self.posterior.accuracy.code())
+    }
+
+    /// How far an approximation may be off in a probability of `input`, or in a sum of them.
+    fn bound(&self, input: LinkId) -> f64 {
+        self.sent.classes[self.posterior.inputs().of(input) as usize].bound.into()
+    }
+
     pub(super) fn sender(&self, input: LinkId) -> &str {
         &self.trace.senders[self.posterior.problem.user(input) as usize]
     }
@@ -36,7 +46,7 @@ impl Results<'_> {
         inputs: impl Iterator<Item = LinkId>,
         mut each: impl FnMut(LinkId, &Ends, Estimate) -> Result<()>,
     ) -> Result<()> {
-        let posterior = self.posterior;
+        let posterior = &self.posterior;
         let mut kept: FxHashMap<u32, (Ends, Estimate)> = FxHashMap::default();
         for input in inputs {
             let class = posterior.inputs().of(input);
@@ -44,7 +54,7 @@ impl Results<'_> {
                 let row = posterior.row(class);
                 let mut ends = Ends::new();
                 for (outputs, p) in &row {
-                    let error = shortened(p.error());
+                    let error = shortened(p.error() + self.bound(input));
                     ends.extend(
                         posterior
                             .outputs()
@@ -54,7 +64,7 @@ impl Results<'_> {
                     );
                 }
                 ends.sort_by_key(|end| end.0);
-                (ends, posterior.delivered(&row).complement())
+                (ends, posterior.inside(class))
             });
             each(input, ends, *inside)?;
             if posterior.inputs().members(class).last() == Some(&input) {
@@ -65,14 +75,20 @@ impl Results<'_> {
     }
 
     pub(super) fn write_links(&self, tables: &mut dyn Tables) -> Result<()> {
-        tables.begin("links.csv", &["input", "output", "probability", "error"])?;
+        tables.begin("links.csv", &["input", "output", "probability", "error", "accuracy"])?;
         self.visit(self.tabled.iter().copied(), |input, ends, inside| {
-            let input = self.link(input);
+            let (bound, input) = (self.bound(input), self.link(input));
             for &(output, p, error) in ends {
-                tables.row(&[input, self.link(output), Number(p), Number(error)])?;
+                tables.row(&[input, self.link(output), Number(p), Number(error), self.accuracy()])?;
             }
             if inside.value > 0.0 {
-                tables.row(&[input, Text("inside"), Number(inside.value), error(inside)])?;
+                tables.row(&[
+                    input,
+                    Text("inside"),
+                    Number(inside.value),
+                    error(inside, bound),
+                    self.accuracy(),
+                ])?;
             }
             Ok(())
         })
@@ -88,7 +104,8 @@ impl Results<'_> {
 
     /// Gives the number of senders left out.
     pub(super) fn write_contacts(&self, tables: &mut dyn Tables) -> Result<usize> {
-        let columns = ["sender", "receiver", "expected_messages", "probability", "expected_error", "error"];
+        let columns =
+            ["sender", "receiver", "expected_messages", "probability", "expected_error", "error", "accuracy"];
         tables.begin("contacts.csv", &columns)?;
         let problem = &self.posterior.problem;
         let senders: Vec<_> = (0..problem.senders()).filter(|&sender| self.has_contacts(sender)).collect();
@@ -103,19 +120,23 @@ impl Results<'_> {
                         Number(p),
                         Number(error),
                         Number(error),
+                        self.accuracy(),
                     ])
                 })
             })?;
         } else {
             for &sender in &senders {
+                let accuracy = Text(self.posterior.contact_accuracy(sender).code());
+                let bound = problem.messages_of(sender).iter().map(|&input| self.bound(input)).sum();
                 for contact in self.posterior.contacts(sender) {
                     tables.row(&[
                         Text(&self.trace.senders[sender as usize]),
                         Text(&self.trace.receivers[contact.receiver as usize]),
                         Number(contact.expected.value),
                         Number(contact.probability.value),
-                        error(contact.expected),
-                        error(contact.probability),
+                        error(contact.expected, bound),
+                        error(contact.probability, bound),
+                        accuracy,
                     ])?;
                 }
             }
@@ -128,12 +149,12 @@ impl Results<'_> {
         tables.begin("anonymity.csv", &[
             "input", "sender", "delivered", "entropy", "low", "high", "min_entropy", "likeliest_output",
             "receiver_entropy", "receiver_low", "receiver_high", "receiver_min_entropy", "likeliest_receiver",
-            "forward_rule_entropy", "noncompliant", "noncompliant_error", "measured",
+            "forward_rule_entropy", "noncompliant", "noncompliant_error", "measured", "accuracy",
         ])?;
         let mut cells = Vec::new();
         for (&input, &measured) in self.selection.targets.iter().zip(&self.selection.measured) {
             let class = self.posterior.inputs().of(input) as usize;
-            let own = self.sent.classes[class];
+            let own = self.sent.classes[class].anonymity;
             cells.clear();
             cells.extend([self.link(input), Text(self.sender(input)), Number(own.delivered)]);
             if own.delivered > 0.0 {
@@ -145,15 +166,20 @@ impl Results<'_> {
                     &self.trace.receivers,
                 );
                 cells.push(
-                    self.forward_rule.as_ref().map_or(Empty, |side| Number(side.classes[class].link.bits)),
+                    self.posterior
+                        .forward_rule
+                        .get(class)
+                        .map_or(Empty, |own| Number(own.anonymity.link.bits)),
                 );
             } else {
                 cells.extend([Empty; 11]);
             }
             cells.extend(
-                self.posterior.noncompliance(input).map_or([Empty; 2], |p| [Number(p.value), error(p)]),
+                self.posterior
+                    .noncompliance(input)
+                    .map_or([Empty; 2], |p| [Number(p.value), error(p, self.bound(input))]),
             );
-            cells.push(Flag(measured));
+            cells.extend([Flag(measured), self.accuracy()]);
             tables.row(&cells)?;
         }
         Ok(())
@@ -164,14 +190,15 @@ impl Results<'_> {
         #[rustfmt::skip]
         tables.begin("origins.csv", &[
             "output", "receiver", "entropy", "low", "high", "min_entropy", "likeliest_input",
-            "sender_entropy", "sender_low", "sender_high", "sender_min_entropy", "likeliest_sender",
+            "sender_entropy", "sender_low", "sender_high", "sender_min_entropy", "likeliest_sender", "accuracy",
         ])?;
         let mut cells = Vec::new();
         for &output in &self.posterior.problem.graph.outputs {
-            let own = received.classes[self.posterior.outputs().of(output) as usize];
+            let own = received.classes[self.posterior.outputs().of(output) as usize].anonymity;
             cells.clear();
             cells.extend([self.link(output), Text(self.receiver(output))]);
             self.push_entropies(&mut cells, own.link, own.user, self.posterior.inputs(), &self.trace.senders);
+            cells.push(self.accuracy());
             tables.row(&cells)?;
         }
         Ok(())
@@ -199,7 +226,7 @@ impl Results<'_> {
         if problem.weights.noncompliance.is_none() {
             return Ok(Vec::new());
         }
-        tables.begin("senders.csv", &["sender", "messages", "noncompliant", "error"])?;
+        tables.begin("senders.csv", &["sender", "messages", "noncompliant", "error", "accuracy"])?;
         let mut all = Vec::new();
         for (sender, name) in (0..).zip(&self.trace.senders) {
             let messages = problem.messages_of(sender);
@@ -209,7 +236,13 @@ impl Results<'_> {
                 let sum: Estimate =
                     messages.iter().filter_map(|&input| self.posterior.noncompliance(input)).sum();
                 let p = sum * (1.0 / messages.len() as f64);
-                tables.row(&[Text(name), Count(messages.len() as u64), Number(p.value), error(p)])?;
+                tables.row(&[
+                    Text(name),
+                    Count(messages.len() as u64),
+                    Number(p.value),
+                    error(p, 0.0),
+                    self.accuracy(),
+                ])?;
                 all.push(named(name, p));
             }
         }
@@ -219,8 +252,9 @@ impl Results<'_> {
     }
 }
 
-fn error(estimate: Estimate) -> Cell<'static> {
-    Number(shortened(estimate.error()))
+/// The standard error of what was sampled, or the `bound` of an approximation.
+fn error(estimate: Estimate, bound: f64) -> Cell<'static> {
+    Number(shortened(estimate.error() + bound))
 }
 
 /// Three digits of an error, which is itself known to one. Rounding noise becomes 0.

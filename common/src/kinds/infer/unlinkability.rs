@@ -3,33 +3,12 @@
 use super::results::Results;
 use super::{Histogram, Unlinkability};
 use crate::Result;
-use crate::inference::engines::forward::Flow;
-use crate::inference::posterior::NEGLIGIBLE;
-use crate::inference::{Algorithm, Estimate};
+use crate::inference::Estimate;
+use crate::inference::posterior::{NEGLIGIBLE, cell};
 use crate::table::Cell::{Empty, Number, Text};
 use crate::table::Tables;
 
 impl Results<'_> {
-    /// For each class of outputs, the probability that one of them came from each of `rivals`.
-    fn origins(&self, rivals: [u32; 2]) -> [Box<dyn Fn(u32) -> Estimate>; 2] {
-        let problem = &self.posterior.problem;
-        let forward = (self.posterior.algorithm == Algorithm::Forward).then(|| Flow::onward(problem));
-        rivals.map(|sender| -> Box<dyn Fn(u32) -> Estimate> {
-            if let Some((flow, entries)) = &forward {
-                let firsts = problem
-                    .messages_of(sender)
-                    .iter()
-                    .map(|&input| entries[problem.inputs.of(input) as usize]);
-                let reached = flow.spread(firsts, problem.outputs.len());
-                return Box::new(move |class| Estimate::exact(reached[class as usize]));
-            }
-            let cells = self.posterior.sent_by(sender);
-            Box::new(move |class| {
-                cells.binary_search_by_key(&class, |cell| cell.0).map(|at| cells[at].1).unwrap_or_default()
-            })
-        })
-    }
-
     /// The likelihood ratio is the posterior odds over the prior odds, which are the senders' numbers of
     /// messages. Each output counts by its probability of having come from one of the two.
     pub(super) fn write_unlinkability(
@@ -38,16 +17,16 @@ impl Results<'_> {
         tables: &mut dyn Tables,
     ) -> Result<Unlinkability> {
         let problem = &self.posterior.problem;
-        let origins = self.origins(rivals);
+        let origins = rivals.map(|sender| self.posterior.sent_by(sender));
         let [first, second] = rivals.map(|sender| problem.messages_of(sender).len() as f64);
         let prior = libm::log(first / second);
         tables.begin(
             "unlinkability.csv",
-            &["output", "receiver", "from_first", "from_second", "log_ratio", "error"],
+            &["output", "receiver", "from_first", "from_second", "log_ratio", "error", "accuracy"],
         )?;
         let (mut early, mut steady) = (Vec::new(), Vec::new());
         for &output in &problem.graph.outputs {
-            let [a, b] = origins.each_ref().map(|origin| origin(problem.outputs.of(output)));
+            let [a, b] = origins.each_ref().map(|origin| cell(origin, problem.outputs.of(output)));
             let weight = a.value + b.value;
             if weight < NEGLIGIBLE {
                 continue;
@@ -56,7 +35,13 @@ impl Results<'_> {
             let error = ratio
                 .is_finite()
                 .then(|| [a * (1.0 / a.value), b * (-1.0 / b.value)].into_iter().sum::<Estimate>().error());
-            let cells = [Number(a.value), Number(b.value), Number(ratio), error.map_or(Empty, Number)];
+            let cells = [
+                Number(a.value),
+                Number(b.value),
+                Number(ratio),
+                error.map_or(Empty, Number),
+                self.accuracy(),
+            ];
             tables.row(&[&[self.link(output), Text(self.receiver(output))][..], &cells].concat())?;
             if output < self.selection.steady_from { &mut early } else { &mut steady }.push((ratio, weight));
         }

@@ -26,7 +26,10 @@ impl fmt::Display for Findings {
         if self.analysed < self.messages {
             writeln!(f, "{} of them were analysed.", self.analysed)?;
         }
-        writeln!(f, "Method: {}.", self.method)?;
+        writeln!(f, "Method: {} ({}).", self.method, self.accuracy().code())?;
+        if let Some(approximation) = &self.approximation {
+            writeln!(f, "{approximation}")?;
+        }
         if let Some(convergence) = &self.convergence {
             writeln!(f, "{convergence}")?;
         }

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::inference::posterior::tally::{ContactCounter, Counts};
 use crate::inference::problem::Problem;
+use crate::inference::problem::cover::{Cover, RealShare};
 use crate::inference::problem::graph::{NONE, below};
+use crate::inference::readout::End;
 use crate::trace::LinkId;
 
 /// A moment at which one of the messages that a mix holds leaves it.
@@ -26,15 +28,14 @@ pub(crate) enum Exit {
     /// To a mix that it never leaves.
     Inside,
     /// Out of the network, as a link of this class.
-    User { class: u32, user: u32 },
+    User(End),
 }
 
 /// Nodes in an order in which probability only flows onward.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Flow {
     pub(crate) nodes: Vec<Node>,
-    /// The number of users at the exits, or 0 if none has two exits.
-    pub(crate) users: u32,
+    pub(crate) cover: Cover,
 }
 
 /// For each input whose contacts are counted, its first node and its sender.
@@ -51,16 +52,15 @@ impl Flow {
         let nodes = (0..).zip(&graph.departures).map(|(node, departure)| {
             let link = departure.link;
             let exit = match (graph.mix[link as usize], first(link)) {
-                (NONE, _) => Exit::User { class: problem.outputs.of(link), user: problem.user(link) },
+                (NONE, _) => Exit::User(End { class: problem.outputs.of(link), user: problem.user(link) }),
                 (_, NONE) => Exit::Inside,
                 (_, next) => Exit::Mix(next - node),
             };
             let next = position[departure.next as usize];
             Node { held: departure.held, carry: if next == NONE { 0 } else { next - node }, exit }
         });
-        let users = if problem.receivers_repeat { problem.received.len() as u32 } else { 0 };
         let entries = (0..problem.inputs.len()).map(|class| first(problem.inputs.members(class)[0]));
-        (Self { nodes: nodes.collect(), users }, entries.collect())
+        (Self { nodes: nodes.collect(), cover: problem.cover.clone() }, entries.collect())
     }
 
     /// The flow from outputs back to inputs, and the first node of each class of outputs. With time
@@ -83,25 +83,24 @@ impl Flow {
         let nodes = (0..).zip(&order).map(|(node, &(slot, held))| {
             let link = graph.arrivals[slot as usize];
             let exit = match last[link as usize] {
-                NONE => Exit::User { class: problem.inputs.of(link), user: problem.user(link) },
+                NONE => Exit::User(End { class: problem.inputs.of(link), user: problem.user(link) }),
                 slot => Exit::Mix(position[slot as usize] - node),
             };
             Node { held, carry: if held > 1 { position[slot as usize - 1] - node } else { 0 }, exit }
         });
         let entries = (0..problem.outputs.len())
             .map(|class| position[last[problem.outputs.members(class)[0] as usize] as usize]);
-        (
-            Self {
-                nodes: nodes.collect(),
-                users: if problem.senders_repeat { problem.senders() } else { 0 },
-            },
-            entries.collect(),
-        )
+        (Self { nodes: nodes.collect(), cover: problem.cover.clone() }, entries.collect())
     }
 
-    /// For each class of exits, the expected number of the messages with these first nodes that one
+    /// For each class of exits, the expected number of real messages among the packets with these first nodes that one
     /// exit of the class is.
-    pub(crate) fn spread(&self, entries: impl Iterator<Item = u32>, classes: u32) -> Vec<f64> {
+    pub(crate) fn spread(
+        &self,
+        entries: impl Iterator<Item = u32>,
+        real: &RealShare,
+        classes: u32,
+    ) -> Vec<f64> {
         let mut mass = vec![0.0; self.nodes.len()];
         entries.filter(|&node| node != NONE).for_each(|node| mass[node as usize] += 1.0);
         let mut reached = vec![0.0; classes as usize];
@@ -112,7 +111,7 @@ impl Flow {
             match node.exit {
                 Exit::Mix(later) => mass[at + later as usize] += leaves,
                 Exit::Inside => {}
-                Exit::User { class, .. } => reached[class as usize] = leaves,
+                Exit::User(End { class, user }) => reached[class as usize] = leaves * real.to(user),
             }
         }
         reached
@@ -153,7 +152,9 @@ impl Flow {
                                 std::mem::replace(&mut first[at + later as usize], message)
                         }
                         Exit::Inside => {}
-                        Exit::User { user, .. } => contacts.add(origins.0[message as usize].1, user, sample),
+                        Exit::User(End { user, .. }) => {
+                            contacts.add(origins.0[message as usize].1, user, sample)
+                        }
                     }
                 }
                 if node.carry > 0 {

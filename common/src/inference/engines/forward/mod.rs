@@ -1,8 +1,9 @@
 //! The forward rule: every message that a mix holds is equally likely to leave next.
 
+mod engine;
 mod flow;
-pub(crate) mod lanes;
-mod sources;
+mod job;
+mod push;
 
-pub(crate) use self::flow::{Flow, Origins};
-pub(crate) use self::sources::Sources;
+pub(super) use self::engine::Forward;
+pub(super) use self::job::Job;

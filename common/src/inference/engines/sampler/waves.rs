@@ -84,7 +84,7 @@ impl Waves {
             let seed = self.seed.child("wave", self.wave).child("chain", index as u64);
             let inputs =
                 std::iter::once(blob).chain(positions.get(index % self.chains)).chain(&visits).cloned();
-            Job::Chain(Stretch { seed, ..self.stretch.clone() }).task(inputs.collect())
+            Stretch { seed, ..self.stretch.clone() }.task(inputs.collect())
         });
         tasks.collect()
     }

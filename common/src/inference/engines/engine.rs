@@ -1,0 +1,73 @@
+//! What every method of inference has in common.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use crate::experiment::Sampler;
+use crate::inference::posterior::estimate::GROUPS;
+use crate::inference::posterior::{Posterior, Summary};
+use crate::inference::problem::Problem;
+use crate::inference::problem::feasibility::Failure;
+use crate::inference::request::Request;
+use crate::task::{Task, decode};
+use crate::trace::Trace;
+use crate::{Result, Seed};
+
+/// One method of inference, on its way from a problem to a posterior in waves of tasks.
+pub(crate) trait Engine: Send {
+    /// The next tasks, decided from all earlier answers. None means that it has ended.
+    fn next_wave(&mut self, context: &Context<'_>) -> Result<Vec<Task>>;
+
+    /// Folds in the answer at `index` of the current wave. Answers come in order.
+    fn absorb(&mut self, context: &Context<'_>, index: usize, answer: &[u8]) -> Result<()>;
+
+    /// What it has found, or None if it gave the problem up or has too few answers. A run that is interrupted
+    /// calls this early, and perhaps not `between_waves` but with answers missing.
+    fn finish(self: Box<Self>, context: &Context<'_>, between_waves: bool) -> Option<Posterior>;
+}
+
+/// All that an engine has to go by.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub(crate) trace: &'a Trace,
+    pub(crate) problem: &'a Arc<Problem>,
+    pub(crate) request: &'a Request,
+    pub(crate) sampler: &'a Sampler,
+    pub(crate) seed: Seed,
+    /// By class of inputs, the forward rule's summary of the targets. Empty unless a comparison is requested.
+    #[expect(dead_code, reason = "for engines that keep only some rows")]
+    pub(crate) forward_rule: &'a [Summary],
+    /// What an engine before this one found, short of the precision.
+    #[expect(dead_code, reason = "for engines that start from an approximation")]
+    pub(crate) earlier: Option<&'a Posterior>,
+}
+
+impl Context<'_> {
+    /// By class of inputs, whether its row is to be kept. Without `summaries`, it may reach every output.
+    pub(crate) fn tabled(&self, summaries: &[Summary]) -> Vec<bool> {
+        let problem = self.problem;
+        problem.classes_of(self.request.tabled(|input| {
+            let summary = summaries.get(problem.inputs.of(input) as usize);
+            summary.map_or(problem.graph.outputs.len() as u64, |summary| summary.anonymity.reach.into())
+        }))
+    }
+
+    /// How many times more samples the precision takes than the default does.
+    pub(crate) fn effort(&self) -> f64 {
+        let ratio = Sampler::default().precision() / self.sampler.precision();
+        ratio * ratio
+    }
+
+    /// The independent states in which each group counts contacts, where links are exact: enough for the
+    /// precision, unless the trace is so large that this would take far longer than the links did.
+    pub(crate) fn contact_samples(&self) -> u64 {
+        let affordable = (3e7 * self.effort().max(1.0)) / self.problem.graph.departures.len() as f64;
+        (affordable.min(1e4 * self.effort()) as u64).max(64).div_ceil(GROUPS as u64)
+    }
+
+    /// Decodes the answer of a task that may have found that there is no posterior.
+    pub(crate) fn decode<T: DeserializeOwned>(&self, answer: &[u8]) -> Result<T> {
+        decode::<Result<T, Failure>>(answer)?.map_err(|failure| failure.explain(self.trace))
+    }
+}

@@ -1,0 +1,44 @@
+//! The tasks of the forward computation.
+
+use serde::{Deserialize, Serialize};
+
+use super::flow::{Flow, Origins};
+use super::push;
+use crate::inference::engines::work::{self, input};
+use crate::inference::posterior::Algorithm;
+use crate::inference::readout::{Direction, Questions, Readings};
+use crate::task::{Blob, encode};
+use crate::{Result, Seed};
+
+/// Each has a [`Flow`] as its first input.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Job {
+    /// The readings of the messages with these first nodes.
+    Read { entries: Vec<u32>, questions: Questions },
+    /// On the first nodes of some packets of `sender`, which are real as often as those of the class `like`: her
+    /// real messages at each of so many `classes` of outputs.
+    Trace { sender: u32, like: u32, classes: u32 },
+    /// On [`Origins`]: contacts in so many independent states.
+    Draw { seed: Seed, samples: u64 },
+}
+
+impl work::Job for Job {
+    const ALGORITHM: Algorithm = Algorithm::Forward;
+
+    fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
+        let flow = input::<Flow>(inputs, 0)?;
+        match self {
+            Self::Read { entries, questions } => encode(&push::read(&flow, &entries, &questions)),
+            Self::Trace { sender, like, classes } => {
+                let reached =
+                    flow.spread(input::<Vec<u32>>(inputs, 1)?.iter().copied(), flow.cover.of(like), classes);
+                let mut readings = Readings::new(Direction::Onward);
+                readings.traced = (0..).map(|class| (sender, class)).zip(reached).collect();
+                encode(&readings)
+            }
+            Self::Draw { seed, samples } => {
+                encode(&flow.draw(&*input::<Origins>(inputs, 1)?, samples, &mut seed.rng()))
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Pushing the probability of sixteen messages at a time through a [`Flow`].
+
+use std::array::from_fn;
+
+use multiversion::multiversion;
+
+use super::flow::{Exit, Flow};
+use crate::inference::posterior::NEGLIGIBLE;
+use crate::inference::problem::graph::NONE;
+use crate::inference::readout::lanes::{LANES, Lanes, Sparse, ZERO, only};
+use crate::inference::readout::{Questions, Readings, Readout};
+
+/// Less is dropped, before it can become a slow subnormal number.
+const TINY: f64 = 1e-40;
+
+/// Answers `questions`, which are about the messages that start at each of `entries`.
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+pub(super) fn read(flow: &Flow, entries: &[u32], questions: &Questions) -> Readings {
+    let mut waiting = Sparse::new(flow.nodes.len());
+    let mut readout = Readout::new(questions, &flow.cover);
+    for (start, block) in (0..).step_by(LANES).zip(entries.chunks(LANES)) {
+        readout.begin(start..start + block.len());
+        push(flow, block, &mut waiting, &mut readout);
+        readout.end();
+    }
+    readout.finish()
+}
+
+#[inline(always)]
+fn push(flow: &Flow, block: &[u32], waiting: &mut Sparse, readout: &mut Readout<'_>) {
+    // What is still in the mixes.
+    let mut left = ZERO;
+    for (l, &entry) in block.iter().enumerate().filter(|&(_, &entry)| entry != NONE) {
+        waiting.add(entry as usize, &only(l, 1.0));
+        left[l] = 1.0;
+    }
+    let mut at = block.iter().copied().min().unwrap_or(NONE) as usize;
+    while waiting.live() > 0 {
+        at = waiting.first_from(at);
+        let (node, held) = (flow.nodes[at], waiting.take(at));
+        if left.iter().fold(true, |done, &left| done & (left < NEGLIGIBLE)) {
+            continue;
+        }
+        let share = 1.0 / f64::from(node.held);
+        let leaves: Lanes = from_fn(|l| if held[l] < TINY { 0.0 } else { held[l] * share });
+        let stays: Lanes = from_fn(|l| held[l] - leaves[l]);
+        match node.exit {
+            Exit::Mix(later) => _ = waiting.add(at + later as usize, &leaves),
+            Exit::Inside => left = from_fn(|l| left[l] - leaves[l]),
+            Exit::User(end) => {
+                readout.add(end, &from_fn(|l| if left[l] >= NEGLIGIBLE { leaves[l] } else { 0.0 }));
+                left = from_fn(|l| left[l] - leaves[l]);
+            }
+        }
+        if node.carry > 0 {
+            waiting.add(at + node.carry as usize, &stays);
+        } else {
+            left = from_fn(|l| left[l] - stays[l]);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! How many real messages each sender sent to each receiver, and whether she sent any.
+
+use super::accuracy::Accuracy;
+use super::estimate::Estimate;
+use super::kept::Marginal;
+use super::links::Posterior;
+use super::tally::Contact;
+
+impl Posterior {
+    /// The receivers to whom `sender` may have sent a real message, ascending.
+    pub fn contacts(&self, sender: u32) -> Vec<Contact> {
+        let problem = &self.problem;
+        let messages = problem.messages_of(sender);
+        if messages.is_empty() {
+            return Vec::new();
+        }
+        if problem.needs_joint(sender) && !self.has_draws() {
+            let own = self.kept.contacts.range((sender, 0)..=(sender, u32::MAX));
+            return own.map(|(&(_, receiver), sums)| as_if_independent(receiver, sums)).collect();
+        }
+        if !messages.iter().all(|&input| self.has_row(self.inputs().of(input))) && self.has_draws() {
+            return self.tally.contacts(sender);
+        }
+        let contacts = problem.by_receiver(&self.sent_by(sender)).into_iter().map(|(receiver, expected)| {
+            let probability = if messages.len() == 1 || problem.received[receiver as usize] == 1 {
+                expected
+            } else {
+                // The sampled count of messages is a control variate, with the slope that is best
+                // for a Poisson count.
+                let sampled = self.tally.contact(sender, receiver);
+                let slope = libm::exp(-expected.value);
+                [sampled.probability, expected * slope, sampled.expected * -slope].into_iter().sum()
+            };
+            let probability = probability.at(probability.value.min(expected.value).clamp(0.0, 1.0));
+            Contact { receiver, expected, probability }
+        });
+        contacts.collect()
+    }
+
+    /// Whether the probabilities in the [`contacts`](Self::contacts) of `sender` are exact, sampled or
+    /// approximate. That she wrote at least once is no sum of links, so it is less exact than they are.
+    pub fn contact_accuracy(&self, sender: u32) -> Accuracy {
+        match (self.problem.needs_joint(sender), self.has_draws()) {
+            (false, _) => self.accuracy,
+            (true, true) => self.accuracy.max(Accuracy::MonteCarlo),
+            (true, false) => Accuracy::Approximate,
+        }
+    }
+
+    /// Whether whole hidden states were drawn.
+    fn has_draws(&self) -> bool {
+        self.tally.samples.iter().any(|&samples| samples > 0)
+    }
+}
+
+fn as_if_independent(receiver: u32, sums: &Marginal) -> Contact {
+    // However her messages depend on each other, the truth lies between the likeliest one and their sum.
+    let probability = 1.0 - sums.none;
+    let bound = f64::max(probability - sums.largest, sums.expected.min(1.0) - probability);
+    Contact {
+        receiver,
+        expected: Estimate::exact(sums.expected),
+        probability: Estimate::with_error(probability, bound),
+    }
+}

@@ -1,0 +1,106 @@
+//! Sixteen numbers at a time.
+
+use std::array::from_fn;
+
+pub(crate) const LANES: usize = 16;
+pub(crate) type Lanes = [f64; LANES];
+pub(crate) const ZERO: Lanes = [0.0; LANES];
+
+/// `value` in one lane, and 0 in the others.
+#[inline(always)]
+pub(crate) fn only(lane: usize, value: f64) -> Lanes {
+    from_fn(|l| if l == lane { value } else { 0.0 })
+}
+
+/// Combines the lanes by halves, in an order that is the same for every width of vector.
+#[inline(always)]
+pub(crate) fn across(lanes: &Lanes, combine: impl Fn(f64, f64) -> f64) -> f64 {
+    let eight: [f64; 8] = from_fn(|l| combine(lanes[l], lanes[l + 8]));
+    let four: [f64; 4] = from_fn(|l| combine(eight[l], eight[l + 4]));
+    combine(combine(four[0], four[2]), combine(four[1], four[3]))
+}
+
+/// Lanes for the few positions, out of very many, that have some probability now.
+pub(crate) struct Sparse {
+    /// One more than the index into `lanes`, so that untouched pages of memory mean none.
+    places: Vec<u32>,
+    lanes: Vec<Lanes>,
+    spare: Vec<u32>,
+}
+
+impl Sparse {
+    pub(crate) fn new(positions: usize) -> Self {
+        Self { places: vec![0; positions], lanes: Vec::new(), spare: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn live(&self) -> usize {
+        self.lanes.len() - self.spare.len()
+    }
+
+    /// Adds to `position`, and tells whether it had nothing.
+    #[inline(always)]
+    pub(crate) fn add(&mut self, position: usize, more: &Lanes) -> bool {
+        let place = &mut self.places[position];
+        if *place != 0 {
+            let lanes = &mut self.lanes[*place as usize - 1];
+            *lanes = from_fn(|l| lanes[l] + more[l]);
+            return false;
+        }
+        *place = self.spare.pop().unwrap_or_else(|| {
+            self.lanes.push(ZERO);
+            self.lanes.len() as u32
+        });
+        self.lanes[*place as usize - 1] = *more;
+        true
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, position: usize) -> Option<&Lanes> {
+        self.lanes.get(self.places.get(position)?.checked_sub(1)? as usize)
+    }
+
+    /// The first position that has something, from `start` on. There must be one.
+    #[inline(always)]
+    pub(crate) fn first_from(&self, start: usize) -> usize {
+        start + self.places[start..].iter().take_while(|&&place| place == 0).count()
+    }
+
+    /// Empties `position`, which must have something.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, position: usize) -> Lanes {
+        let place = std::mem::take(&mut self.places[position]);
+        self.spare.push(place);
+        self.lanes[place as usize - 1]
+    }
+}
+
+/// The binary logarithm of a positive normal number, to 1e-14, in operations that vectorise and that
+/// round alike on every CPU.
+#[inline(always)]
+pub(crate) fn log2(x: f64) -> f64 {
+    const MAGIC: f64 = 4_503_599_627_370_496.0;
+    // Splits x into a power of two and a factor between the square roots of 1/2 and 2.
+    let shifted = x.to_bits() + (1.0_f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits());
+    let exponent = f64::from_bits(MAGIC.to_bits() | shifted >> 52) - (MAGIC + 1023.0);
+    let factor = f64::from_bits((shifted & ((1 << 52) - 1)) + std::f64::consts::FRAC_1_SQRT_2.to_bits());
+    let s = (factor - 1.0) / (factor + 1.0);
+    let odd = [15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0];
+    let series = odd.iter().fold(1.0 / 17.0, |sum, n| sum * (s * s) + 1.0 / n);
+    exponent + s * series * (2.0 * std::f64::consts::LOG2_E)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    #[test]
+    fn the_logarithm_agrees_with_libm() {
+        let mut rng = crate::Seed::new(1).rng();
+        for _ in 0..10_000 {
+            let x = libm::exp2(rng.random_range(-60.0..4.0));
+            assert!((super::log2(x) - libm::log2(x)).abs() < 2e-14, "{x}");
+        }
+        assert_eq!([1.0, 0.125].map(super::log2), [0.0, -3.0]);
+    }
+}

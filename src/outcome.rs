@@ -19,7 +19,8 @@ pub(crate) fn say(text: impl Display) {
 
 /// Says what the run in `folder` found and where its files are, and gives its exit status.
 pub(crate) fn announce(summary: &Summary, folder: &Path) -> ExitCode {
-    let tables = summary.tables.iter().map(|name| format!("{name}, ")).collect::<String>();
+    let tables =
+        summary.designs.iter().chain(&summary.tables).map(|name| format!("{name}, ")).collect::<String>();
     say(format_args!(
         "{summary}\nResults are in {}: {tables}summary.json\nThe report is {}",
         folder.display(),

@@ -20,7 +20,7 @@ pub enum Cell<'a> {
 /// Where an analysis puts its tables.
 pub trait Tables {
     /// Sends the rows that follow to the table `name`, such as `links.csv`.
-    fn begin(&mut self, name: &'static str, columns: &[&'static str]) -> Result<()>;
+    fn begin(&mut self, name: &'static str, columns: &[&str]) -> Result<()>;
 
     /// Adds a row, with one cell for each column.
     fn row(&mut self, cells: &[Cell<'_>]) -> Result<()>;

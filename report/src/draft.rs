@@ -32,9 +32,9 @@ impl Draft {
         Ok(Self { file, target })
     }
 
-    pub(crate) fn holding(target: PathBuf, content: &str) -> Result<Self> {
+    pub(crate) fn holding(target: PathBuf, content: impl AsRef<[u8]>) -> Result<Self> {
         let mut draft = Self::new(target)?;
-        draft.append(content.as_bytes())?;
+        draft.append(content.as_ref())?;
         Ok(draft)
     }
 

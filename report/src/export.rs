@@ -31,7 +31,7 @@ impl Export {
 }
 
 impl Tables for Export {
-    fn begin(&mut self, name: &'static str, columns: &[&'static str]) -> Result<()> {
+    fn begin(&mut self, name: &'static str, columns: &[&str]) -> Result<()> {
         let target = self.folder.join(name);
         if !self.replace && target.exists() {
             return Err(crate::folder::in_the_way(&target));

@@ -106,6 +106,11 @@ impl RunFolder {
         &self.record.inputs
     }
 
+    /// What the paths in an experiment file in this folder are relative to.
+    pub(crate) fn paths_from(&self, study: &Study) -> PathBuf {
+        route(&self.path, study.folder())
+    }
+
     /// Starts the table `name`, unless that would replace a file of the user's.
     pub(crate) fn draft_table(&self, name: &str) -> Result<Draft> {
         let target = self.path.join(name);
@@ -136,7 +141,8 @@ fn examine(path: &Path, study: &Study, earlier: Option<&Record>) -> Result<(Dige
             return Err(in_the_way(file));
         }
         let names = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let tables = names.filter_map(|name| name.into_string().ok()).filter(|name| name.ends_with(".csv"));
+        let tables =
+            names.filter_map(|name| name.into_string().ok()).filter(|name| summary::is_table_or_design(name));
         return Ok((inputs, tables.collect()));
     };
     let experiment = study.to_toml(Some(&route(path, study.folder())))?;

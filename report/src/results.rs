@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use mixtrace_common::experiment::Study;
-use mixtrace_common::kinds::AnyAnalysis;
+use mixtrace_common::kinds::{AnyAnalysis, Findings};
 use mixtrace_common::table::{Cell, Tables};
 use mixtrace_common::{Error, Result};
 use serde_json::Value;
 
 use crate::Status;
 use crate::cell::push_text;
+use crate::draft::Draft;
 use crate::folder::RunFolder;
 use crate::page::MOST_POINTS;
-use crate::summary::{Outcome, Summary};
+use crate::summary::{BEST, Outcome, Summary};
 use crate::table::Table;
 
 /// Results on their way to a run's folder. Nothing there changes before [`Results::commit`].
@@ -25,6 +26,9 @@ pub struct Results {
     tables: Vec<Table>,
     /// The inputs that a sweep reads again for each point, as they were at its start.
     inputs: Vec<(PathBuf, Stamp)>,
+    /// The study, if it has searches, and the file of each design that they chose.
+    searching: Option<Study>,
+    designs: Vec<Draft>,
 }
 
 type Stamp = Option<(u64, SystemTime)>;
@@ -41,9 +45,20 @@ impl Results {
             point.values.iter().map(|value| serde_json::to_value(value).unwrap_or_default()).collect()
         });
         let summary = Summary::new(study, folder.inputs())?;
-        let inputs = study.inputs().values().filter(|_| study.points.len() > 1);
+        let searching =
+            study.points.iter().any(|point| point.experiment.search.is_some()).then(|| study.clone());
+        let inputs = study.inputs().values().filter(|_| study.points.len() > 1 || searching.is_some());
         let inputs = inputs.map(|file| (file.clone(), stamp(file))).collect();
-        Ok(Self { folder: folder.clone(), summary, values: values.collect(), tables: Vec::new(), inputs })
+        let (tables, designs) = Default::default();
+        Ok(Self {
+            folder: folder.clone(),
+            summary,
+            values: values.collect(),
+            tables,
+            inputs,
+            searching,
+            designs,
+        })
     }
 
     /// Finishes the analysis of the study's `point`. Points come in ascending order.
@@ -76,6 +91,7 @@ impl Results {
                 rows.row(&[label, Cell::Number(value), name, caveats])?;
             }
         }
+        findings.iter().try_for_each(|findings| self.save_design(point, findings))?;
         // What only the report draws would make up most of a large sweep's memory and summary.
         if self.summary.points.len() >= MOST_POINTS {
             findings.iter_mut().for_each(|findings| findings.shed_figures());
@@ -83,6 +99,20 @@ impl Results {
         let status = findings.as_ref().map_or(Status::Partial, |findings| findings.status());
         self.tables.iter_mut().for_each(|table| table.end_point(status));
         self.summary.points.extend(findings.map(|findings| Outcome { values, status, findings }));
+        Ok(())
+    }
+
+    /// Drafts the design that a search chose, as an experiment of its own.
+    fn save_design(&mut self, point: usize, findings: &Findings) -> Result<()> {
+        let (Findings::Search(search), Some(study)) = (findings, &self.searching) else { return Ok(()) };
+        let Some(winner) = search.winner() else { return Ok(()) };
+        let name =
+            if study.keys.is_empty() { format!("{BEST}.toml") } else { format!("{BEST}-{}.toml", point + 1) };
+        let text = study.design_to_toml(point, &winner.values, &self.folder.paths_from(study))?;
+        let mut draft = self.folder.draft_table(&name)?;
+        draft.append(text.as_bytes())?;
+        self.designs.push(draft);
+        self.summary.designs.push(name);
         Ok(())
     }
 
@@ -94,8 +124,9 @@ impl Results {
         let mark = |status| if partial { Status::Partial } else { status };
         let mark = (self.summary.status != Status::Done).then_some(&mark as &dyn Fn(Status) -> Status);
         self.summary.tables = self.tables.iter().map(|table| table.name.to_owned()).collect();
-        let tables = self.tables.into_iter().map(|table| table.finish(mark)).collect::<Result<_>>()?;
-        self.summary.publish(self.folder.path(), tables)?;
+        let tables = self.tables.into_iter().map(|table| table.finish(mark));
+        let drafts = tables.chain(self.designs.into_iter().map(Ok)).collect::<Result<_>>()?;
+        self.summary.publish(self.folder.path(), drafts)?;
         Ok(self.summary)
     }
 }
@@ -108,7 +139,7 @@ struct Rows<'a> {
 }
 
 impl Tables for Rows<'_> {
-    fn begin(&mut self, name: &'static str, columns: &[&'static str]) -> Result<()> {
+    fn begin(&mut self, name: &'static str, columns: &[&str]) -> Result<()> {
         let Results { folder, summary, tables, .. } = &mut *self.results;
         let position = tables.iter().position(|table| table.name == name).unwrap_or(tables.len());
         if position == tables.len() {

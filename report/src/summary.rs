@@ -16,6 +16,8 @@ use crate::page::{FIGURES, Page, page};
 
 pub(crate) const FILE: &str = "summary.json";
 pub(crate) const REPORT: &str = "report.html";
+/// How the name of a chosen design's file starts.
+pub(crate) const BEST: &str = "best";
 const FORMAT: u32 = 1;
 
 /// What a run found. It depends on the experiment alone, not on where or how that was run.
@@ -37,8 +39,11 @@ pub struct Summary {
     pub inputs: BTreeMap<String, String>,
     /// The tables beside this file.
     pub tables: Vec<String>,
-    /// The figures, relative to this file.
+    /// The figures as SVG, relative to this file. Each has a PDF and its data, as CSV, beside it.
     pub figures: Vec<String>,
+    /// The experiment files of the designs that searches chose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub designs: Vec<String>,
     /// The swept keys.
     pub swept: Vec<String>,
     /// The number of points in the experiment.
@@ -71,6 +76,7 @@ impl Summary {
             inputs: inputs.iter().map(|(path, digest)| (digest.clone(), file_name(path))).collect(),
             tables: Vec::new(),
             figures: Vec::new(),
+            designs: Vec::new(),
             swept: study.keys.clone(),
             planned: study.points.len(),
             points: Vec::new(),
@@ -101,20 +107,30 @@ impl Summary {
 
     /// Drafts the report, and only then replaces the files in `folder`, this summary last.
     pub(crate) fn publish(&mut self, folder: &Path, mut drafts: Vec<Draft>) -> Result<()> {
-        let Page { html, figures } = page(self);
-        self.figures = figures.iter().map(|(name, _)| name.clone()).collect();
+        let Page { html, files } = page(self);
+        let names: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
+        self.figures = names.iter().filter(|name| name.ends_with(".svg")).cloned().collect();
         std::fs::create_dir_all(folder.join(FIGURES)).map_err(|error| failure(folder, &error))?;
-        for (name, text) in figures.into_iter().chain([(REPORT.to_owned(), html)]) {
-            drafts.push(Draft::holding(folder.join(name), &text)?);
-        }
+        drafts.push(Draft::holding(folder.join(REPORT), html)?);
         drafts.push(draft_json(folder.join(FILE), self)?);
+        // One at a time, since a sweep has more of these than a process may hold open.
+        for (name, content) in files {
+            Draft::holding(folder.join(name), content)?.publish()?;
+        }
         for name in files_listed(folder) {
-            if name != REPORT && !self.tables.contains(&name) && !self.figures.contains(&name) {
+            if name != REPORT
+                && ![&self.tables, &self.designs, &names].iter().any(|kept| kept.contains(&name))
+            {
                 draft::remove(&folder.join(name))?;
             }
         }
         drafts.into_iter().try_for_each(Draft::publish)
     }
+}
+
+/// Whether a run could write a file of this name beside its summary.
+pub(crate) fn is_table_or_design(name: &str) -> bool {
+    name.ends_with(".csv") || (name.starts_with(BEST) && name.ends_with(".toml"))
 }
 
 /// The files that belong to the summary now in `folder`.
@@ -123,15 +139,19 @@ pub(crate) fn files_listed(folder: &Path) -> Vec<String> {
     struct Listing {
         tables: Vec<String>,
         figures: Vec<String>,
+        #[serde(default)]
+        designs: Vec<String>,
     }
     let listing = std::fs::read(folder.join(FILE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let Some(Listing { tables, figures }) = listing else { return Vec::new() };
+    let Some(Listing { tables, figures, designs }) = listing else { return Vec::new() };
     // They are about to be removed, and the folder may have come from someone else.
     let is_result = |name: &String| {
-        (name.ends_with(".csv") || name.ends_with(".svg"))
+        (is_table_or_design(name) || name.ends_with(".svg") || name.ends_with(".pdf"))
             && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
     };
-    tables.into_iter().chain(figures).filter(is_result).chain([REPORT.to_owned()]).collect()
+    let stems = figures.iter().filter_map(|name| name.strip_suffix(".svg"));
+    let figures = stems.flat_map(|stem| ["svg", "pdf", "csv"].map(|form| format!("{stem}.{form}")));
+    tables.into_iter().chain(designs).chain(figures).filter(is_result).chain([REPORT.to_owned()]).collect()
 }
 
 /// Reads JSON whose `format` is at most `newest`.

@@ -14,7 +14,7 @@ const BUFFER: usize = 1 << 16;
 /// A CSV file that gathers the rows of every point.
 pub(crate) struct Table {
     pub(crate) name: &'static str,
-    pub(crate) columns: Vec<&'static str>,
+    pub(crate) columns: Vec<String>,
     draft: Draft,
     speller: Speller,
     buffer: Vec<u8>,
@@ -24,13 +24,14 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(crate) fn new(draft: Draft, name: &'static str, columns: &[&'static str], keys: &[String]) -> Self {
+    pub(crate) fn new(draft: Draft, name: &'static str, columns: &[&str], keys: &[String]) -> Self {
         let header = columns.iter().copied().chain(keys.iter().map(String::as_str)).map(Cell::Text);
         let mut buffer = Vec::with_capacity(BUFFER + 1024);
         let mut speller = Speller::new();
         speller.push_cells(&mut buffer, &header.collect::<Vec<_>>());
         buffer.push(b'\n');
-        Self { name, columns: columns.to_vec(), draft, speller, buffer, rows: 0, stretches: Vec::new() }
+        let columns = columns.iter().map(|&column| column.to_owned()).collect();
+        Self { name, columns, draft, speller, buffer, rows: 0, stretches: Vec::new() }
     }
 
     /// Adds a row, which `ending` completes with the swept values and a line break.

@@ -71,6 +71,14 @@ impl Kind {
         }
     }
 
+    /// Whether its measures are those of a design, so that a search can choose by them.
+    pub(super) fn has_designs(self) -> bool {
+        match self {
+            Self::Infer | Self::Disclose => true,
+            Self::Calibrate => false,
+        }
+    }
+
     /// The key that counts its observations, if more of them extend a finished run.
     pub(super) fn observations_key(self) -> Option<&'static str> {
         match self {

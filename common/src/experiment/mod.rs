@@ -3,8 +3,10 @@
 mod calibration;
 mod disclosure;
 mod kind;
+mod labels;
 mod network;
 mod sampler;
+mod search;
 mod seconds;
 mod study;
 mod traffic;
@@ -17,8 +19,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    calibration::*, disclosure::*, kind::*, network::*, sampler::*, seconds::*, study::*, traffic::*,
-    users::*,
+    calibration::*, disclosure::*, kind::*, labels::*, network::*, sampler::*, search::*, seconds::*,
+    study::*, traffic::*, users::*,
 };
 use crate::Result;
 
@@ -59,6 +61,9 @@ pub struct Experiment {
     /// The long-term attacks.
     #[serde(default)]
     pub disclosure: Disclosure,
+    /// The keys to choose, so that one measure is best and others keep within limits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
 }
 
 impl Experiment {
@@ -68,7 +73,7 @@ impl Experiment {
         self.sampler.validate()?;
         self.focus.validate()?;
         self.validate_disclosure()?;
-        Ok(())
+        self.search.as_ref().map_or(Ok(()), |search| search.validate(self.kind))
     }
 
     /// Every path of an input file.
@@ -80,6 +85,7 @@ impl Experiment {
                 .flatten(),
         );
         files.extend([&mut self.knowledge.mixes, &mut self.knowledge.profiles].into_iter().flatten());
+        files.extend(self.search.iter_mut().flat_map(Search::files_mut));
         files
     }
 

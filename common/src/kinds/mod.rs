@@ -1,10 +1,12 @@
 //! The registry of the kinds of experiment. Nothing below it knows which there are.
 //!
-//! A kind is a folder here with a `plan`, the `Work` of its tasks and its `Findings`.
+//! A kind is a folder here with a `plan`, the `Work` of its tasks and its `Findings`. A search
+//! is a layer over them, which plans its designs through the same registry.
 
 pub mod calibrate;
 pub mod disclose;
 pub mod infer;
+pub mod search;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,8 @@ macro_rules! register {
         #[serde(tag = "kind", rename_all = "snake_case")]
         pub enum Findings {
             $(#[doc = concat!("See [`", stringify!($folder), "`].")] $kind(Box<$folder::Findings>),)*
+            /// See [`search`].
+            Search(Box<search::Findings>),
         }
 
         impl std::ops::Deref for Findings {
@@ -31,6 +35,7 @@ macro_rules! register {
             fn deref(&self) -> &Self::Target {
                 match self {
                     $(Self::$kind(findings) => &**findings,)*
+                    Self::Search(findings) => &**findings,
                 }
             }
         }
@@ -39,12 +44,17 @@ macro_rules! register {
             fn deref_mut(&mut self) -> &mut Self::Target {
                 match self {
                     $(Self::$kind(findings) => &mut **findings,)*
+                    Self::Search(findings) => &mut **findings,
                 }
             }
         }
 
         /// Reads and checks the inputs of `experiment`, and plans its analysis.
         pub fn plan(experiment: &Experiment) -> Result<Box<AnyAnalysis>> {
+            if let Some(wanted) = &experiment.search {
+                let analysis = search::plan(experiment, wanted, plan)?;
+                return Ok(Box::new(Registered { analysis, wrap: Findings::Search }));
+            }
             Ok(match experiment.kind {
                 $(Kind::$kind => Box::new(Registered { analysis: $folder::plan(experiment)?, wrap: Findings::$kind }),)*
             })

@@ -13,18 +13,18 @@ use rand::RngExt;
 use crate::entropy;
 use crate::support::{experiment, small_case};
 
-type Row = BTreeMap<&'static str, String>;
+type Row = BTreeMap<String, String>;
 
 #[derive(Default)]
 struct Memory {
     tables: BTreeMap<&'static str, Vec<Row>>,
-    current: (&'static str, Vec<&'static str>),
+    current: (&'static str, Vec<String>),
 }
 
 impl Tables for Memory {
-    fn begin(&mut self, name: &'static str, columns: &[&'static str]) -> Result<()> {
+    fn begin(&mut self, name: &'static str, columns: &[&str]) -> Result<()> {
         self.tables.entry(name).or_default();
-        self.current = (name, columns.to_vec());
+        self.current = (name, columns.iter().map(|&column| column.to_owned()).collect());
         Ok(())
     }
 
@@ -40,7 +40,7 @@ impl Tables for Memory {
         self.tables
             .entry(self.current.0)
             .or_default()
-            .push(self.current.1.iter().copied().zip(texts).collect());
+            .push(self.current.1.iter().cloned().zip(texts).collect());
         Ok(())
     }
 }

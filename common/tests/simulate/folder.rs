@@ -65,7 +65,7 @@ impl Written {
 }
 
 impl Tables for Written {
-    fn begin(&mut self, name: &'static str, columns: &[&'static str]) -> Result<()> {
+    fn begin(&mut self, name: &'static str, columns: &[&str]) -> Result<()> {
         self.current = name;
         self.tables
             .entry(name)

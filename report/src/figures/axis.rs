@@ -2,6 +2,8 @@
 
 use mixtrace_common::wording::{grouped, number, shortened};
 
+use super::drawing::Entry;
+
 /// What one side of a chart shows.
 pub(crate) struct Axis {
     pub(super) label: String,
@@ -48,7 +50,7 @@ impl Axis {
     }
 
     pub(crate) fn named(label: &str, names: &[String]) -> Self {
-        Self::new(label, Scale::Named(names.iter().map(|name| shortened(name, 36)).collect()))
+        Self::new(label, Scale::Named(names.to_vec()))
     }
 
     /// Logarithmic if `values` are positive and far apart in size, else linear.
@@ -71,6 +73,16 @@ impl Axis {
         Self { tight: true, ..self }
     }
 
+    /// `value` as it goes into a figure's data.
+    pub(super) fn entry(&self, value: f64) -> Entry {
+        match &self.scale {
+            Scale::Named(names) => {
+                Entry::Words(names.get(value.round() as usize).cloned().unwrap_or_default())
+            }
+            Scale::Linear { .. } | Scale::Log => Entry::Number(Some(value)),
+        }
+    }
+
     pub(super) fn can_show(&self, value: f64) -> bool {
         value.abs() < 1e100 && (value > 1e-100 || !matches!(self.scale, Scale::Log))
     }
@@ -88,8 +100,8 @@ impl Axis {
                 high: names.len() as f64 - 0.5,
                 ticks: (0..)
                     .map(f64::from)
-                    .zip(names.iter().cloned())
-                    .step_by(names.len() / 24 + 1)
+                    .zip(names.iter().map(|name| shortened(name, 48)))
+                    .step_by(names.len() / (3 * ticks as usize) + 1)
                     .collect(),
             },
         };

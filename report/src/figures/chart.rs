@@ -1,129 +1,26 @@
-//! Lines, points and bars between two axes.
+//! Series between two axes, in one frame or in several that share their scales.
 
-use std::fmt::Write;
-
-use maud::{Markup, html};
 use mixtrace_common::wording::shortened;
 
 use super::axis::{Axis, Ruler};
-use super::{Drawing, FAINT, INK, label, px, text_width, turned_label, widest};
+use super::drawing::{
+    Anchor, Drawing, Entry, FAINT, INK, LINE_HEIGHT, Path, Shape, label, text_width, turned_label, widest,
+    wrapped,
+};
+use super::series::{Datum, Marks, Series};
 
-const WIDTH: f64 = 640.0;
-const LEFT: f64 = 78.0;
-const RIGHT: f64 = WIDTH - 26.0;
+/// The width of a figure with one frame or two. In a column of 8.5 cm, its text is then of 6.5 points.
+const WIDTH: f64 = 520.0;
 
-/// The room between the frame and the ends of the scales, so that no mark sits on the frame.
-const INSET: f64 = 8.0;
+/// The least room left of the frames, so that charts above one another line up, and the room to their right.
+const LEFT: f64 = 76.0;
+const RIGHT: f64 = 22.0;
 
-/// Marker outlines about the origin. Series differ in shape too, for print in grey.
-const MARKERS: [&str; 7] = [
-    "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0z",
-    "m-3.2-3.2h6.4v6.4h-6.4z",
-    "m0-4.4l4 7h-8z",
-    "m0-4.6l4.2 4.6-4.2 4.6-4.2-4.6z",
-    "m0 4.4l4-7h-8z",
-    "m-4.4 0l7-4v8z",
-    "m4.4 0l-7-4v8z",
-];
-const CROSS: &str = "m-3.5-3.5l7 7m0-7l-7 7";
+/// The room between two frames.
+const GAP: f64 = 26.0;
 
-/// A point, with the ends of its error bar if it has one.
-#[derive(Clone, Copy)]
-pub(crate) struct Datum {
-    pub(crate) x: f64,
-    pub(crate) y: f64,
-    pub(crate) range: Option<(f64, f64)>,
-}
-
-impl From<(f64, f64)> for Datum {
-    fn from((x, y): (f64, f64)) -> Self {
-        Self { x, y, range: None }
-    }
-}
-
-/// How a series is drawn.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Marks {
-    Line,
-    /// A line with this pattern of dashes.
-    Dashes(&'static str),
-    /// Markers of the numbered shape, joined by a line.
-    Joined(usize),
-    /// The same markers alone.
-    Points(usize),
-    Crosses,
-    /// Error bars alone.
-    Ranges,
-    /// Bars of this width, in the units of x.
-    Bars(f64),
-}
-
-/// Data that are drawn alike. An empty name keeps them out of the legend.
-pub(crate) struct Series {
-    name: String,
-    colour: &'static str,
-    marks: Marks,
-    data: Vec<Datum>,
-}
-
-impl Series {
-    pub(crate) fn new<D: Into<Datum>>(
-        name: &str,
-        colour: &'static str,
-        marks: Marks,
-        data: impl IntoIterator<Item = D>,
-    ) -> Self {
-        Self { name: shortened(name, 72), colour, marks, data: data.into_iter().map(Into::into).collect() }
-    }
-
-    /// The marks for `points`, which are in pixels. Bars are `bar` wide and stand on `floor`.
-    fn draw(&self, points: &[Datum], bar: f64, floor: f64) -> Markup {
-        let (mut line, mut strokes, mut fills) = (String::new(), String::new(), String::new());
-        for point in points {
-            let (x, y) = (px(point.x), px(point.y));
-            if let Some((low, high)) = point.range {
-                let _ = write!(strokes, "M{} {}h6m-3 0V{}m-3 0h6", px(point.x - 3.0), px(low), px(high));
-            }
-            if matches!(self.marks, Marks::Line | Marks::Dashes(_) | Marks::Joined(_)) {
-                let _ = write!(line, "{}{x} {y}", if line.is_empty() { 'M' } else { 'L' });
-            }
-            let _ = match self.marks {
-                Marks::Joined(shape) | Marks::Points(shape) => {
-                    write!(fills, "M{x} {y}{}", MARKERS[shape % MARKERS.len()])
-                }
-                Marks::Crosses => write!(strokes, "M{x} {y}{CROSS}"),
-                Marks::Bars(_) => {
-                    write!(fills, "M{} {}V{y}h{}V{1}z", px(point.x - bar / 2.0), px(floor), px(bar))
-                }
-                Marks::Line | Marks::Dashes(_) | Marks::Ranges => Ok(()),
-            };
-        }
-        let dashes = if let Marks::Dashes(pattern) = self.marks { Some(pattern) } else { None };
-        html! {
-            @if !fills.is_empty() { path d=(fills) fill=(self.colour) {} }
-            @if !line.is_empty() {
-                path d=(line) fill="none" stroke=(self.colour) stroke-width="1.7" stroke-dasharray=[dashes]
-                    stroke-linejoin="round" {}
-            }
-            @if !strokes.is_empty() { path d=(strokes) fill="none" stroke=(self.colour) stroke-width="1.4" {} }
-        }
-    }
-
-    /// A sample of the marks, about the point `x`, `y`.
-    fn key(&self, x: f64, y: f64) -> Markup {
-        let line = [(x - 13.0, y).into(), (x + 13.0, y).into()];
-        let with = |marks| Self { name: String::new(), colour: self.colour, marks, data: Vec::new() };
-        match self.marks {
-            Marks::Line | Marks::Dashes(_) => self.draw(&line, 0.0, 0.0),
-            Marks::Joined(_) => html! {
-                (with(Marks::Line).draw(&line, 0.0, 0.0)) (self.draw(&[(x, y).into()], 0.0, 0.0))
-            },
-            Marks::Ranges => self.draw(&[Datum { x, y, range: Some((y + 6.0, y - 6.0)) }], 0.0, 0.0),
-            Marks::Bars(_) => self.draw(&[(x, y - 5.0).into()], 14.0, y + 5.0),
-            Marks::Points(_) | Marks::Crosses => self.draw(&[(x, y).into()], 0.0, 0.0),
-        }
-    }
-}
+/// The room between a frame and the ends of the scales, so that no mark sits on the frame.
+const INSET: f64 = 9.0;
 
 /// Series between two axes, under their legend.
 pub(crate) struct Chart {
@@ -134,90 +31,224 @@ pub(crate) struct Chart {
 
 impl Chart {
     /// Draws the chart with a frame that is `height` pixels high.
-    pub(crate) fn draw(mut self, height: f64) -> Drawing {
-        for series in &mut self.series {
-            series.data.retain(|datum| self.x.can_show(datum.x) && self.y.can_show(datum.y));
-        }
-        self.series.retain(|series| !series.data.is_empty());
-        let (across, up) = self.rulers(height);
-        let (legend, top) = self.legend();
-        let bottom = top + height;
-        let has_bars = self.series.iter().any(|series| matches!(series.marks, Marks::Bars(_)));
-        let floor = if has_bars { bottom } else { bottom - INSET };
-        let x = |value| LEFT + INSET + across.share(value) * (RIGHT - LEFT - 2.0 * INSET);
-        let y = |value| floor - up.share(value) * (floor - top - INSET);
-
-        let tick_width = widest(across.ticks.iter().map(|(_, text)| text));
-        let slanted = (tick_width + 8.0) * across.ticks.len() as f64 > RIGHT - LEFT;
-        let under = bottom + if slanted { 22.0 + 0.72 * tick_width } else { 24.0 };
-        let mut grid = String::new();
-        let mut frame = format!("M{LEFT} {}V{}H{RIGHT}", px(top), px(bottom));
-        for &(value, _) in &up.ticks {
-            let _ = write!(grid, "M{LEFT} {}H{RIGHT}", px(y(value)));
-            let _ = write!(frame, "M{LEFT} {}h-5", px(y(value)));
-        }
-        for &(value, _) in &across.ticks {
-            let _ = write!(frame, "M{} {}v5", px(x(value)), px(bottom));
-        }
-        let marks = self.series.iter().map(|series| {
-            let placed = |datum: &Datum| Datum {
-                x: x(datum.x),
-                y: y(datum.y),
-                range: datum.range.map(|(low, high)| (y(low), y(high))),
-            };
-            let bar = match (series.marks, series.data[0].x) {
-                (Marks::Bars(width), at) => x(at + width / 2.0) - x(at - width / 2.0),
-                _ => 0.0,
-            };
-            series.draw(
-                &series.data.iter().map(placed).collect::<Vec<_>>(),
-                (bar - 1.0).max(0.8 * bar),
-                floor,
-            )
-        });
-        let shapes = html! {
-            (legend)
-            path d=(grid) stroke=(FAINT) {}
-            @for marks in marks { (marks) }
-            path d=(frame) fill="none" stroke=(INK) {}
-            @for (value, text) in &up.ticks { (label(LEFT - 8.0, y(*value), "end", text)) }
-            @for (value, text) in &across.ticks {
-                @if slanted {
-                    (turned_label(x(*value), bottom + 12.0, 45, "end", text))
-                } @else {
-                    (label(x(*value), bottom + 15.0, "middle", text))
-                }
-            }
-            (label((LEFT + RIGHT) / 2.0, under + 12.0, "middle", &self.x.label))
-            (turned_label(12.0, (top + bottom) / 2.0, 90, "middle", &self.y.label))
-        };
-        Drawing { width: WIDTH, height: under + if self.x.label.is_empty() { 2.0 } else { 26.0 }, shapes }
+    pub(crate) fn draw(self, height: f64) -> Drawing {
+        self.draw_in(WIDTH, height)
     }
 
-    fn rulers(&self, height: f64) -> (Ruler, Ruler) {
-        let xs = self.series.iter().flat_map(|series| {
-            let half = if let Marks::Bars(width) = series.marks { width / 2.0 } else { 0.0 };
-            series.data.iter().flat_map(move |datum| [datum.x - half, datum.x + half])
-        });
-        let ys = self.series.iter().flat_map(|series| &series.data).flat_map(|datum| {
+    /// The same in a figure that is `width` pixels wide.
+    pub(crate) fn draw_in(self, width: f64, height: f64) -> Drawing {
+        Panels { x: self.x, y: self.y, panels: vec![(String::new(), self.series)] }.lay_out(1, width, height)
+    }
+}
+
+/// Small multiples: titled frames with the same axes and one legend.
+pub(crate) struct Panels {
+    pub(crate) x: Axis,
+    pub(crate) y: Axis,
+    pub(crate) panels: Vec<(String, Vec<Series>)>,
+}
+
+/// One frame and its scales, with the origin at its top left.
+struct Frame {
+    width: f64,
+    height: f64,
+    /// Where the lowest value is. Bars stand on the frame itself.
+    floor: f64,
+    across: Ruler,
+    up: Ruler,
+}
+
+impl Panels {
+    pub(crate) fn draw(self) -> Drawing {
+        match self.panels.len() {
+            0 | 1 => self.lay_out(1, WIDTH, 250.0),
+            2 | 4 => self.lay_out(2, WIDTH, 190.0),
+            _ => self.lay_out(3, 1.5 * WIDTH, 160.0),
+        }
+    }
+
+    fn series(&self) -> impl Iterator<Item = &Series> {
+        self.panels.iter().flat_map(|(_, series)| series)
+    }
+
+    fn lay_out(mut self, columns: usize, width: f64, height: f64) -> Drawing {
+        let rows = self.data();
+        for (_, series) in &mut self.panels {
+            series.iter_mut().for_each(|s| s.data.retain(|d| self.x.can_show(d.x) && self.y.can_show(d.y)));
+            series.retain(|series| !series.data.is_empty());
+        }
+        let tiers = self.panels.len().div_ceil(columns);
+        let y_label = wrapped(&self.y.label, height * tiers as f64 + 16.0);
+        let up = self.up(height);
+        let left =
+            LEFT.max(LINE_HEIGHT * y_label.len() as f64 + widest(up.ticks.iter().map(|t| &t.1)) + 18.0);
+        let frame = self.frame((width - left - RIGHT + GAP) / columns as f64 - GAP, height, up);
+
+        let (mut shapes, start) = self.legend(left.min(LEFT), width);
+        let mut top = start;
+        for tier in self.panels.chunks(columns) {
+            let titles: Vec<_> =
+                tier.iter().map(|(title, _)| wrapped(&shortened(title, 120), frame.width)).collect();
+            let above = LINE_HEIGHT * titles.iter().map(Vec::len).max().unwrap_or(0) as f64;
+            for (column, ((_, series), title)) in tier.iter().zip(&titles).enumerate() {
+                let mut panel = frame.draw(series, column == 0);
+                let place = |line: usize| (frame.width / 2.0, 6.0 - above + LINE_HEIGHT * line as f64);
+                panel.extend(
+                    title.iter().enumerate().map(|(line, words)| label(place(line), Anchor::Middle, words)),
+                );
+                shapes.push(Shape::Moved((left + (frame.width + GAP) * column as f64, top + above), panel));
+            }
+            top += above + height + frame.under() + 8.0;
+        }
+        let middle = (start + top - frame.under() - 8.0) / 2.0;
+        for (line, words) in y_label.iter().enumerate() {
+            shapes.push(turned_label(
+                (10.0 + LINE_HEIGHT * line as f64, middle),
+                90.0,
+                Anchor::Middle,
+                words,
+            ));
+        }
+        for words in wrapped(&self.x.label, width - left + RIGHT - 4.0) {
+            shapes.push(label(((left + width - RIGHT) / 2.0, top + 4.0), Anchor::Middle, &words));
+            top += LINE_HEIGHT;
+        }
+        let columns = &["panel", "series", "x", "y", "low", "high", "x_label", "y_label"];
+        Drawing { width, height: top, shapes, columns, rows }
+    }
+
+    fn up(&self, height: f64) -> Ruler {
+        let ys = self.series().flat_map(|series| &series.data).flat_map(|datum| {
             let (low, high) = datum.range.unwrap_or((datum.y, datum.y));
             [low, datum.y, high]
         });
-        (self.x.fit(xs, 9.0), self.y.fit(ys, (height / 40.0).max(4.0)))
+        self.y.fit(ys, (height / 40.0).max(4.0))
     }
 
-    /// The legend in rows, and the height under it.
-    fn legend(&self) -> (Markup, f64) {
-        let (mut x, mut y) = (LEFT, 12.0);
-        let mut entries = Vec::new();
-        for series in self.series.iter().filter(|series| !series.name.is_empty()) {
-            let width = 32.0 + text_width(&series.name);
-            if x > LEFT && x + width > WIDTH {
-                (x, y) = (LEFT, y + 19.0);
+    fn frame(&self, width: f64, height: f64, up: Ruler) -> Frame {
+        let xs = self.series().flat_map(|series| {
+            let half = if let Marks::Bars(width) = series.marks { width / 2.0 } else { 0.0 };
+            series.data.iter().flat_map(move |datum| [datum.x - half, datum.x + half])
+        });
+        let across = self.x.fit(xs, (width / 60.0).max(4.0));
+        let has_bars = self.series().any(|series| matches!(series.marks, Marks::Bars(_)));
+        Frame { width, height, floor: if has_bars { height } else { height - INSET }, across, up }
+    }
+
+    /// The legend in rows between `left` and `right`, and the height under it.
+    fn legend(&self, left: f64, right: f64) -> (Vec<Shape>, f64) {
+        let (mut x, mut y) = (left, 12.0);
+        let (mut shapes, mut named) = (Vec::new(), Vec::new());
+        for series in self.series().filter(|series| !series.name.is_empty()) {
+            if named.contains(&&series.name) {
+                continue;
             }
-            entries.push(html! { (series.key(x + 13.0, y)) (label(x + 32.0, y, "start", &series.name)) });
-            x += width + 14.0;
+            named.push(&series.name);
+            if x > left && x + 30.0 + text_width(&series.name) > right {
+                (x, y) = (left, y + LINE_HEIGHT + 2.0);
+            }
+            shapes.extend(series.key((x + 12.0, y)));
+            for (line, words) in wrapped(&series.name, right - left - 30.0).iter().enumerate() {
+                y += if line == 0 { 0.0 } else { LINE_HEIGHT };
+                shapes.push(label((x + 30.0, y), Anchor::Start, words));
+            }
+            x += 42.0 + text_width(&series.name);
         }
-        (html! { @for entry in &entries { (entry) } }, if entries.is_empty() { 8.0 } else { y + 16.0 })
+        (shapes, if named.is_empty() { 10.0 } else { y + 18.0 })
+    }
+
+    fn data(&self) -> Vec<Vec<Entry>> {
+        let mut rows = Vec::new();
+        for (title, all) in &self.panels {
+            for series in all.iter().filter(|series| series.marks != Marks::Rule) {
+                rows.extend(series.data.iter().enumerate().map(|(position, datum)| {
+                    let name = series.names.get(position).unwrap_or(&series.name);
+                    let (low, high) = datum.range.unzip();
+                    let mut row =
+                        vec![Entry::Words(title.clone()), Entry::Words(name.clone()), self.x.entry(datum.x)];
+                    row.extend([Some(datum.y), low, high].map(Entry::Number));
+                    row.extend([&self.x.label, &self.y.label].map(|label| Entry::Words(label.clone())));
+                    row
+                }));
+            }
+        }
+        rows
+    }
+}
+
+impl Frame {
+    fn x(&self, value: f64) -> f64 {
+        INSET + self.across.share(value) * (self.width - 2.0 * INSET)
+    }
+
+    fn y(&self, value: f64) -> f64 {
+        self.floor - self.up.share(value) * (self.floor - INSET)
+    }
+
+    /// The lines of each label under the frame, or `None` if they must be turned on end to fit.
+    fn tick_lines(&self) -> Option<Vec<Vec<String>>> {
+        let places: Vec<_> = self.across.ticks.iter().map(|tick| self.x(tick.0)).collect();
+        let room = places.windows(2).map(|pair| pair[1] - pair[0]).fold(self.width, f64::min) - 4.0;
+        let fits = |(_, words): &(f64, String)| words.split(' ').all(|word| text_width(word) <= room);
+        let lines = |(_, words): &(f64, String)| {
+            if words.contains(' ') { wrapped(words, room) } else { vec![words.clone()] }
+        };
+        self.across.ticks.iter().all(fits).then(|| self.across.ticks.iter().map(lines).collect())
+    }
+
+    /// The height of the labels under the frame.
+    fn under(&self) -> f64 {
+        8.0 + match self.tick_lines() {
+            Some(lines) => LINE_HEIGHT * lines.iter().map(Vec::len).max().unwrap_or(0) as f64,
+            None => widest(self.across.ticks.iter().map(|tick| &tick.1)),
+        }
+    }
+
+    fn draw(&self, all: &[Series], is_first: bool) -> Vec<Shape> {
+        let (mut grid, mut edges, mut labels) = (Path::default(), Path::default(), Vec::new());
+        edges.line([(0.0, 0.0), (0.0, self.height), (self.width, self.height)]);
+        for (value, words) in &self.up.ticks {
+            let y = self.y(*value);
+            grid.line([(0.0, y), (self.width, y)]);
+            edges.line([(0.0, y), (-5.0, y)]);
+            labels.extend(is_first.then(|| label((-8.0, y), Anchor::End, words)));
+        }
+        let lines = self.tick_lines();
+        for (tick, (value, words)) in self.across.ticks.iter().enumerate() {
+            let x = self.x(*value);
+            edges.line([(x, self.height), (x, self.height + 5.0)]);
+            let place = |line: usize| (x, self.height + 16.0 + LINE_HEIGHT * line as f64);
+            match &lines {
+                Some(lines) => labels.extend(
+                    lines[tick].iter().enumerate().map(|(n, words)| label(place(n), Anchor::Middle, words)),
+                ),
+                None => labels.push(turned_label((x, self.height + 8.0), 90.0, Anchor::End, words)),
+            }
+        }
+        let marks = all.iter().flat_map(|series| self.marks(series));
+        [grid.stroked(FAINT, 1.0)]
+            .into_iter()
+            .chain(marks)
+            .chain([edges.stroked(INK, 1.0)])
+            .chain(labels)
+            .collect()
+    }
+
+    fn marks(&self, series: &Series) -> [Shape; 3] {
+        let placed = |datum: &Datum| Datum {
+            x: self.x(datum.x),
+            y: self.y(datum.y),
+            range: datum.range.map(|(low, high)| (self.y(low), self.y(high))),
+        };
+        let (first, at) = (placed(&series.data[0]), series.data[0].x);
+        let (points, bar) = match series.marks {
+            Marks::Rule => (vec![(0.0, first.y).into(), (self.width, first.y).into()], 0.0),
+            Marks::Bars(width) => (
+                series.data.iter().map(placed).collect(),
+                self.x(at + width / 2.0) - self.x(at - width / 2.0),
+            ),
+            _ => (series.data.iter().map(placed).collect(), 0.0),
+        };
+        series.draw(&points, (bar - 1.0).max(0.8 * bar), self.floor)
     }
 }

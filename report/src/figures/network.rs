@@ -1,12 +1,12 @@
 //! A small trace as a graph of rounds, running from left to right.
 
-use maud::{Markup, html};
 use mixtrace_common::kinds::infer::{Role, RoundNetwork};
 use mixtrace_common::wording::shortened;
 
-use super::{COLOURS, Drawing, GREY, label, px, text_width};
+use super::drawing::{Anchor, COLOURS, Drawing, Entry, GREY, Path, Shape, Step, label, text_width};
 
 const GAP: f64 = 34.0;
+const LINK: &str = "#8c8c8c";
 
 /// A place in a column: a round, a user, or a bend of a link that passes through.
 struct Slot {
@@ -140,48 +140,48 @@ pub(crate) fn network(network: &RoundNetwork) -> Drawing {
     let sides = |slot: &Slot| (lefts[slot.column], lefts[slot.column + 1] - GAP, slot.y - top);
     let link = |&Route { slots: ref route, messages, backwards }: &Route| {
         let (_, mut x, mut y) = sides(&slots[route[0]]);
-        let mut path = format!("M{} {}", px(x), px(y));
+        let mut path = Path(vec![Step::Move((x, y))]);
         let lift = if slots[route[0]].column == slots[route[1]].column { 28.0 } else { 0.0 };
         for slot in route[1..].iter().map(|&slot| &slots[slot]) {
             let (start, end, to) = sides(slot);
-
-            let bends = [x + GAP / 2.0, y - lift, start - GAP / 2.0, to - lift, start, to];
-            path.push_str(&format!("C{}", bends.map(|n| px(n).to_string()).join(" ")));
-            if slot.role.is_none() {
-                path.push_str(&format!("H{}", px(end)));
-            }
+            path.0.push(Step::Curve([
+                (x + GAP / 2.0, y - lift),
+                (start - GAP / 2.0, to - lift),
+                (start, to),
+            ]));
+            path.0.extend(slot.role.is_none().then_some(Step::Line((end, to))));
             (x, y) = (end, to);
         }
-        let (width, dashes) = (px(1.3 * f64::from(messages.min(6))), backwards.then_some("4 3"));
-        html! {
-            path d=(path) stroke-width=(width) stroke-dasharray=[dashes] {
-                title { (messages) @if messages == 1 { " message" } @else { " messages" } }
-            }
-        }
+        path.dashed(LINK, 1.3 * f64::from(messages.min(6)), if backwards { "4 3" } else { "" })
     };
-    let shapes = html! {
-        g fill="none" stroke=(GREY) stroke-opacity="0.8" {
-            @for route in &layout.routes { (link(route)) }
-        }
-        @for slot in slots { @if let Some(role) = slot.role { (node(role, &slot.name, sides(slot))) } }
+    let mut shapes: Vec<_> = layout.routes.iter().map(link).collect();
+    shapes.extend(slots.iter().filter_map(|slot| Some(node(slot.role?, &slot.name, sides(slot)))).flatten());
+    let row = |&(from, to, messages): &(u32, u32, u32)| {
+        let name = |node: u32| Some(Entry::Words(network.nodes.get(node as usize)?.label.clone()));
+        Some(vec![name(from)?, name(to)?, Entry::Number(Some(messages.into()))])
     };
-    Drawing { width: lefts[lefts.len() - 1], height: bottom - top, shapes }
+    let (columns, rows) = (&["from", "to", "messages"], network.edges.iter().filter_map(row).collect());
+    Drawing { width: lefts[lefts.len() - 1], height: bottom - top, shapes, columns, rows }
 }
 
-fn node(role: Role, name: &str, (start, end, y): (f64, f64, f64)) -> Markup {
-    let triangle = |x: f64, colour: &str| {
-        html! { path d={ "M" (px(x)) " " (px(y - 6.0)) "l11 6-11 6z" } fill=(colour) {} }
+fn node(role: Role, name: &str, (start, end, y): (f64, f64, f64)) -> Vec<Shape> {
+    let triangle = |x: f64, colour: &'static str| {
+        let mut outline = Path::default();
+        outline.polygon([(x, y - 6.0), (x + 11.0, y), (x, y + 6.0)]);
+        outline.filled(colour)
+    };
+    let capsule = || {
+        let mut outline = Path::default();
+        outline.capsule(start + 11.0, end - 11.0, y, 11.0);
+        outline
     };
     match role {
-        Role::Sender => html! { (triangle(end - 10.0, COLOURS[0])) (label(end - 14.0, y, "end", name)) },
-        Role::Receiver => html! { (triangle(start, COLOURS[1])) (label(start + 14.0, y, "start", name)) },
-        Role::Inside => html! {
-            (triangle(start, GREY)) g font-style="italic" { (label(start + 14.0, y, "start", name)) }
-        },
-        Role::Round => html! {
-            rect x=(px(start)) y=(px(y - 11.0)) width=(px(end - start)) height="22" rx="11" fill="#e8f2f9"
-                stroke=(COLOURS[0]) {}
-            (label((start + end) / 2.0, y, "middle", name))
-        },
+        Role::Sender => vec![triangle(end - 10.0, COLOURS[0]), label((end - 14.0, y), Anchor::End, name)],
+        Role::Receiver => vec![triangle(start, COLOURS[1]), label((start + 14.0, y), Anchor::Start, name)],
+        Role::Inside => vec![triangle(start, GREY), label((start + 14.0, y), Anchor::Start, name)],
+        Role::Round => {
+            let name = label(((start + end) / 2.0, y), Anchor::Middle, name);
+            vec![capsule().filled("#e8f2f9"), capsule().stroked(COLOURS[0], 1.0), name]
+        }
     }
 }

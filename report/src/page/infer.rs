@@ -2,11 +2,11 @@
 
 use maud::{Markup, html};
 use mixtrace_common::inference::Convergence;
-use mixtrace_common::kinds::infer::{Distribution, Exposed, Findings, Histogram, Unlinkability};
+use mixtrace_common::kinds::infer::{Distribution, Exposed, Findings, HeatMap, Histogram, Unlinkability};
 use mixtrace_common::wording::{grouped, number, optional, percent};
 
 use super::parts::{Figures, name, table};
-use crate::figures::{Axis, COLOURS, Chart, Drawing, Marks, Series, heat_map, network};
+use crate::figures::{Axis, COLOURS, Chart, Drawing, Grid, Marks, Series, network};
 
 pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
     html! {
@@ -14,9 +14,9 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
             (figures.add(
                 "anonymity",
                 "The distribution of anonymity",
-                "The entropy of the adversary's belief about which output a message is, given that it was \
-                 delivered. At 0 bits she knows; each further bit doubles the candidates.",
-                distribution(anonymity),
+                "The share of delivered messages that have at most so many bits. At 0 bits the adversary knows; \
+                 each further bit doubles the candidates.",
+                distributions(anonymity, findings.receiver_anonymity.as_ref()),
             ))
             (views(findings))
         }
@@ -76,19 +76,54 @@ fn bars(histogram: &Histogram) -> Series {
     Series::new("", COLOURS[0], Marks::Bars(*width), bins)
 }
 
-fn distribution(anonymity: &Distribution) -> Drawing {
-    let tallest = 100.0 * anonymity.histogram.shares.iter().copied().fold(0.0, f64::max);
-    let mark = |name: &str, bits: f64, colour, dashes| {
-        let name = format!("{name}: {bits:.2} bits");
-        Series::new(&name, colour, Marks::Dashes(dashes), [(bits, 0.0), (bits, tallest)])
+fn heat_map(map: &HeatMap) -> Drawing {
+    let rows = map.expected.iter().enumerate();
+    let cells =
+        rows.flat_map(|(row, all)| all.iter().enumerate().map(move |(column, &value)| (row, column, value)));
+    let grid = Grid {
+        rows: ("sender".to_owned(), map.senders.clone()),
+        columns: ("receiver".to_owned(), map.receivers.clone()),
+        scale: Axis::linear("expected messages").covering(0.0),
+        cells: cells.collect(),
     };
-    let series = vec![
-        bars(&anonymity.histogram),
-        mark("fifth percentile", anonymity.p5, COLOURS[1], "2 3"),
-        mark("mean", anonymity.mean, COLOURS[6], "7 4"),
-    ];
-    let x = Axis::linear("entropy (bits)").covering(0.0).covering(1.0);
-    Chart { x, y: Axis::linear("share of messages (%)").covering(0.0), series }.draw(240.0)
+    grid.draw()
+}
+
+/// Bits over outputs and over receivers, each on an axis that fits it.
+fn distributions(outputs: &Distribution, receivers: Option<&Distribution>) -> Drawing {
+    let chart = |over: &str, bits: &Distribution| {
+        let mark = |name: &str, at: f64, colour, dashes| {
+            Series::new(&format!("{name} {at:.2}"), colour, Marks::Dashes(dashes), [(at, 0.0), (at, 100.0)])
+        };
+        let series = vec![
+            Series::new("", COLOURS[0], Marks::Line, cumulative(bits)),
+            mark("5%:", bits.p5, COLOURS[1], "2 3"),
+            mark("mean:", bits.mean, COLOURS[6], "7 4"),
+        ];
+        // Differences in the last digits are not to fill the axis.
+        let x = Axis::linear(&format!("entropy over {over} (bits)")).covering((bits.mean - 0.1).max(0.0));
+        Chart { x: x.covering(bits.mean + 0.1), y: Axis::linear("share of messages (%)"), series }
+    };
+    match receivers {
+        Some(receivers) => {
+            let [left, right] =
+                [chart("outputs", outputs), chart("receivers", receivers)].map(|c| c.draw_in(330.0, 190.0));
+            left.beside(right)
+        }
+        None => chart("outputs", outputs).draw(220.0),
+    }
+}
+
+/// The percentage of messages at or below each number of bits.
+fn cumulative(bits: &Distribution) -> Vec<(f64, f64)> {
+    let Histogram { start, width, shares } = &bits.histogram;
+    let mut below = 0.0;
+    let edges = shares.iter().zip(1..).map(|(share, bin)| {
+        below += 100.0 * share;
+        ((start + f64::from(bin) * width).clamp(bits.min, bits.max), below.min(100.0))
+    });
+    let edges = edges.skip_while(|edge| edge.1 == 0.0);
+    [(bits.min, 0.0)].into_iter().chain(edges).collect()
 }
 
 fn views(findings: &Findings) -> Markup {

@@ -6,15 +6,18 @@ mod calibrate;
 mod disclose;
 mod infer;
 mod parts;
+mod search;
 mod sweep;
+mod sweep_figures;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use mixtrace_common::kinds::Findings;
 use mixtrace_common::wording::{harmless, shortened};
 
 pub(crate) use self::parts::FIGURES;
-use self::parts::Figures;
+use self::parts::{Context, Figures};
 use crate::summary::{Outcome, Summary};
+use crate::text::{Comparison, Setting};
 
 /// The most points of a sweep that are shown in full, and the bytes after which no more are.
 pub(crate) const MOST_POINTS: usize = 30;
@@ -26,22 +29,31 @@ const MOST_TEXT: usize = 20_000;
 /// A report.
 pub(crate) struct Page {
     pub(crate) html: String,
-    /// The name and the text of each figure's own file.
-    pub(crate) figures: Vec<(String, String)>,
+    /// The name and the content of each figure's own files.
+    pub(crate) files: Vec<(String, Vec<u8>)>,
 }
 
 pub(crate) fn page(summary: &Summary) -> Page {
-    let mut figures = Figures::new(summary.status);
+    let setting = Setting::of(summary);
+    let comparison = Comparison::of(summary);
+    let mut figures = Figures::new(Context {
+        status: summary.status,
+        caveats: caveats(summary, &comparison),
+        setting: setting.line(None),
+    });
     let title = match summary.points.first().map(|point| &point.findings) {
         None => "No results yet",
         Some(Findings::Infer(_)) => "Who talks to whom",
         Some(Findings::Calibrate(_)) => "Are the probabilities right?",
         Some(Findings::Disclose(_)) => "What long-term attacks learn",
+        Some(Findings::Search(_)) => "The best design",
     };
     let results = match &summary.points[..] {
         [] => html! {},
         [point] if summary.swept.is_empty() => point_in_full(point, &mut figures),
-        _ => html! { (sweep::overview(summary, &mut figures)) (points(summary, &mut figures)) },
+        _ => {
+            html! { (sweep::overview(summary, &comparison, &mut figures)) (points(summary, &setting, &mut figures)) }
+        }
     };
     let html = html! {
         (DOCTYPE)
@@ -57,13 +69,26 @@ pub(crate) fn page(summary: &Summary) -> Page {
             }
             body {
                 h1 { (title) }
+                p.setting { (setting.line(None)) }
                 @if let Some(warning) = summary.warning() { p.warning { (warning) } }
                 (results)
                 (repeating(summary))
             }
         }
     };
-    Page { html: html.into_string(), figures: figures.files }
+    Page { html: html.into_string(), files: figures.files }
+}
+
+/// What qualifies the figures of the whole run.
+fn caveats(summary: &Summary, comparison: &Comparison<'_>) -> Vec<String> {
+    match &summary.points[..] {
+        [point] => point.findings.caveats(),
+        _ => {
+            let extent =
+                |words: &str| if comparison.shared_caveats.contains(words) { "" } else { " at some points" };
+            comparison.caveats().into_keys().map(|words| format!("{words}{}", extent(words))).collect()
+        }
+    }
 }
 
 fn point_in_full(point: &Outcome, figures: &mut Figures) -> Markup {
@@ -73,9 +98,13 @@ fn point_in_full(point: &Outcome, figures: &mut Figures) -> Markup {
         Findings::Infer(findings) => infer::sections(findings, figures),
         Findings::Calibrate(findings) => calibrate::sections(findings, figures),
         Findings::Disclose(findings) => disclose::sections(findings, figures),
+        Findings::Search(findings) => search::sections(findings, figures),
     };
+    let unsaid: Vec<_> =
+        point.findings.caveats().into_iter().filter(|caveat| !finding.contains(caveat)).collect();
     html! {
         p.finding { (finding) }
+        @if !unsaid.is_empty() { p.caveat { "Caveat: " (harmless(&unsaid.join("; "))) "." } }
         (sections)
         @if !rest.trim().is_empty() {
             h2 { "The run in brief" }
@@ -84,16 +113,17 @@ fn point_in_full(point: &Outcome, figures: &mut Figures) -> Markup {
     }
 }
 
-fn points(summary: &Summary, figures: &mut Figures) -> Markup {
+fn points(summary: &Summary, setting: &Setting<'_>, figures: &mut Figures) -> Markup {
     let mut shown = Vec::new();
     let mut bytes = 0;
     for (position, point) in summary.points.iter().enumerate().take(MOST_POINTS) {
-        figures.begin_point(position + 1, point.status);
+        let (caveats, setting) = (point.findings.caveats(), setting.line(Some(point)));
+        figures.begin_point(position + 1, Context { status: point.status, caveats, setting });
         let details = point_in_full(point, figures);
         bytes += details.0.len();
         shown.push(html! {
             details {
-                summary { (position + 1) ". " (shortened(&summary.describe(point, |_| true), 200)) }
+                summary { (position + 1) ". " (shortened(&summary.describe(point), 200)) }
                 (details)
             }
         });

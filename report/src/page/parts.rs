@@ -1,54 +1,85 @@
 //! The figures and tables that a page is made of.
 
 use maud::{Markup, html};
+use mixtrace_common::measure::Unit;
 use mixtrace_common::wording::shortened;
 
-use crate::figures::Drawing;
+use crate::figures::{Axis, Drawing};
 use mixtrace_common::finding::Status;
 
 /// The folder of the figures' own files, beside the page.
 pub(crate) const FIGURES: &str = "figures";
 
-/// The figures of a page, each of which is also saved as a file.
+/// The figures of a page, each of which is also saved as SVG, as PDF and as its data.
 pub(super) struct Figures {
     prefix: String,
-    status: Status,
-    pub(super) files: Vec<(String, String)>,
+    context: Context,
+    pub(super) files: Vec<(String, Vec<u8>)>,
+}
+
+/// What a figure says of its run, so that it is still true wherever it is copied.
+pub(super) struct Context {
+    pub(super) status: Status,
+    pub(super) caveats: Vec<String>,
+    /// The network, the traffic and the adversary.
+    pub(super) setting: String,
 }
 
 impl Figures {
-    pub(super) fn new(status: Status) -> Self {
-        Self { prefix: String::new(), status, files: Vec::new() }
+    pub(super) fn new(context: Context) -> Self {
+        Self { prefix: String::new(), context, files: Vec::new() }
     }
 
     /// The figures that follow are of this point of a sweep.
-    pub(super) fn begin_point(&mut self, number: usize, status: Status) {
-        (self.prefix, self.status) = (format!("point-{number}-"), status);
+    pub(super) fn begin_point(&mut self, number: usize, context: Context) {
+        (self.prefix, self.context) = (format!("point-{number}-"), context);
     }
 
-    /// A figure under a heading, saved as `name`.svg.
+    /// A figure under a heading, saved under `name`.
     pub(super) fn add(&mut self, name: &str, title: &str, caption: &str, drawing: Drawing) -> Markup {
-        let wide = drawing.is_wide();
-        let svg = match self.status.stamp() {
-            Some(stamp) => drawing.stamped(stamp).svg(title),
-            None => drawing.svg(title),
-        };
+        let Context { status, caveats, setting } = &self.context;
+        let mut drawing = drawing.noted(setting);
+        let caveats = (!caveats.is_empty()).then(|| format!("Caveat: {}", caveats.join("; ")));
+        for warning in caveats.as_deref().into_iter().chain(status.stamp()) {
+            drawing = drawing.stamped(&shortened(warning, 240));
+        }
         let name: String =
             name.chars().take(80).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
-        let mut file = format!("{FIGURES}/{}{name}.svg", self.prefix);
-        if self.files.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&file)) {
-            file = format!("{FIGURES}/{}{name}-{}.svg", self.prefix, self.files.len());
+        let mut stem = format!("{FIGURES}/{}{name}", self.prefix);
+        if self.files.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&format!("{stem}.svg"))) {
+            stem = format!("{stem}-{}", self.files.len());
         }
+        let svg = drawing.svg(title);
         let figure = html! {
             h3 { (shortened(title, 200)) }
             figure {
-                div.scroll.wide[wide] { (svg) }
-                figcaption { (shortened(caption, 1000)) " " a href=(file) { "SVG" } }
+                div.scroll.wide[drawing.is_wide()] { (svg) }
+                figcaption {
+                    (shortened(caption, 1000))
+                    @for form in ["svg", "pdf", "csv"] { " " a href={ (stem) "." (form) } { (form.to_uppercase()) } }
+                }
             }
         };
-        self.files.push((file, svg.into_string()));
+        let data = drawing.csv(status.stamp().map(|_| status.code()));
+        let forms = [("svg", svg.into_string().into_bytes()), ("pdf", drawing.pdf()), ("csv", data)];
+        self.files.extend(forms.map(|(form, bytes)| (format!("{stem}.{form}"), bytes)));
         figure
     }
+}
+
+/// The axis for `values` of what is called `name`, and the size of the unit that it counts in.
+pub(super) fn quantity(name: &str, unit: Unit, values: &[f64]) -> (Axis, f64) {
+    let (size, symbol) = unit.suiting(values.iter().copied().fold(0.0, f64::max));
+    let label = if symbol.is_empty() { name.to_owned() } else { format!("{name} ({symbol})") };
+    let scaled: Vec<f64> = values.iter().map(|value| value / size).collect();
+    (
+        if matches!(unit, Unit::Bits | Unit::Share) {
+            Axis::linear(&label)
+        } else {
+            Axis::suiting(&label, &scaled)
+        },
+        size,
+    )
 }
 
 /// A table. A heading that starts with `#` is that of a column of numbers.
@@ -58,10 +89,7 @@ pub(super) fn table<H: AsRef<str>>(headings: &[H], rows: impl IntoIterator<Item 
         div.scroll {
             table {
                 thead { tr { @for heading in &headings {
-                    th.number[heading.starts_with('#')] {
-                        // A long dotted key may wrap at its dots.
-                        @for part in shortened(heading.trim_start_matches('#'), 80).split_inclusive('.') { (part) wbr; }
-                    }
+                    th.number[heading.starts_with('#')] { (shortened(heading.trim_start_matches('#'), 80)) }
                 } } }
                 tbody { @for row in rows { tr { @for (cell, heading) in row.iter().zip(&headings) {
                     td.number[heading.starts_with('#')] { (shortened(cell, 240)) }

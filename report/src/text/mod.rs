@@ -1,19 +1,27 @@
 //! A summary in plain words, for the terminal and the top of the report.
 
 mod comparison;
+mod setting;
+mod trend;
 
 use std::fmt;
 
+use mixtrace_common::experiment::Label;
+use mixtrace_common::finding::Status;
 use mixtrace_common::kinds::Findings;
 use mixtrace_common::measure::Measure;
-use mixtrace_common::wording::{grouped, number, optional, shortened};
+use mixtrace_common::wording::{listed, optional, shortened};
 
-pub(crate) use self::comparison::{Comparison, Group, LATENCY, Spread, plain};
+pub(crate) use self::comparison::{COSTS, Comparison, Factor, Group, PEOPLE};
+pub(crate) use self::setting::Setting;
+pub(crate) use self::trend::Trend;
 use crate::summary::{Outcome, Summary};
-use mixtrace_common::finding::Status;
 
 /// The most rows of a sweep that the terminal shows.
 const MOST_ROWS: usize = 40;
+
+/// The letters after which a heading in the terminal goes on in another line.
+const HEADING_WIDTH: usize = 14;
 
 impl Summary {
     /// What a reader must know before trusting any number.
@@ -28,84 +36,92 @@ impl Summary {
             ),
             Status::Partial => "the run has not finished. The command that began it resumes it.".to_owned(),
             _ if planned > 1 => format!("{unsound} of the {planned} points cannot be trusted."),
-            Status::NotConverged => "the chains had not agreed when their budget ran out.".to_owned(),
-            _ => "the probabilities do not match what happened.".to_owned(),
+            Status::NotConverged => "the computation had not settled when its budget ran out.".to_owned(),
+            Status::CalibrationFailed => "the probabilities do not match what happened.".to_owned(),
+            Status::Inconclusive | Status::Done => "this run does not settle the question.".to_owned(),
         };
         Some(format!("{stamp}: {reason}"))
     }
 
-    /// The values at `point` of the swept keys whose positions are `wanted`.
-    pub(crate) fn describe(&self, point: &Outcome, wanted: impl Fn(usize) -> bool) -> String {
-        let pairs =
-            self.swept.iter().zip(&point.values).enumerate().filter(|(position, _)| wanted(*position));
-        let pairs = pairs.map(|(_, (key, value))| format!("{key} = {}", shortened(&plain(value), 60)));
-        pairs.collect::<Vec<_>>().join(", ")
+    /// The swept values at `point`, in words.
+    pub(crate) fn describe(&self, point: &Outcome) -> String {
+        let phrases = self.swept.iter().zip(&point.values).map(|(key, value)| Label::of(key).phrase(value));
+        listed(&phrases.map(|phrase| shortened(&phrase, 80)).collect::<Vec<_>>())
     }
 
-    /// How far the main measure ranges over a sweep.
-    pub(crate) fn range(&self, comparison: &Comparison<'_>) -> String {
-        let count = grouped(self.points.len() as u64);
-        let main = comparison.measures.first().copied();
-        let measure = main.map_or("", Measure::label);
-        let means = comparison.groups.iter().filter_map(|group| Some((group.spread(main?)?.mean, group)));
-        let mut means: Vec<_> = means.collect();
-        means.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let at = |&(mean, group): &(f64, &Group<'_>)| {
-            format!(
-                "{} at {}",
-                number(mean),
-                self.describe(group.points[0], |key| comparison.keys.contains(&key))
-            )
-        };
+    /// What a sweep found, in a paragraph.
+    pub(crate) fn finding(&self, comparison: &Comparison<'_>) -> String {
         let calibrates = self.points.iter().all(|point| matches!(point.findings, Findings::Calibrate(_)));
         let verdict = if calibrates && self.status == Status::Done { "No calibration failed. " } else { "" };
-        match &means[..] {
-            [] => "No point of the sweep has a result to compare.".to_owned(),
-            [only] => format!("{verdict}The {measure} is {}.", at(only)),
-            [least, .., most] => {
-                format!(
-                    "{verdict}Over the {count} points, the {measure} ranges from {}, to {}.",
-                    at(least),
-                    at(most)
-                )
-            }
-        }
+        format!("{verdict}{}", comparison.finding())
     }
+}
 
+impl Comparison<'_> {
     /// The headings and the rows of a table of `measures`. Headings of numbers start with `#`.
-    pub(crate) fn grid(
-        &self,
-        comparison: &Comparison<'_>,
-        measures: &[Measure],
-        most: usize,
-    ) -> Vec<Vec<String>> {
-        let mut headings: Vec<_> = comparison.keys.iter().map(|&key| self.swept[key].clone()).collect();
-        headings.extend(measures.iter().map(|measure| format!("#{}", measure.label())));
-        let has_range = comparison.has_seeds() && !measures.is_empty();
-        if has_range {
-            headings.insert(comparison.keys.len() + 1, "#range over seeds".to_owned());
+    pub(crate) fn grid(&self, measures: &[Measure], most: usize) -> Vec<Vec<String>> {
+        type Column<'a> = (String, Box<dyn Fn(&Group<'_>) -> String + 'a>);
+        let mut columns: Vec<Column<'_>> = Vec::new();
+        for (position, factor) in self.factors.iter().enumerate() {
+            columns.push((
+                factor.label.name.clone(),
+                Box::new(move |group| factor.value(group.levels[position])),
+            ));
         }
-        headings.extend((self.status != Status::Done).then(|| "status".to_owned()));
-        let row = |group: &Group<'_>| {
-            let mut row: Vec<_> =
-                comparison.keys.iter().map(|&key| shortened(&plain(group.value(key)), 60)).collect();
-            row.extend(
-                measures.iter().map(|&measure| optional(group.spread(measure).map(|spread| spread.mean))),
-            );
-            if has_range {
-                let range = |Spread { least, most, .. }| format!("{} to {}", number(least), number(most));
-                row.insert(
-                    comparison.keys.len() + 1,
-                    group.spread(measures[0]).map(range).unwrap_or_default(),
-                );
+        if self.groups.iter().any(|group| group.winner().is_some()) {
+            columns.push(("best design".to_owned(), Box::new(|group| group.winner().unwrap_or_default())));
+        }
+        for (rank, &measure) in measures.iter().enumerate() {
+            let spell = move |value| measure.unit().spell(value);
+            let mean = move |group: &Group<'_>| group.mean(measure).map_or(optional(None), spell);
+            columns.push((format!("#{}", measure.noun()), Box::new(mean)));
+            if rank == 0 && self.has_seeds() {
+                let range = move |group: &Group<'_>| {
+                    let ends = group.spread(measure).map(|spread| [spread.least, spread.most].map(spell));
+                    ends.map(|ends| ends.join(" to ").replacen(" bits to", " to", 1)).unwrap_or_default()
+                };
+                columns.push(("#range over seeds".to_owned(), Box::new(range)));
             }
-            row.extend(
-                (self.status != Status::Done).then(|| group.status().stamp().unwrap_or("done").to_owned()),
-            );
-            row
-        };
-        [headings].into_iter().chain(comparison.groups.iter().take(most).map(row)).collect()
+        }
+        if self.groups.iter().any(|group| !group.caveats.is_empty()) {
+            let caveats = |group: &Group<'_>| group.caveats.iter().cloned().collect::<Vec<_>>().join("; ");
+            columns.push(("caveats".to_owned(), Box::new(caveats)));
+        }
+        let rows =
+            self.groups.iter().take(most).map(|group| columns.iter().map(|column| column.1(group)).collect());
+        [columns.iter().map(|column| column.0.clone()).collect()].into_iter().chain(rows).collect()
     }
+}
+
+/// `grid` in columns, with its headings over several lines.
+fn write_grid(f: &mut fmt::Formatter<'_>, grid: &[Vec<String>]) -> fmt::Result {
+    let broken = |heading: &String| {
+        let mut lines: Vec<String> = Vec::new();
+        for word in heading.trim_start_matches('#').split(' ') {
+            match lines.last_mut().filter(|line| line.len() + word.len() < HEADING_WIDTH) {
+                Some(line) => line.extend([" ", word]),
+                None => lines.push(word.to_owned()),
+            }
+        }
+        lines
+    };
+    let headings: Vec<_> = grid[0].iter().map(broken).collect();
+    let depth = headings.iter().map(Vec::len).max().unwrap_or(0);
+    let part = |lines: &Vec<String>, row: usize| {
+        (row + lines.len()).checked_sub(depth).map(|line| lines[line].clone())
+    };
+    let top =
+        (0..depth).map(|row| headings.iter().map(|lines| part(lines, row).unwrap_or_default()).collect());
+    let rows: Vec<Vec<String>> = top.chain(grid[1..].iter().cloned()).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    for row in &rows {
+        let cells = row.iter().enumerate().map(|(column, cell)| match grid[0][column].starts_with('#') {
+            true => format!("{cell:>0$}  ", width(column)),
+            false => format!("{cell:0$}  ", width(column)),
+        });
+        writeln!(f, "{}", cells.collect::<String>().trim_end())?;
+    }
+    Ok(())
 }
 
 impl fmt::Display for Summary {
@@ -121,17 +137,8 @@ impl fmt::Display for Summary {
                 .try_for_each(|point| writeln!(f, "{}", point.findings.to_string().trim_end()));
         }
         let comparison = Comparison::of(self);
-        writeln!(f, "{}\n", self.range(&comparison))?;
-        let brief = |(rank, name): &(usize, Measure)| *rank == 0 || *name == LATENCY;
-        let measures: Vec<_> =
-            comparison.measures.iter().copied().enumerate().filter(brief).map(|m| m.1).collect();
-        let mut grid = self.grid(&comparison, &measures, MOST_ROWS);
-        grid[0].iter_mut().for_each(|heading| *heading = heading.trim_start_matches('#').to_owned());
-        let width = |column: usize| grid.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        for row in &grid {
-            let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}  ", width(column)));
-            writeln!(f, "{}", cells.collect::<String>().trim_end())?;
-        }
+        writeln!(f, "{}\n", self.finding(&comparison))?;
+        write_grid(f, &comparison.grid(&comparison.told(), MOST_ROWS))?;
         if comparison.groups.len() > MOST_ROWS {
             writeln!(f, "... sweep.csv has the other {} rows.", comparison.groups.len() - MOST_ROWS)?;
         }

@@ -1,5 +1,6 @@
 //! An experiment file with its sweep laid out.
 
+mod design;
 mod growth;
 mod key;
 mod schema;
@@ -13,6 +14,7 @@ use std::sync::OnceLock;
 
 use toml::{Table, Value};
 
+pub(crate) use self::design::{Domain, number};
 pub use self::growth::Digests;
 use self::key::{Key, leaves};
 pub use self::schema::schema;
@@ -71,7 +73,7 @@ impl Study {
     fn lay_out(text: &str, file: &Path, settings: &[String], refuses_unread: bool) -> Result<Self> {
         let mut source = Source::parse(text, file)?;
         for setting in settings {
-            source.apply(setting)?;
+            design::apply(&mut source, setting)?;
         }
         let mut folder = file.parent().unwrap_or(Path::new("")).to_owned();
         match source.fixed.remove(PATHS_FROM) {
@@ -143,9 +145,10 @@ impl Study {
         let mut swept: Vec<_> = self.source.axes.iter().map(|(key, _)| key).zip(self.values(point)).collect();
         // A swept table goes in before a swept key inside it.
         swept.sort_by_key(|(key, _)| key.0.len());
-        for (key, value) in swept {
-            key.set(&mut table, value)?;
+        for (key, value) in &swept {
+            key.set(&mut table, value.clone())?;
         }
+        design::fill(&mut table, &swept.iter().map(|&(key, _)| key).collect::<Vec<_>>())?;
         Ok(table)
     }
 
@@ -153,10 +156,36 @@ impl Study {
     fn table(&self, point: usize, rename: impl Fn(&Path) -> PathBuf) -> Result<Table> {
         let mut experiment = experiment(&self.written(point)?)?;
         experiment.files_mut().into_iter().for_each(|path| *path = rename(path));
+        self.saved(&experiment)
+    }
+
+    /// The keys of `experiment` that say something.
+    fn saved(&self, experiment: &Experiment) -> Result<Table> {
         let unwritable = |error: toml::ser::Error| Error::file(&self.source.file, None, error.to_string());
         let mut table = Table::try_from(experiment).map_err(unwritable)?;
         self.unread.remove(&mut table);
+        design::varied(&table).iter().for_each(|key| drop(key.remove(&mut table)));
         Ok(table)
+    }
+
+    /// An experiment file for one design of the search at `point`, whose varied keys have `values`.
+    /// Its paths are relative to `paths_from`.
+    pub fn design_to_toml(
+        &self,
+        point: usize,
+        values: &[serde_json::Value],
+        paths_from: &Path,
+    ) -> Result<String> {
+        let mut design = self.points[point].experiment.design(values)?;
+        for path in design.files_mut() {
+            let named = self.inputs.iter().find(|(_, opened)| *opened == path);
+            *path = named.map_or(path.clone(), |(name, _)| name.into());
+        }
+        let mut table = self.saved(&design)?;
+        if !self.inputs.is_empty() {
+            table.insert(PATHS_FROM.to_owned(), paths_from.to_string_lossy().as_ref().into());
+        }
+        Ok(sections(&table))
     }
 
     /// The file that this was read from.
@@ -230,7 +259,11 @@ impl Study {
 fn experiment(written: &Table) -> Result<Experiment> {
     let mut experiment = schema::experiment(written)?;
     experiment.validate()?;
-    experiment.fill_defaults();
+    match experiment.search {
+        // Each design has defaults of its own.
+        Some(_) => drop(experiment.domains()?),
+        None => experiment.fill_defaults(),
+    }
     Ok(experiment)
 }
 
@@ -253,8 +286,13 @@ fn sections(table: &Table) -> String {
     let order = ["network", "routing", "traffic", "senders", "knowledge", "adversary", "sampler", "focus"];
     tables.sort_by_key(|(name, _)| order.iter().position(|known| known == name).unwrap_or(order.len()));
     for (name, section) in tables {
-        if !section.is_empty() {
-            let _ = write!(text, "\n[{name}]\n{}", section.iter().map(line).collect::<String>());
+        let (vary, keys): (Vec<_>, Vec<_>) =
+            section.iter().partition(|(key, _)| name == "search" && *key == "vary");
+        if !keys.is_empty() {
+            let _ = write!(text, "\n[{name}]\n{}", keys.into_iter().map(line).collect::<String>());
+        }
+        for keys in vary.into_iter().filter_map(|(_, keys)| keys.as_table()) {
+            let _ = write!(text, "\n[search.vary]\n{}", keys.iter().map(line).collect::<String>());
         }
     }
     text

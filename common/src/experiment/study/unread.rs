@@ -3,6 +3,7 @@
 
 use toml::Table;
 
+use super::design::varied;
 use super::key::{Key, leaves};
 use super::schema;
 use super::source::Source;
@@ -33,6 +34,12 @@ impl Unread {
     /// Refuses the first such key in `written`. One that only spells out its default says nothing.
     pub(super) fn refuse(&self, written: &Table) -> Result<()> {
         for (unread, refusal) in &self.keys {
+            if let Some(key) = varied(written).iter().find(|key| key.is_within(unread)) {
+                return Err(Error::setting(
+                    Key::parse("search.vary").child(&key.to_string()).to_string(),
+                    refusal,
+                ));
+            }
             let Some(value) = unread.get(written) else { continue };
             let inner = value.as_table().map_or(vec![(unread.clone(), value)], |table| leaves(table, unread));
             for (key, _) in inner {

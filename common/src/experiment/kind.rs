@@ -54,12 +54,11 @@ impl Kind {
         }
     }
 
-    /// The default of `sampler.precision`, if it infers.
+    /// The `sampler.precision` that it requires unless another is stated. An inference only aims at its default.
     pub(super) fn precision(self) -> Option<f64> {
         match self {
-            Self::Infer => Some(0.005),
             Self::Calibrate => Some(0.02),
-            Self::Disclose => None,
+            Self::Infer | Self::Disclose => None,
         }
     }
 

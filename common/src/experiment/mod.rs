@@ -94,7 +94,7 @@ impl Experiment {
         if self.kind.has_default_routing() && self.network.layers.is_none() {
             self.routing.get_or_insert_default();
         }
-        if self.sampler.method != Method::Paper {
+        if matches!(self.sampler.method, Method::Auto | Method::Sampler) {
             self.sampler.precision = self.sampler.precision.or(self.kind.precision());
         }
     }

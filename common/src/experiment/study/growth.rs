@@ -7,6 +7,7 @@ use toml::Value;
 
 use super::Study;
 use super::key::{Key, leaves};
+use crate::experiment::Sampler;
 use crate::{Error, Result};
 
 /// The BLAKE3 hash, in hexadecimal, of each input file as the experiment names it.
@@ -94,6 +95,10 @@ impl Study {
             |path: &Path| digests.get(&*path.to_string_lossy()).map_or(path.into(), PathBuf::from);
         let mut table = self.table(point, by_content)?;
         let observations = self.observations_key(point).and_then(|key| Key::parse(key).remove(&mut table));
+        // Stating the default precision asks for the same numbers, and saved experiments may spell it out.
+        if self.points[point].experiment.sampler.precision == Some(Sampler::default().precision()) {
+            Key::parse("sampler.precision").remove(&mut table);
+        }
         let settings =
             leaves(&table, &Key::default()).into_iter().map(|(key, value)| (key, value.to_string()));
         Ok((settings.collect(), observations.as_ref().and_then(Value::as_integer).unwrap_or(1)))

@@ -17,10 +17,15 @@ pub struct Sender {
     pub mixes: Option<BTreeMap<String, f64>>,
     /// Whom she writes to, and how often in proportion. By default all receivers equally.
     pub profile: Option<BTreeMap<String, f64>>,
+    /// How many real messages she sends, as a multiple of what she would otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<f64>,
 }
 
 impl Sender {
-    pub(super) fn validate(&self, name: &str) -> Result<()> {
+    pub(crate) fn validate(&self, name: &str) -> Result<()> {
+        let valid = self.activity.is_none_or(|activity| (1e-9..=1e9).contains(&activity));
+        require(valid, &format!("senders.{name}.activity"), "give from 1e-9 to 1e9")?;
         for (table, weights) in [("mixes", &self.mixes), ("profile", &self.profile)] {
             let Some(weights) = weights else { continue };
             let key = format!("senders.{name}.{table}");
@@ -45,7 +50,7 @@ pub struct Knowledge {
     pub mixes: Option<PathBuf>,
     /// A file with the columns `sender`, `receiver` and, unless all are equal, `probability`.
     pub profiles: Option<PathBuf>,
-    /// Whether the adversary knows how often each sender of `traffic.log` writes to each receiver.
+    /// Whether the adversary learns each sender's profile from her other messages in `traffic.log`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub profiles_from_log: bool,
 }
@@ -88,4 +93,8 @@ pub enum Ignored {
     MixKnowledge,
     /// Whom each sender writes to, and that loops return to her.
     Profiles,
+    /// That each reply returns to the sender of the packet that it answers.
+    Replies,
+    /// That the packets of a message share a receiver.
+    Packets,
 }

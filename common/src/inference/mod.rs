@@ -51,6 +51,7 @@ pub fn forward_rule(trace: &Trace, sampler: &Sampler, seed: Seed) -> Result<Post
         routes: Vec::new(),
         profiles: Vec::new(),
         input_profiles: Vec::new(),
+        unseen: None,
         senders: vec![crate::network::Choices { routes: 0, profile: 0 }; trace.senders.len()],
     };
     infer(trace, &model, &sampler, seed)

@@ -6,8 +6,11 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
+use super::files::read_latencies;
+use super::gateways::{INSTANT, as_layers};
 use super::{Lengths, Noncompliance, Routes};
-use crate::experiment::{Corrupt, Experiment, Mix, MixDummies, Network, Routing, Sees};
+use crate::experiment::{Corrupt, Experiment, Mix, MixDummies, Names, Network, Routing, Sees};
+use crate::wording::{counted, number};
 use crate::{Error, Result, Seed};
 
 /// The mixes and the rules of routing.
@@ -17,10 +20,14 @@ pub(crate) struct Mixnet {
     /// The mixes of each layer. A free-route network has one such group.
     pub groups: Vec<Range<u32>>,
     pub layered: bool,
+    /// Whether the first and the last layer are gateways, of which each user keeps one.
+    pub gateways: [bool; 2],
     /// What the mixes of each group do.
     kinds: Vec<GroupMix>,
     pub weights: Vec<f64>,
     pub corrupt: Vec<bool>,
+    /// The number of mixes that a corrupt fraction is of, if it had to be rounded.
+    pub corrupt_rounded_of: Option<u64>,
     /// The time on a link that `latencies` does not list: 0 unless it is stated.
     pub latency: f64,
     pub latency_stated: bool,
@@ -78,16 +85,25 @@ impl Mixnet {
     }
 
     /// The mixes of `network`, which is checked here, with default routing and the first seed.
-    #[allow(dead_code)]
     pub(crate) fn of(network: &Network) -> Result<Self> {
+        Self::with_routing(network, None)
+    }
+
+    pub(super) fn with_routing(network: &Network, routing: Option<&Routing>) -> Result<Self> {
         network.validate()?;
-        if network.groups().is_empty() {
+        if network.groups().is_empty() && network.rewarded_set.is_none() {
             return Err(Error::setting("network", "give mixes, or layers"));
         }
-        Self::build(network, Routing::default(), Seed::new(1))
+        routing.map(|routing| routing.validate(network)).transpose()?;
+        Self::build(network, routing.cloned().unwrap_or_default(), Seed::new(1))
     }
 
     fn build(network: &Network, routing: Routing, seed: Seed) -> Result<Self> {
+        let (mut network, gateways) = as_layers(network)?;
+        if network.groups().is_empty() {
+            network.layers = Some(vec![Names::Count(1)]);
+        }
+        let kinds = network.mix_by_group();
         let names = network.names();
         let mut end = 0;
         let sizes = network.groups().iter().map(|group| group.count() as u32);
@@ -97,12 +113,26 @@ impl Mixnet {
                 end - size..end
             })
             .collect();
+        let mut corrupt_rounded_of = None;
         let corrupt = match &network.corrupt {
             Corrupt::List(list) => {
                 let listed: std::collections::BTreeSet<_> = list.iter().collect();
                 names.iter().map(|name| listed.contains(name)).collect()
             }
-            Corrupt::Fraction(share) => draw_corrupt(&groups, *share, seed),
+            Corrupt::Fraction(share) => {
+                // A gateway that does not delay has nothing to give away.
+                let hides = |layer: usize| {
+                    kinds[layer] != INSTANT || mixing_layers(groups.len(), gateways).contains(&layer)
+                };
+                let hiding: Vec<_> = (0..groups.len())
+                    .filter(|&layer| hides(layer))
+                    .map(|layer| groups[layer].clone())
+                    .collect();
+                let all: usize = hiding.iter().map(Range::len).sum();
+                let exact = share * all as f64;
+                corrupt_rounded_of = ((exact - exact.round()).abs() > 1e-6).then_some(all as u64);
+                draw_corrupt(&hiding, names.len(), *share, seed)?
+            }
         };
         let noncompliant = routing.noncompliant.filter(|clients| clients.probability > 0.0);
         let noncompliant_lengths = match &noncompliant {
@@ -111,14 +141,21 @@ impl Mixnet {
         };
         let mixnet = Self {
             weights: names.iter().map(|name| network.weights.get(name).copied().unwrap_or(1.0)).collect(),
+            latencies: network
+                .latencies
+                .as_ref()
+                .map(|file| read_latencies(file, &names))
+                .transpose()?
+                .unwrap_or_default(),
             names,
             groups,
             layered: network.layers.is_some(),
-            kinds: network.mix_by_group().into_iter().map(GroupMix).collect(),
+            gateways,
+            kinds: kinds.into_iter().map(GroupMix).collect(),
             corrupt,
+            corrupt_rounded_of,
             latency: network.latency.map_or(0.0, |time| time.0),
             latency_stated: network.latency.is_some(),
-            latencies: BTreeMap::new(),
             jitter: network.jitter.map_or(0.0, |time| time.0),
             loss: network.loss,
             dummies: network.dummies,
@@ -135,6 +172,31 @@ impl Mixnet {
     /// The layer of a mix, from 0.
     pub(crate) fn layer_of(&self, mix: u32) -> usize {
         self.groups.partition_point(|layer| layer.end <= mix)
+    }
+
+    /// The layers that are not gateways.
+    pub(crate) fn mixing_layers(&self) -> Range<usize> {
+        mixing_layers(self.groups.len(), self.gateways)
+    }
+
+    /// Whether `mix` forwards each packet at once, and so hides nothing.
+    pub(crate) fn is_instant(&self, mix: u32) -> bool {
+        self.mix_of(mix) == INSTANT
+    }
+
+    /// The same mixes twice over and in no layers, for packets of two sizes that never mix.
+    pub(crate) fn doubled(&self) -> Self {
+        let count = self.names.len() as u32;
+        let copies = self.groups.iter().map(|group| group.start + count..group.end + count);
+        Self {
+            names: [&self.names[..]; 2].concat(),
+            groups: self.groups.iter().cloned().chain(copies).collect(),
+            layered: false,
+            kinds: self.kinds.repeat(2),
+            weights: self.weights.repeat(2),
+            corrupt: self.corrupt.repeat(2),
+            ..self.clone()
+        }
     }
 
     /// What `mix` does.
@@ -171,11 +233,20 @@ impl Mixnet {
     /// The routes of a sender who knows `mixes`, which ascend. If she can build none, the error
     /// says why, as the rest of a sentence about her.
     pub(crate) fn routes(&self, mut mixes: Vec<(u32, f64)>) -> Result<Routes, String> {
-        mixes.retain(|&(_, weight)| weight > 0.0);
+        // A user's gateway is no choice, and weighs the same in every hidden state.
+        let chosen = self.mixing_layers();
+        let chosen = self.groups[chosen.start].start..self.groups[chosen.end - 1].end;
+        mixes.retain(|&(mix, weight)| weight > 0.0 && chosen.contains(&mix));
+        mixes.splice(..0, (0..chosen.start).map(|gateway| (gateway, 1.0)));
+        mixes.extend((chosen.end..self.names.len() as u32).map(|gateway| (gateway, 1.0)));
         for (index, group) in self.groups.iter().enumerate() {
             let known = within(&mixes, group);
             if known.is_empty() {
-                let place = if self.layered { format!(" in layer {}", index + 1) } else { String::new() };
+                let place = if self.layered {
+                    format!(" in layer {}", index + 1 - self.mixing_layers().start)
+                } else {
+                    String::new()
+                };
                 return Err(format!("has no mix to use{place}; give one a positive weight"));
             }
             let total: f64 = mixes[known.clone()].iter().map(|mix| mix.1).sum();
@@ -204,8 +275,12 @@ pub(crate) fn within(mixes: &[(u32, f64)], group: &Range<u32>) -> Range<usize> {
     mixes.partition_point(|mix| mix.0 < group.start)..mixes.partition_point(|mix| mix.0 < group.end)
 }
 
+fn mixing_layers(layers: usize, [entry, exit]: [bool; 2]) -> Range<usize> {
+    usize::from(entry)..layers - usize::from(exit)
+}
+
 /// Takes the first mixes of one order, so a larger share corrupts the same mixes and more.
-fn draw_corrupt(groups: &[Range<u32>], share: f64, seed: Seed) -> Vec<bool> {
+fn draw_corrupt(groups: &[Range<u32>], mixes: usize, share: f64, seed: Seed) -> Result<Vec<bool>> {
     let mut rng = seed.child("corrupt mixes", 0).rng();
     let mut order = Vec::new();
     for group in groups {
@@ -214,9 +289,13 @@ fn draw_corrupt(groups: &[Range<u32>], share: f64, seed: Seed) -> Vec<bool> {
         order.extend((0..).zip(mixes).map(|(rank, mix)| ((f64::from(rank) + 0.5) / group.len() as f64, mix)));
     }
     order.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut corrupt = vec![false; order.len()];
-    for &(_, mix) in &order[..(share * order.len() as f64).round() as usize] {
-        corrupt[mix as usize] = true;
+    let count = (share * order.len() as f64).round() as usize;
+    if count == 0 && share > 0.0 {
+        let (all, one) = (counted(order.len() as u64, "mix"), number(1.0 / order.len() as f64));
+        let problem = format!("{share} of {all} rounds to none. One mix is {one}: give that or more, or 0");
+        return Err(Error::setting("network.corrupt", problem));
     }
-    corrupt
+    let mut corrupt = vec![false; mixes];
+    order[..count].iter().for_each(|&(_, mix)| corrupt[mix as usize] = true);
+    Ok(corrupt)
 }

@@ -5,9 +5,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::experiment::Per;
+use crate::experiment::{MAX_LENGTH, Per};
+use crate::{Error, Result};
 
-/// The adversary's knowledge about the senders of one trace.
+/// The adversary's knowledge about the senders of one trace. [`ModelBuilder`](super::ModelBuilder)
+/// makes one from names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
     /// Which sequences of mixes are routes.
@@ -21,6 +23,9 @@ pub struct Model {
     /// By input, in the order of the trace, its position in `profiles`, which replaces its sender's.
     /// Empty if all inputs of a sender share one.
     pub input_profiles: Vec<u32>,
+    /// The choices behind a packet whose input was not seen: the mean of all senders, silent ones too,
+    /// by how much each sends. Only a trace with [`weights`](crate::trace::Trace::weights) has them.
+    pub unseen: Option<Choices>,
 }
 
 impl Model {
@@ -29,6 +34,73 @@ impl Model {
         let choices = self.senders[sender as usize];
         Choices { profile: self.input_profiles.get(position).copied().unwrap_or(choices.profile), ..choices }
     }
+
+    /// Refuses a model that does not suit a trace of so many mixes, senders, receivers and inputs.
+    pub fn validate(&self, mixes: usize, senders: usize, receivers: usize, inputs: usize) -> Result<()> {
+        let is_share = |share: &f64| (0.0..=1.0 + 1e-9).contains(share);
+        let lengths = |lengths: &Lengths| {
+            lengths.exactly.len() == lengths.at_least.len()
+                && lengths.exactly.len() <= MAX_LENGTH as usize + 1
+                && lengths.exactly.iter().chain(&lengths.at_least).all(is_share)
+        };
+        let routes = |routes: &Routes| {
+            is_table(&routes.mixes, mixes)
+                && routes.mixes.iter().all(|mix| mix.1 > 0.0)
+                && lengths(&routes.lengths)
+                && lengths(&routes.noncompliant_lengths)
+        };
+        let weights = |floor: f64, contacts: &[(u32, f64)]| is_weight(floor) && is_table(contacts, receivers);
+        let profile = |Profile { floor, contacts, real }: &Profile| {
+            weights(*floor, contacts)
+                && real
+                    .as_ref()
+                    .is_none_or(|real| is_share(&real.share) && weights(real.floor, &real.contacts))
+        };
+        // With an empty list, all senders choose alike.
+        let listed = |position: u32, count: usize| (position as usize) < count.max(1);
+        let choices = |choices: &Choices| {
+            listed(choices.routes, self.routes.len()) && listed(choices.profile, self.profiles.len())
+        };
+        let by_input = [0, inputs].contains(&self.input_profiles.len())
+            && self.input_profiles.iter().all(|&position| listed(position, self.profiles.len()));
+        let rule = match self.topology {
+            Topology::Free(Some(rule)) => is_share(&rule.probability),
+            Topology::Free(None) | Topology::Memoryless => true,
+        };
+        let rules = [
+            ("topology", rule, "give a probability from 0 to 1"),
+            (
+                "routes",
+                self.routes.iter().all(routes),
+                "list mixes of the trace in ascending order, with probabilities",
+            ),
+            (
+                "profiles",
+                self.profiles.iter().all(profile),
+                "list receivers of the trace in ascending order, with weights that are finite and not negative",
+            ),
+            (
+                "senders",
+                self.senders.len() == senders && self.senders.iter().chain(&self.unseen).all(choices),
+                "give each sender of the trace a position in routes and one in profiles",
+            ),
+            ("input_profiles", by_input, "give each input of the trace a position in profiles, or none"),
+        ];
+        match rules.into_iter().find(|rule| !rule.1) {
+            Some((field, _, cure)) => Err(Error::setting(format!("model.{field}"), cure)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_weight(weight: f64) -> bool {
+    weight.is_finite() && weight >= 0.0
+}
+
+/// Whether `entries` have weights, and positions that ascend and stay below `bound`.
+fn is_table(entries: &[(u32, f64)], bound: usize) -> bool {
+    entries.is_sorted_by(|a, b| a.0 < b.0)
+        && entries.iter().all(|entry| (entry.0 as usize) < bound && is_weight(entry.1))
 }
 
 /// Which sequences of mixes are routes.
@@ -86,7 +158,8 @@ impl Lengths {
 }
 
 /// One way of choosing a receiver, cover traffic included. A receiver's probability is `floor` plus
-/// her entry in `contacts`, if any.
+/// her entry in `contacts`, if any. All profiles of a model may share a further factor for each
+/// receiver, which changes no posterior.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     /// The probability that every receiver has.

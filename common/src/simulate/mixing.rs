@@ -1,30 +1,67 @@
-//! Moving messages through the mixes, event by event.
+//! Moving packets through the mixes, event by event.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::traffic::{Itinerary, exponential};
+use super::draws::{binomial, exponential};
+use super::routes::Itinerary;
+use crate::Seed;
 use crate::experiment::Mix;
 use crate::network::Mixnet;
-use crate::trace::{Link, LinkId, NO_LINK, Node, Trace};
+use crate::trace::{LinkId, NO_LINK};
 
-/// A message on its way.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Packet {
-    /// The link on which it last travelled.
-    link: LinkId,
-    message: u32,
+/// One packet on one wire.
+#[derive(Clone, Copy)]
+pub(super) struct Transmission {
+    pub sent: f64,
+    /// Its number in the [`Itinerary`].
+    pub packet: u32,
     /// The number of mixes that it has left.
-    passed: u32,
+    pub passed: u32,
+    /// The transmission that this one continues, or [`NO_LINK`].
+    pub previous: LinkId,
+}
+
+/// How a packet ends, however long that takes.
+#[derive(Clone, Copy)]
+pub(super) enum Ending {
+    /// A batch mix keeps it for want of others.
+    Held,
+    /// A mix lost it at this time.
+    Lost(f64),
+    /// It left its last mix and reached its receiver at these times.
+    Delivered { left: f64, arrived: f64 },
+}
+
+/// All that happened in the network.
+pub(super) struct History {
+    /// In order of time.
+    pub transmissions: Vec<Transmission>,
+    /// By packet, dummies aside.
+    pub endings: Vec<Ending>,
+}
+
+/// What can happen, in the order in which ties are taken. An observer counts all that has arrived by
+/// now as held, so arrivals go first. A packet is known by its last transmission.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Event {
+    Arrival(LinkId),
+    Departure(LinkId),
+    /// The start of the reply with this number.
+    Reply(u32),
+    /// A flush of the mix that this arrival filled.
+    Flush(LinkId),
+    /// The end of this timed mix's period.
+    Tick(u32),
 }
 
 #[derive(Clone, Default)]
 struct Pool {
-    held: Vec<Packet>,
+    held: Vec<LinkId>,
     /// Arrivals since a flush was last called for.
     fresh: u32,
 }
@@ -33,171 +70,178 @@ struct Mixing<'a> {
     mixnet: &'a Mixnet,
     itinerary: &'a Itinerary,
     rng: ChaCha8Rng,
+    /// For loss and jitter.
+    link_rng: ChaCha8Rng,
     now: f64,
-    trace: Trace,
-    previous: Vec<LinkId>,
+    history: History,
     pools: Vec<Pool>,
-    /// Packets on a link to a mix, in order of arrival.
-    wire: VecDeque<(f64, u32, Packet)>,
-    /// The bits of each departure time from a Poisson mix. Times are not negative, so the bits sort.
-    delayed: BinaryHeap<Reverse<(u64, Packet)>>,
-    /// Mixes due to flush, once for each flush: at once, or at `tick` if they are timed.
-    due: VecDeque<u32>,
-    tick: f64,
+    /// Each with the bits of its time. Times are not negative, so the bits sort.
+    events: BinaryHeap<Reverse<(u64, Event)>>,
 }
 
-/// The links that `itinerary` gives until `end`, and the link that each continues. Users keep the itinerary's numbers.
-pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, end: f64, rng: ChaCha8Rng) -> (Trace, Vec<LinkId>) {
-    let mut trace = Trace { has_times: true, ..Trace::default() };
-    let links = itinerary.sends.len() + itinerary.hops.len();
-    trace.links.reserve(links);
-    trace.sent.reserve(links);
+/// Sends all of `itinerary`, and waits until nothing more moves.
+pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, seed: Seed) -> History {
+    let first_dummy = itinerary.first_dummy();
     let mut mixing = Mixing {
         mixnet,
         itinerary,
-        rng,
+        rng: seed.child("mixing", 0).rng(),
+        link_rng: seed.child("links", 0).rng(),
         now: 0.0,
-        trace,
-        previous: Vec::with_capacity(links),
+        history: History {
+            transmissions: Vec::with_capacity(first_dummy as usize + itinerary.hops.len()),
+            endings: vec![Ending::Held; first_dummy as usize],
+        },
         pools: vec![Pool::default(); mixnet.names.len()],
-        wire: VecDeque::new(),
-        delayed: BinaryHeap::new(),
-        due: VecDeque::new(),
-        tick: f64::INFINITY,
+        events: BinaryHeap::new(),
     };
-    for (message, send) in (0..).zip(&itinerary.sends) {
-        mixing.run_until(send.time);
-        mixing.now = send.time;
-        mixing.transmit(Node::User(send.sender), Packet { link: NO_LINK, message, passed: 0 });
+    let mut dummies = (first_dummy..).zip(itinerary.dummies.iter().copied()).peekable();
+    for (number, packet) in (0..).zip(&itinerary.packets) {
+        while let Some((dummy, time)) = dummies.next_if(|dummy| dummy.1 < packet.time) {
+            mixing.start(time, dummy, 1);
+        }
+        mixing.start(packet.time, number, 0);
     }
-    mixing.run_until(end.min(f64::MAX));
-    mixing.trace.reveal(&mixing.previous, &mixnet.corrupt);
-    (mixing.trace, mixing.previous)
+    dummies.for_each(|(dummy, time)| mixing.start(time, dummy, 1));
+    mixing.run_until(f64::MAX);
+    mixing.history
 }
 
 impl Mixing<'_> {
-    fn run_until(&mut self, time: f64) {
-        let timed = matches!(self.mixnet.mix_of(0), Mix::Timed { .. });
-        loop {
-            let arrival = self.wire.front().map_or(f64::INFINITY, |next| next.0);
-            let departure = self.delayed.peek().map_or(f64::INFINITY, |next| f64::from_bits(next.0.0));
-            let flush = if timed || self.due.is_empty() { self.tick } else { self.now };
-            let next = arrival.min(departure).min(flush);
-            if next > time {
-                return;
-            }
-            self.now = next;
-            // An observer counts all that has arrived by now as held, so arrivals go first.
-            if let Some((_, mix, packet)) = self.wire.pop_front_if(|_| arrival == next) {
-                self.receive(mix, packet);
-            } else if departure == next {
-                if let Some(Reverse((_, packet))) = self.delayed.pop() {
-                    self.forward(packet);
-                }
-            } else {
-                self.flush();
+    fn start(&mut self, time: f64, packet: u32, passed: u32) {
+        self.run_until(time);
+        self.now = time;
+        self.transmit(packet, passed, NO_LINK);
+    }
+
+    fn schedule(&mut self, time: f64, event: Event) {
+        self.events.push(Reverse((time.to_bits(), event)));
+    }
+
+    fn next_event(&mut self, wanted: impl Fn(f64, Event) -> bool) -> Option<Event> {
+        let &Reverse((bits, event)) =
+            self.events.peek().filter(|next| wanted(f64::from_bits(next.0.0), next.0.1))?;
+        self.events.pop();
+        self.now = f64::from_bits(bits);
+        Some(event)
+    }
+
+    fn run_until(&mut self, end: f64) {
+        while let Some(event) = self.next_event(|time, _| time <= end) {
+            match event {
+                Event::Arrival(link) => self.receive(link),
+                Event::Departure(link) => self.forward(link),
+                Event::Reply(number) => self.transmit(number, 0, NO_LINK),
+                Event::Flush(link) => self.flush(self.mix_after(link)),
+                Event::Tick(mix) => self.tick(mix),
             }
         }
     }
 
-    fn flush(&mut self) {
-        if let Mix::Timed { .. } = self.mixnet.mix_of(0) {
-            // All mixes flush together, so what one sends waits in the next for a whole period.
-            self.tick = f64::INFINITY;
-            let mut mixes = Vec::from(std::mem::take(&mut self.due));
-            mixes.sort_unstable();
-            let take = |mix: u32| std::mem::take(&mut self.pools[mix as usize].held);
-            let batches: Vec<_> = mixes.into_iter().map(take).collect();
-            return batches.into_iter().for_each(|batch| self.forward_all(batch));
+    /// The mix that a transmission goes to.
+    fn mix_after(&self, link: LinkId) -> u32 {
+        let Transmission { packet, passed, .. } = self.history.transmissions[link as usize];
+        self.itinerary.route(packet)[passed as usize]
+    }
+
+    /// Timed mixes flush together, so what one sends waits in the next for a whole period.
+    fn tick(&mut self, first: u32) {
+        let (now, mut batches) = (self.now, vec![std::mem::take(&mut self.pools[first as usize].held)]);
+        while let Some(Event::Tick(mix)) =
+            self.next_event(|time, event| time == now && matches!(event, Event::Tick(_)))
+        {
+            batches.push(std::mem::take(&mut self.pools[mix as usize].held));
         }
-        let Some(mix) = self.due.pop_front().map(|mix| mix as usize) else { return };
-        match self.mixnet.mix_of(0) {
+        batches.into_iter().for_each(|batch| self.forward_all(batch));
+    }
+
+    fn flush(&mut self, mix: u32) {
+        let pool = mix as usize;
+        match self.mixnet.mix_of(mix) {
             Mix::Threshold { threshold } => {
-                let batch = self.pools[mix].held.drain(..threshold as usize).collect();
+                let batch = self.pools[pool].held.drain(..threshold as usize).collect();
                 self.forward_all(batch);
             }
             Mix::Pool { leave, .. } => {
-                for _ in 0..binomial(self.pools[mix].held.len(), leave, &mut self.rng) {
-                    let held = &mut self.pools[mix].held;
-                    let packet = held.swap_remove(self.rng.random_range(0..held.len()));
-                    self.forward(packet);
+                for _ in 0..binomial(self.pools[pool].held.len(), leave, &mut self.rng) {
+                    let held = &mut self.pools[pool].held;
+                    let link = held.swap_remove(self.rng.random_range(0..held.len()));
+                    self.forward(link);
                 }
             }
             Mix::Timed { .. } | Mix::Poisson { .. } | Mix::Uniform { .. } => {}
         }
     }
 
-    fn forward_all(&mut self, mut batch: Vec<Packet>) {
+    fn forward_all(&mut self, mut batch: Vec<LinkId>) {
         batch.shuffle(&mut self.rng);
-        batch.into_iter().for_each(|packet| self.forward(packet));
+        batch.into_iter().for_each(|link| self.forward(link));
     }
 
-    fn forward(&mut self, packet: Packet) {
-        let mix = self.itinerary.route(packet.message)[packet.passed as usize];
-        self.transmit(Node::Mix(mix), Packet { passed: packet.passed + 1, ..packet });
+    fn forward(&mut self, link: LinkId) {
+        let Transmission { packet, passed, .. } = self.history.transmissions[link as usize];
+        self.transmit(packet, passed + 1, link);
     }
 
-    fn transmit(&mut self, from: Node, packet: Packet) {
-        let next = self.itinerary.route(packet.message).get(packet.passed as usize).copied();
-        let to = next
-            .map_or_else(|| Node::User(self.itinerary.sends[packet.message as usize].receiver), Node::Mix);
-        let link = self.trace.sent.len() as LinkId;
-        self.trace.links.push(Link { from, to, row: link + 1 });
-        self.trace.sent.push(self.now);
-        self.previous.push(packet.link);
-        let arrival = self.now + self.mixnet.latency_of(from.mix(), next);
-        if self.mixnet.latency > 0.0 {
-            self.trace.arrived.push(arrival);
+    fn transmit(&mut self, packet: u32, passed: u32, previous: LinkId) {
+        let Self { mixnet, itinerary, .. } = *self;
+        let link = self.history.transmissions.len() as LinkId;
+        self.history.transmissions.push(Transmission { sent: self.now, packet, passed, previous });
+        let (from, to) = itinerary.ends(packet, passed);
+        let jitter = if mixnet.jitter > 0.0 { mixnet.jitter * self.link_rng.random::<f64>() } else { 0.0 };
+        let arrived = self.now + mixnet.latency_of(from, to) + jitter;
+        if to.is_none() {
+            self.history.endings[packet as usize] = Ending::Delivered { left: self.now, arrived };
+            if itinerary.has_replies && (packet as usize) < itinerary.packets.len() {
+                self.schedule(arrived, Event::Reply(packet + itinerary.packets.len() as u32));
+            }
+        } else if packet >= itinerary.first_dummy() && passed as usize + 1 == itinerary.route(packet).len() {
+            // A dummy is dropped on arrival.
+        } else if arrived > self.now {
+            self.schedule(arrived, Event::Arrival(link));
+        } else {
+            self.receive(link);
         }
-        let packet = Packet { link, ..packet };
-        match next {
-            Some(mix) if arrival > self.now => self.wire.push_back((arrival, mix, packet)),
-            Some(mix) => self.receive(mix, packet),
-            None => {}
-        }
     }
 
-    fn receive(&mut self, mix: u32, packet: Packet) {
+    fn receive(&mut self, link: LinkId) {
+        if self.mixnet.loss.is_some_and(|loss| self.link_rng.random_bool(loss)) {
+            let packet = self.history.transmissions[link as usize].packet;
+            self.history
+                .endings
+                .get_mut(packet as usize)
+                .into_iter()
+                .for_each(|end| *end = Ending::Lost(self.now));
+            return;
+        }
+        let mix = self.mix_after(link);
         let pool = &mut self.pools[mix as usize];
-        match self.mixnet.mix_of(0) {
+        match self.mixnet.mix_of(mix) {
             Mix::Poisson { mean_delay } => {
-                let departure = self.now + mean_delay.0 * exponential(&mut self.rng);
-                self.delayed.push(Reverse((departure.to_bits(), packet)));
+                let delay = mean_delay.0 * exponential(&mut self.rng);
+                self.schedule(self.now + delay, Event::Departure(link));
             }
             Mix::Uniform { mean_delay } => {
-                let departure = self.now + 2.0 * mean_delay.0 * self.rng.random::<f64>();
-                self.delayed.push(Reverse((departure.to_bits(), packet)));
+                let delay = 2.0 * mean_delay.0 * self.rng.random::<f64>();
+                self.schedule(self.now + delay, Event::Departure(link));
             }
             Mix::Timed { period } => {
-                if pool.held.is_empty() {
-                    self.due.push_back(mix);
-                }
-                pool.held.push(packet);
-                if self.tick.is_infinite() {
+                pool.held.push(link);
+                if pool.held.len() == 1 {
                     // Division may round a time on a tick to just below it.
                     let ticks = (self.now / period.0).floor() + 1.0;
                     let tick = ticks * period.0;
-                    self.tick = if tick > self.now { tick } else { ((ticks + 1.0) * period.0).max(self.now) };
+                    let tick = if tick > self.now { tick } else { ((ticks + 1.0) * period.0).max(self.now) };
+                    self.schedule(tick, Event::Tick(mix));
                 }
             }
             Mix::Threshold { threshold } | Mix::Pool { threshold, .. } => {
-                pool.held.push(packet);
-                pool.fresh += 1;
-                if pool.fresh == threshold {
-                    pool.fresh = 0;
-                    self.due.push_back(mix);
+                pool.held.push(link);
+                pool.fresh = (pool.fresh + 1) % threshold;
+                if pool.fresh == 0 {
+                    self.schedule(self.now, Event::Flush(link));
                 }
             }
         }
     }
-}
-
-/// The successes in `trials`. It skips from one to the next, so a large slow pool stays cheap.
-fn binomial(trials: usize, chance: f64, rng: &mut ChaCha8Rng) -> usize {
-    let (rate, mut tried) = (-libm::log1p(-chance), 0.0);
-    let succeeds = |_: &usize| {
-        tried += (exponential(rng) / rate).floor() + 1.0;
-        tried <= trials as f64
-    };
-    (0..trials).take_while(succeeds).count()
 }

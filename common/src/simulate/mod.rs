@@ -1,21 +1,39 @@
 //! Sending traffic through a network, and what an adversary then has to work with.
+//!
+//! One generator serves every kind of experiment. Senders write messages (`workload`), their clients
+//! send packets (`clients`), each packet gets a route (`routes`), the mixes move them (`mixing`), and
+//! the adversary records what she can see of that (`capture`).
 
-mod facts;
-mod habits;
-mod knowledge;
+mod capture;
+mod clients;
+mod draws;
+mod generator;
+mod load;
 mod mixing;
-mod population;
+mod routes;
 mod scenario;
+mod schedule;
+mod simulation;
+mod size;
+mod steady;
+mod stretches;
+mod summary;
 mod tables;
-mod traffic;
 mod truth;
+mod workload;
 
-pub use self::facts::{Latency, TrafficSummary};
+use std::ops::Range;
+
 pub use self::scenario::{Scenario, observe};
+pub use self::size::Size;
+#[allow(unused_imports)]
+pub(crate) use self::stretches::{Stretch, Stretches};
+pub use self::summary::{Latency, TrafficSummary};
 pub use self::tables::write;
 pub use self::truth::{Fate, Message, Origin, Purpose, Truth};
+pub(crate) use self::workload::Packet;
 use crate::network::Model;
-use crate::trace::Trace;
+use crate::trace::{LinkId, Trace};
 
 /// One trace, simulated or read, with all that is known about it.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,9 +44,11 @@ pub struct Observation {
     pub model: Model,
     /// What really happened, if the trace was simulated.
     pub truth: Option<Truth>,
-    /// For each of [`Trace::inputs`], whether it counts in averages: it is not known to be cover,
-    /// and was sent neither in the warm-up nor near the end.
+    /// For each of [`Trace::inputs`], whether it counts in averages: it is in `steady`, and is not
+    /// known to be cover or a reply.
     pub measured: Vec<bool>,
+    /// The links sent neither in the warm-up nor near the end. All, if the trace is too short for that.
+    pub steady: Range<LinkId>,
     /// Sizes, latency and overhead.
     pub facts: TrafficSummary,
 }

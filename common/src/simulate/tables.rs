@@ -1,8 +1,9 @@
 //! The files of the `simulate` command.
 
-use super::scenario::Simulation;
-use super::{Purpose, Scenario, TrafficSummary};
+use super::simulation::Simulation;
+use super::{Fate, Purpose, Scenario, TrafficSummary, Truth};
 use crate::experiment::Experiment;
+use crate::network::Senders;
 use crate::table::{Cell, Tables};
 use crate::{Result, trace};
 
@@ -11,44 +12,66 @@ use crate::{Result, trace};
 /// `sender_profiles.csv`, in the form that `[knowledge]` reads.
 pub fn write(experiment: &Experiment, tables: &mut dyn Tables) -> Result<TrafficSummary> {
     let scenario = Scenario::load(experiment)?;
-    let simulation = scenario.simulate(Scenario::seed_of(experiment))?;
-    let Simulation { trace, itinerary, .. } = &simulation;
+    let (mut simulation, senders, draws) = scenario.simulate(Scenario::seed_of(experiment), true)?;
+    let (generator, mixnet) = (scenario.generator()?, &scenario.mixnet);
+    // A column of arrivals would be taken as exact, which it is not under jitter or on clocks that are off.
+    let inexact = mixnet.jitter > 0.0 || generator.flaws.clock_offset > 0.0;
+    let withheld = inexact.then(|| std::mem::take(&mut simulation.trace.arrived));
+    trace::write(&simulation.trace, mixnet, tables)?;
+    withheld.into_iter().for_each(|arrived| simulation.trace.arrived = arrived);
+    simulation.settle(generator, mixnet, &[])?;
     let truth = simulation.truth();
-    trace::write(trace, &scenario.mixnet, tables)?;
+    write_truth(&simulation, &truth, tables)?;
+    write_drawn(&scenario, &simulation, &senders, tables)?;
+    Ok(scenario.summarise_simulation(&simulation, &truth, draws)?.0)
+}
 
+fn write_truth(simulation: &Simulation, truth: &Truth, tables: &mut dyn Tables) -> Result<()> {
+    let trace = &simulation.trace;
+    let row = |link: u32| Cell::Count(trace.links[link as usize].row.into());
     tables
         .begin("truth.csv", &["input", "output", "sender", "receiver", "purpose", "noncompliant", "route"])?;
-    for (index, message) in (0..).zip(&truth.messages) {
-        let row = |link: u32| Cell::Count(u64::from(link) + 1);
-        let route: Vec<_> =
-            itinerary.route(index).iter().map(|&mix| trace.mixes[mix as usize].as_str()).collect();
+    for message in &truth.messages {
+        let route = simulation.itinerary.route(simulation.number(message.input));
+        let route: Vec<_> = route.iter().map(|&mix| trace.mixes[mix as usize].as_str()).collect();
         tables.row(&[
             row(message.input),
-            message.output().map_or(Cell::Text("inside"), row),
+            match message.fate {
+                Fate::Delivered(output) => row(output),
+                Fate::Inside => Cell::Text("inside"),
+                Fate::Lost => Cell::Text("lost"),
+            },
             Cell::Text(trace.ends(message.input).0),
             message.output().map_or(Cell::Empty, |output| Cell::Text(trace.ends(output).1)),
             Cell::Text(match message.purpose {
                 Purpose::Real => "real",
                 Purpose::Loop => "loop",
                 Purpose::Drop => "drop",
+                Purpose::Reply => "reply",
             }),
             Cell::Flag(message.noncompliant),
             Cell::Text(&route.join(" > ")),
         ])?;
     }
-    write_drawn(&scenario, &simulation, tables)?;
-    Ok(scenario.facts(trace, Some(&truth), simulation.draws).0)
+    Ok(())
 }
 
-fn write_drawn(scenario: &Scenario, simulation: &Simulation, tables: &mut dyn Tables) -> Result<()> {
-    let (population, trace, behaviour) = (&scenario.population, &simulation.trace, &simulation.behaviour);
-    let senders = || trace.senders.iter().zip(&behaviour.habits);
+fn write_drawn(
+    scenario: &Scenario,
+    simulation: &Simulation,
+    senders: &Senders,
+    tables: &mut dyn Tables,
+) -> Result<()> {
+    let (population, trace) = (&scenario.population, &simulation.trace);
+    let positions = simulation.participants(false).senders;
+    let seen =
+        || trace.senders.iter().zip(&positions).filter_map(|(name, position)| Some((name, (*position)?)));
     if population.known_mixes.is_some() {
         tables.begin("sender_mixes.csv", &["sender", "mix", "weight"])?;
-        for (sender, habits) in senders() {
-            for &(mix, weight) in &behaviour.routes[habits.routes as usize].mixes {
+        for (name, sender) in seen() {
+            for &(mix, weight) in &senders.routes[senders.choices[sender as usize].routes as usize].mixes {
                 tables.row(&[
-                    Cell::Text(sender),
+                    Cell::Text(name),
                     Cell::Text(&trace.mixes[mix as usize]),
                     Cell::Number(weight),
                 ])?;
@@ -57,10 +80,10 @@ fn write_drawn(scenario: &Scenario, simulation: &Simulation, tables: &mut dyn Ta
     }
     if let (Some(_), Some(receivers)) = (population.contacts, &population.receivers) {
         tables.begin("sender_profiles.csv", &["sender", "receiver", "probability"])?;
-        for (sender, habits) in senders() {
-            for &(receiver, share) in &behaviour.profiles[habits.profile as usize] {
+        for (name, sender) in seen() {
+            for &(receiver, share) in senders.profile(sender) {
                 tables.row(&[
-                    Cell::Text(sender),
+                    Cell::Text(name),
                     Cell::Text(&receivers.name(receiver)),
                     Cell::Number(share),
                 ])?;

@@ -65,4 +65,6 @@ pub enum Purpose {
     Loop,
     /// As cover that a random receiver discards.
     Drop,
+    /// To answer a packet that was delivered.
+    Reply,
 }

@@ -67,13 +67,8 @@ impl<'a> Directory<'a> {
     }
 }
 
-/// Reads a trace and finds its rounds.
-pub(crate) fn read(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<Trace> {
-    read_under(file, columns, mixnet, &Conditions::default())
-}
-
 /// Reads the trace of a capture made under `conditions`, and fits it to its network.
-pub(crate) fn read_under(
+pub(crate) fn read(
     file: &Path,
     columns: &Columns,
     mixnet: &Mixnet,

@@ -8,6 +8,7 @@ mod flushes;
 mod order;
 mod parameters;
 mod passages;
+mod relations;
 mod rounds;
 mod weights;
 
@@ -16,11 +17,11 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 pub use self::builder::Builder;
-#[allow(unused_imports)]
-pub(crate) use self::file::{read, read_under, write};
+pub(crate) use self::file::{read, write};
 pub use self::fit::Estimates;
 pub use self::parameters::Conditions;
 pub use self::passages::{Passages, Turn};
+pub use self::relations::Relations;
 pub use self::weights::Weights;
 
 /// A position in [`Trace::links`].
@@ -119,6 +120,8 @@ pub struct Trace {
     pub weights: Option<Weights>,
     /// What was estimated from the trace.
     pub estimates: Estimates,
+    /// Which packets belong together.
+    pub relations: Relations,
 }
 
 impl Trace {

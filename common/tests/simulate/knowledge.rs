@@ -105,18 +105,16 @@ fn a_misspelt_sender_is_reported() {
 }
 
 #[test]
-fn a_log_is_replayed_and_can_give_the_profiles() {
+fn a_log_is_replayed() {
     let folder = Folder::with(&[("log.csv", "sender,receiver,time|a,x,100|b,y,101|a,y,102|a,x,104|a,x,115")]);
     let keys = "network.mixes = 1|network.mix = { kind = 'timed', period = 10 }|traffic.log = 'log.csv'";
-    let observation = folder.observe(&format!("{keys}|knowledge.profiles_from_log = true")).unwrap();
+    let observation = folder.observe(keys).unwrap();
     let (trace, truth) = (&observation.trace, observation.truth.as_ref().unwrap());
     let ends =
         truth.messages.iter().map(|m| [trace.ends(m.input).0, trace.ends(m.output().unwrap()).1].concat());
     assert_eq!(ends.collect::<Vec<_>>(), ["ax", "by", "ay", "ax", "ax"]);
     assert_eq!(trace.rounds.iter().map(|round| round.arrivals.len()).collect::<Vec<_>>(), [4, 1]);
     assert_eq!(observation.facts.latency.unwrap().mean, (10.0 + 9.0 + 8.0 + 6.0 + 5.0) / 5.0);
-    let x = trace.receivers.iter().position(|name| name == "x").unwrap() as u32;
-    assert!(profile(&observation.model, 0).contacts.contains(&(x, 0.75)));
-    assert_eq!(folder.observe(keys).unwrap().model.profiles.len(), 1);
+    assert_eq!(observation.model.profiles.len(), 1);
     assert_refused(folder.observe(&format!("{keys}|senders.a.profile.x = 1")), &["log.csv", "a writes to y"]);
 }

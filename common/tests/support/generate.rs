@@ -113,7 +113,7 @@ pub(crate) fn random_experiment(seed: u64) -> String {
     text += "\n[traffic]\n";
     let count = dice.0.random_range(6..=11);
     text += &if dice.chance(0.4) {
-        format!("duration = {}\nrate = 0.9\n", count + 2)
+        format!("duration = {}\nrate = 0.9\nwarm_up = 0\n", count + 2)
     } else {
         format!("messages = {count}\n")
     };

@@ -27,6 +27,12 @@ pub struct Network {
     pub mixes: Option<Names>,
     /// The layers of a network in which a route takes one mix from each. A cascade is layers of one.
     pub layers: Option<Vec<Names>>,
+    /// In place of `layers`: a saved copy of Nym's rewarded set, which gives the layers and gateways.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewarded_set: Option<PathBuf>,
+    /// Nodes before and after the layers, of which each user keeps one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gateways: Option<Gateways>,
     /// What each mix does.
     pub mix: Mix,
     /// What the mixes of single layers do instead, by the layer's number from 1.
@@ -52,6 +58,18 @@ pub struct Network {
     /// Packets that mixes make themselves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dummies: Option<MixDummies>,
+}
+
+/// Gateways or providers. Users are dealt out evenly among them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gateways {
+    /// Those through which senders send. A number names them G0, G1 and so on.
+    pub entry: Option<Names>,
+    /// Those through which receivers receive. A number names them X0, X1 and so on.
+    pub exit: Option<Names>,
+    /// How they delay packets. By default they do not.
+    pub mix: Option<Mix>,
 }
 
 /// Some mixes: how many, or their names.
@@ -103,6 +121,34 @@ pub(crate) fn is_weight(weight: f64) -> bool {
 pub(crate) const WEIGHT_CURE: &str = "give 0, or a weight from 1e-30 to 1e30";
 
 impl Network {
+    /// Free routes through `count` mixes of one kind, named M0, M1 and so on.
+    pub fn free(count: u32, mix: Mix) -> Self {
+        Self { mixes: Some(Names::Count(count)), layers: None, ..Self::layered(&[], mix) }
+    }
+
+    /// Layers of these widths, of mixes of one kind, named M0, M1 and so on.
+    pub fn layered(widths: &[u32], mix: Mix) -> Self {
+        Self {
+            mixes: None,
+            layers: Some(widths.iter().copied().map(Names::Count).collect()),
+            rewarded_set: None,
+            gateways: None,
+            mix,
+            layer_mix: BTreeMap::new(),
+            weights: BTreeMap::new(),
+            corrupt: Corrupt::default(),
+            latency: None,
+            latencies: None,
+            jitter: None,
+            loss: None,
+            dummies: None,
+        }
+    }
+
+    pub(super) fn has_gateways(&self) -> bool {
+        self.gateways.is_some() || self.rewarded_set.is_some()
+    }
+
     /// The layers, or the one group of a free-route network.
     pub(crate) fn groups(&self) -> &[Names] {
         self.layers.as_deref().unwrap_or(self.mixes.as_slice())
@@ -127,6 +173,7 @@ impl Network {
     pub(crate) fn validate(&self) -> Result<()> {
         self.validate_mixes()?;
         self.validate_links()?;
+        self.validate_gateways()?;
         let key = if self.layers.is_some() { "network.layers" } else { "network.mixes" };
         require(self.mixes.is_none() || self.layers.is_none(), key, "give either mixes or layers, not both")
             .map_err(|error| error.with_hint(Hint::RemoveKey))?;
@@ -150,13 +197,18 @@ impl Network {
                 format!("{name} is listed twice; give each mix its own name"),
             )?;
         }
-        let listed = |name: &str, key| require(known.contains(name), key, unknown_mix(name, &names));
+        // Names that gateways or a file add are checked once the network has them as layers.
+        let listed = |name: &str, key, later: bool| {
+            require(later || known.contains(name), key, unknown_mix(name, &names))
+        };
         for (name, &weight) in &self.weights {
-            listed(name, "network.weights")?;
+            listed(name, "network.weights", self.rewarded_set.is_some())?;
             require(is_weight(weight), &format!("network.weights.{name}"), WEIGHT_CURE)?;
         }
         match &self.corrupt {
-            Corrupt::List(list) => list.iter().try_for_each(|name| listed(name, "network.corrupt"))?,
+            Corrupt::List(list) => {
+                list.iter().try_for_each(|name| listed(name, "network.corrupt", self.has_gateways()))?
+            }
             Corrupt::Fraction(share) => require(
                 (0.0..=1.0).contains(share),
                 "network.corrupt",
@@ -174,7 +226,7 @@ impl Network {
 
     fn validate_mixes(&self) -> Result<()> {
         self.mix.validate("network.mix")?;
-        let layers = self.layers.as_ref().map_or(0, Vec::len);
+        let layers = if self.rewarded_set.is_some() { 3 } else { self.layers.as_ref().map_or(0, Vec::len) };
         for (layer, mix) in &self.layer_mix {
             let key = format!("network.layer_mix.{layer}");
             require(layers > 0, &key, "free routes have no layers; give network.layers, or remove this")?;
@@ -192,6 +244,28 @@ impl Network {
             "network.dummies",
             "a dummy would stand out between the flushes of a batch mix; give poisson or uniform mixes",
         )
+    }
+
+    fn validate_gateways(&self) -> Result<()> {
+        let saved = self.rewarded_set.is_some();
+        let cure = "the file gives the layers; remove network.mixes and network.layers";
+        require(!saved || self.groups().is_empty(), "network.rewarded_set", cure)?;
+        let Some(Gateways { entry, exit, mix }) = &self.gateways else { return Ok(()) };
+        let key = "network.gateways";
+        require(
+            saved || self.layers.is_some(),
+            key,
+            "gateways stand before and after layers; give network.layers",
+        )?;
+        let cure =
+            if saved { "the rewarded set lists them; give only mix" } else { "give entry, exit or both" };
+        require(saved != (entry.is_some() || exit.is_some()), key, cure)?;
+        let valid = entry.iter().chain(exit).all(|names| (1..=MAX_MIXES as usize).contains(&names.count()));
+        require(valid, key, format!("give from 1 to {MAX_MIXES} on each side"))?;
+        let Some(mix) = mix else { return Ok(()) };
+        let empties = !matches!(mix, Mix::Threshold { .. } | Mix::Pool { .. });
+        require(empties, "network.gateways.mix", "give a poisson, uniform or timed mix, or none")?;
+        mix.validate("network.gateways.mix")
     }
 
     fn validate_links(&self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_LENGTH, WEIGHT_CURE, is_weight, require};
+use super::{MAX_LENGTH, Names, Network, WEIGHT_CURE, is_weight, require};
 use crate::{Error, Result};
 
 /// How free routes are chosen.
@@ -88,8 +88,11 @@ impl Default for Noncompliant {
 }
 
 impl Routing {
-    /// Refuses routes that a network of this many mixes cannot have.
-    pub(crate) fn validate(&self, mixes: usize) -> Result<()> {
+    /// Refuses routes that `network` cannot have.
+    pub(crate) fn validate(&self, network: &Network) -> Result<()> {
+        let free = network.layers.is_none() && network.rewarded_set.is_none();
+        require(free, "routing", "a route takes one mix from each layer; remove [routing]")?;
+        let mixes = network.mixes.as_ref().map_or(1, Names::count);
         let lengths = self.length.table("routing.length")?;
         require(
             lengths.iter().take(mixes + 1).any(|&weight| weight > 0.0),

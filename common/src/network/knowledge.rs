@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use crate::experiment::{Experiment, WEIGHT_CURE, is_weight, unknown_mix};
-use crate::input::{Columns, Field, Log, Reader, plain};
-use crate::network::{Mixnet, Routes};
+use super::{Mixnet, Routes};
+use crate::experiment::{Knowledge, Sender, WEIGHT_CURE, is_weight, unknown_mix};
+use crate::input::{Columns, Field, Log, Reader};
 use crate::{Error, Result};
 
 /// The usual header of a file, and its columns.
@@ -36,16 +36,22 @@ type Weights = BTreeMap<String, f64>;
 
 /// The mixes and the contacts of the senders who are described.
 #[derive(Default)]
-pub(super) struct Dossiers {
+pub(crate) struct Descriptions {
     pub routes: BTreeMap<String, Routes>,
     /// Weights, of which some are positive.
     pub profiles: BTreeMap<String, Weights>,
+    /// Factors of the rates of real messages.
+    pub activity: BTreeMap<String, f64>,
     /// All senders under `[senders]`, even those of whom nothing is said.
     listed: Vec<String>,
 }
 
-impl Dossiers {
-    pub(super) fn read(experiment: &Experiment, mixnet: &Mixnet) -> Result<Self> {
+impl Descriptions {
+    pub(crate) fn read(
+        senders: &BTreeMap<String, Sender>,
+        files: &Knowledge,
+        mixnet: &Mixnet,
+    ) -> Result<Self> {
         let positions: FxHashMap<&str, u32> = mixnet.names.iter().map(String::as_str).zip(0..).collect();
         let position = |mix: &str| positions.get(mix).copied().ok_or_else(|| unknown_mix(mix, &mixnet.names));
         let routes = |sender: &str, weights: &Weights| {
@@ -55,39 +61,39 @@ impl Dossiers {
             mixnet.routes(mixes).map_err(|problem| format!("{sender} {problem}"))
         };
 
-        let mut dossiers = Self { listed: experiment.senders.keys().cloned().collect(), ..Self::default() };
-        if let Some(file) = &experiment.knowledge.mixes {
+        let mut known = Self { listed: senders.keys().cloned().collect(), ..Self::default() };
+        if let Some(file) = &files.mixes {
             for (sender, (line, weights)) in read_weights(file, &MIXES, |mix| position(mix).map(drop))? {
                 let routes =
                     routes(&sender, &weights).map_err(|problem| Error::file(file, Some(line), problem))?;
-                dossiers.routes.insert(sender, routes);
+                known.routes.insert(sender, routes);
             }
         }
-        if let Some(file) = &experiment.knowledge.profiles {
+        if let Some(file) = &files.profiles {
             let profiles = read_weights(file, &PROFILES, |_| Ok(()))?;
-            dossiers.profiles =
-                profiles.into_iter().map(|(sender, (_, weights))| (sender, weights)).collect();
+            known.profiles = profiles.into_iter().map(|(sender, (_, weights))| (sender, weights)).collect();
         }
-        for (name, sender) in &experiment.senders {
+        for (name, sender) in senders {
+            known.activity.extend(sender.activity.map(|factor| (name.clone(), factor)));
             let fault = |table, problem| Error::setting(format!("senders.{name}.{table}"), problem);
             let twice =
                 |table| fault(table, "a file under [knowledge] gives this too; keep one of the two".into());
             if let Some(weights) = &sender.mixes {
                 let routes = routes(name, weights).map_err(|problem| fault("mixes", problem))?;
-                dossiers.routes.insert(name.clone(), routes).map_or(Ok(()), |_| Err(twice("mixes")))?;
+                known.routes.insert(name.clone(), routes).map_or(Ok(()), |_| Err(twice("mixes")))?;
             }
             if let Some(weights) = &sender.profile {
-                dossiers
+                known
                     .profiles
                     .insert(name.clone(), weights.clone())
                     .map_or(Ok(()), |_| Err(twice("profile")))?;
             }
         }
-        Ok(dossiers)
+        Ok(known)
     }
 
-    /// Gives each sender of `log` who has no profile that of her own messages.
-    pub(super) fn learn(&mut self, log: &Log) {
+    /// Gives each sender of `log` who has no profile the frequencies of her messages.
+    pub(crate) fn add_frequencies(&mut self, log: &Log) {
         let mut counts = vec![BTreeMap::new(); log.senders.len()];
         for message in &log.messages {
             *counts[message.sender as usize].entry(message.receiver).or_insert(0.0) += 1.0;
@@ -100,40 +106,13 @@ impl Dossiers {
     }
 
     /// The names of the senders described, sorted.
-    pub(super) fn senders(&self) -> Vec<&str> {
+    pub(crate) fn senders(&self) -> Vec<&str> {
         sorted(self.listed.iter().chain(self.routes.keys()).chain(self.profiles.keys()))
     }
 
     /// The names in their profiles, sorted.
-    pub(super) fn receivers(&self) -> Vec<&str> {
+    pub(crate) fn receivers(&self) -> Vec<&str> {
         sorted(self.profiles.values().flat_map(BTreeMap::keys))
-    }
-}
-
-/// Refuses two spellings that may be one user, where that would keep knowledge from a user.
-pub(super) fn check_case(described: &[&str], seen: &[String]) -> Result<()> {
-    if described.is_empty() {
-        return Ok(());
-    }
-    let mut spellings: BTreeMap<String, BTreeMap<&str, bool>> = BTreeMap::new();
-    for name in described {
-        spellings.entry(plain(name).into_owned()).or_default().insert(name, false);
-    }
-    for name in seen {
-        if let Some(alike) = spellings.get_mut(plain(name).as_ref()) {
-            alike.entry(name).and_modify(|matched| *matched = true).or_insert(false);
-        }
-    }
-    match spellings.values().find(|alike| alike.len() > 1 && alike.values().any(|matched| !matched)) {
-        None => Ok(()),
-        Some(alike) => {
-            let names = alike.keys().copied().collect::<Vec<_>>().join(" and ");
-            let cure = "Spell one user alike in the traffic and in what is known of her; if they are two, describe both";
-            Err(Error::setting(
-                "senders",
-                format!("{names} differ only in letter case or display name. {cure}"),
-            ))
-        }
     }
 }
 

@@ -41,7 +41,8 @@ fn reduced(study: &Study, sandbox: &Sandbox) -> Vec<String> {
         settings.push(format!("traffic.duration={}", duration.0.min(most as f64 / rate)));
     }
     if experiment.kind == Kind::Calibrate {
-        settings.push("calibration.observations=8".to_owned());
+        // Enough to fail, at a precision that is quick.
+        settings.extend(["calibration.observations=48", "sampler.precision=0.05"].map(str::to_owned));
     }
     if experiment.disclosure.repeats.is_some() {
         settings.push("disclosure.repeats=2".to_owned());

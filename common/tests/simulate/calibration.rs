@@ -2,6 +2,7 @@
 
 use mixtrace_common::Seed;
 use mixtrace_common::experiment::{Experiment, Kind, Method, Sampler};
+use mixtrace_common::finding::{Finding, Status};
 use mixtrace_common::inference::infer;
 use mixtrace_common::kinds::calibrate::{self, Scores};
 use mixtrace_common::kinds::{self, Findings};
@@ -131,7 +132,7 @@ fn passes_with_sharp_loops_and_fails_if_they_weigh_a_tenth() {
         model.profiles.iter_mut().for_each(|profile| profile.floor *= 10.0);
     };
     let findings = distorted(200, &keys, blunt);
-    assert!(!findings.passed, "{findings}");
+    assert_eq!(findings.status(), Status::CalibrationFailed, "{findings}");
 }
 
 #[test]
@@ -175,7 +176,7 @@ fn fails_with_the_printed_weight_of_a_message_still_inside() {
     };
     assert!(distorted(2000, &keys, |_, _, _| {}).passed);
     let findings = distorted(2000, &keys, printed);
-    assert!(!findings.passed, "{findings}");
+    assert_eq!(findings.status(), Status::CalibrationFailed, "{findings}");
 }
 
 #[test]
@@ -196,7 +197,7 @@ fn fails_with_bridging_as_a_bare_indicator() {
     };
     assert!(distorted(2000, &keys, |_, _, _| {}).passed);
     let findings = distorted(2000, &keys, printed);
-    assert!(!findings.passed, "{findings}");
+    assert_eq!(findings.status(), Status::CalibrationFailed, "{findings}");
 }
 
 #[test]
@@ -244,7 +245,7 @@ fn fails_for_a_flat_guess_that_the_first_bin_hides() {
         trace.rounds = vec![Round { mix: 0, arrivals, departures, arrived }];
     };
     let findings = distorted(60, &keys, flat);
-    assert!(!findings.passed, "{findings}");
+    assert_eq!(findings.status(), Status::CalibrationFailed, "{findings}");
 }
 
 #[test]
@@ -282,6 +283,44 @@ fn the_tables_are_those_of_section_5_2() {
             );
         }
     }
+}
+
+#[track_caller]
+fn assert_inconclusive(findings: &calibrate::Findings) {
+    assert!(!findings.passed && findings.status() == Status::Inconclusive, "{findings}");
+    assert!(findings.to_string().starts_with("The calibration is INCONCLUSIVE"), "{findings}");
+}
+
+#[test]
+fn too_few_observations_of_a_wrong_model_are_inconclusive_and_enough_fail() {
+    let keys = [SMALL, "traffic.messages = 50|adversary.ignores = ['routing']"];
+    assert_inconclusive(&run(&experiment(20, &keys)).0);
+    assert_eq!(run(&experiment(200, &keys)).0.status(), Status::CalibrationFailed);
+}
+
+#[test]
+fn chains_cut_short_are_inconclusive() {
+    let keys = [SMALL, "traffic.messages = 20|sampler = { method = 'sampler', max_sweeps = 16 }"];
+    let (findings, _) = run(&experiment(60, &keys));
+    assert!(findings.unconverged > 30);
+    assert_inconclusive(&findings);
+}
+
+#[test]
+fn observations_without_a_posterior_are_left_out_and_many_are_inconclusive() {
+    let scenario = Scenario::load(&experiment(60, &[SMALL, "traffic.messages = 10"])).unwrap();
+    let mut scores = Scores::new(30);
+    scores.abandon(1);
+    assert_inconclusive(&scores.findings().unwrap());
+    for seed in (0..60).map(Seed::new) {
+        let observation = scenario.observe(seed).unwrap();
+        let posterior = infer(&observation.trace, &observation.model, &Sampler::default(), seed).unwrap();
+        scores.add(&observation, &posterior, seed).unwrap();
+    }
+    let findings = scores.findings().unwrap();
+    assert!(findings.passed && (findings.observations, findings.abandoned) == (60, 1), "{findings}");
+    (0..3).for_each(|_| scores.abandon(1));
+    assert_inconclusive(&scores.findings().unwrap());
 }
 
 #[test]

@@ -9,6 +9,7 @@ use super::scores::{Scores, Trend, bin_of};
 use crate::finding::{Finding, Status};
 use crate::measure::Measure;
 use crate::statistics::beta_quantile;
+use crate::wording::{counted, grouped};
 
 /// The largest chance that right probabilities fail.
 pub const FALSE_ALARM_RATE: f64 = 0.001;
@@ -16,10 +17,13 @@ pub const FALSE_ALARM_RATE: f64 = 0.001;
 /// With fewer observations, no residuals can be far enough from 0 to fail.
 const FEWEST_OBSERVATIONS: u64 = 32;
 
+/// If a larger share of the observations has no converged posterior, the verdict would be on the others alone.
+const MOST_UNCONVERGED: f64 = 0.05;
+
 /// Whether the inferred probabilities are those with which things really happen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
-    /// The verdict: whether `p_value` is above `false_alarm_rate`.
+    /// Whether `p_value` is above `false_alarm_rate`, in a calibration that is not inconclusive.
     pub passed: bool,
     /// At most the chance that right probabilities would fit the truth this badly, all checks together.
     pub p_value: f64,
@@ -33,6 +37,12 @@ pub struct Findings {
     pub draws: u64,
     /// The observations on which the sampler did not converge. They are tested like the others.
     pub unconverged: u64,
+    /// The further observations on which inference gave up. They are left out.
+    #[serde(default)]
+    pub abandoned: u64,
+    /// The observations whose posterior is an approximation, which enough of them will show.
+    #[serde(default)]
+    pub approximate: u64,
     /// The messages in all observations.
     pub messages: u64,
     /// How well the posterior predicts each message's output.
@@ -53,7 +63,7 @@ pub struct Check {
 }
 
 /// The mean of -log2 of the probability given to a message's true output, or to its being still
-/// inside. Lower is better.
+/// inside or lost. Lower is better.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LogScore {
     /// That of the posterior, in bits.
@@ -118,15 +128,15 @@ impl Bin {
 impl Scores {
     /// The verdict and the figures, unless there are no observations.
     pub fn findings(&self) -> Option<Findings> {
-        let observations = self.pairs.len() as u64;
-        let (p_value, worst) = self.worst_check().filter(|_| observations > 0)?;
-        let messages = self.messages as f64;
+        let observations = self.pairs.iter().flatten().count() as u64;
+        let (p_value, worst) = self.worst_check().filter(|_| !self.pairs.is_empty())?;
+        let messages = self.messages.max(1) as f64;
         let [posterior, guess] = self.surprise.map(|bits| (bits / messages).max(0.0));
         let ([squares, products, sizes], gain) = (self.gain_moments, guess - posterior);
         let spread = (squares - 2.0 * gain * products + gain * gain * sizes).max(0.0);
         let error = (observations > 1)
             .then(|| (spread * observations as f64 / (observations - 1) as f64).sqrt() / messages);
-        Some(Findings {
+        let findings = Findings {
             passed: p_value > FALSE_ALARM_RATE,
             p_value,
             false_alarm_rate: FALSE_ALARM_RATE,
@@ -134,11 +144,14 @@ impl Scores {
             observations,
             draws: self.draws,
             unconverged: self.unconverged,
+            abandoned: self.pairs.len() as u64 - observations,
+            approximate: self.approximate,
             messages: self.messages,
             log_score: LogScore { posterior, guess, error },
             link: self.reliability(0),
             contact: self.reliability(1),
-        })
+        };
+        Some(Findings { passed: findings.status() == Status::Done, ..findings })
     }
 
     /// Bonferroni's rule, with half of the false alarms allowed to the trends and half to the bins.
@@ -164,7 +177,7 @@ impl Scores {
     fn reliability(&self, target: usize) -> Reliability {
         let bins = self.bins[target].len();
         let mut sums = vec![(0, 0, 0.0); bins];
-        for pair in self.pairs.iter().map(|pairs| pairs[target]) {
+        for pair in self.pairs.iter().flatten().map(|pairs| pairs[target]) {
             let (count, hits, expected) = &mut sums[bin_of(pair.probability, bins)];
             *count += 1;
             *hits += u64::from(pair.linked);
@@ -196,33 +209,62 @@ fn agreement(bins: &[Bin]) -> String {
     format!("{} of {}", verdicts().filter(|&agrees| agrees).count(), verdicts().count())
 }
 
+impl Findings {
+    /// Why there is no verdict, and the cure.
+    fn doubt(&self) -> Option<String> {
+        let (unsound, all) = (
+            self.unconverged.saturating_add(self.abandoned),
+            self.observations.saturating_add(self.abandoned),
+        );
+        if unsound as f64 > MOST_UNCONVERGED * all as f64 {
+            Some(format!(
+                "inference did not converge on {} of {}. Raise sampler.max_sweeps, ask for less precision, or \
+                 calibrate on smaller traces.",
+                grouped(unsound),
+                counted(all, "observation")
+            ))
+        } else {
+            let count = counted(self.observations, "observation");
+            (self.observations < FEWEST_OBSERVATIONS)
+                .then(|| format!("no fault can be found in {count}. Use some hundreds."))
+        }
+    }
+
+    fn write_verdict(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { observations, worst, p_value, .. } = self;
+        let misfit = format!(
+            "{} happened {} often than their probabilities say, by {:.1} standard errors.",
+            worst.events,
+            if worst.z > 0.0 { "more" } else { "less" },
+            worst.z.abs()
+        );
+        match (self.doubt(), *p_value > self.false_alarm_rate) {
+            (Some(doubt), true) => return write!(f, "The calibration is INCONCLUSIVE: {doubt}"),
+            (Some(doubt), false) => {
+                return write!(f, "The calibration is INCONCLUSIVE: {doubt} As it is, {misfit}");
+            }
+            (None, true) => write!(
+                f,
+                "The calibration passed: in {observations} observations, links and contacts happened as often as \
+                 their probabilities say (p = {p_value:.3})."
+            )?,
+            (None, false) => write!(f, "The calibration FAILED: in {observations} observations, {misfit}")?,
+        }
+        write!(f, " Right probabilities fail at most {}% of the time.", 100.0 * self.false_alarm_rate)?;
+        if self.approximate > 0 {
+            write!(f, " These are approximate in {}.", counted(self.approximate, "observation"))?;
+        }
+        Ok(())
+    }
+}
+
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { observations, worst, p_value, .. } = self;
-        let rate = 100.0 * self.false_alarm_rate;
-        if observations < &FEWEST_OBSERVATIONS {
-            write!(
-                f,
-                "The calibration shows nothing yet: no fault can be found in {observations} observations."
-            )?;
-            write!(f, " Use some hundreds.")?;
-        } else if self.passed {
-            write!(
-                f,
-                "The calibration passed: in {observations} observations, links and contacts happened as often "
-            )?;
-            write!(f, "as their probabilities say (p = {p_value:.3}).")?;
-        } else {
-            let side = if worst.z > 0.0 { "more" } else { "less" };
-            write!(
-                f,
-                "The calibration FAILED: in {observations} observations, {} happened {side} often ",
-                worst.events
-            )?;
-            write!(f, "than their probabilities say, by {:.1} standard errors.", worst.z.abs())?;
+        self.write_verdict(f)?;
+        if self.observations == 0 {
+            return Ok(());
         }
-        write!(f, " Right probabilities fail at most {rate}% of the time.\n\n")?;
-
+        f.write_str("\n\n")?;
         let (link, contact) = (&self.link, &self.contact);
         write!(
             f,
@@ -242,15 +284,19 @@ impl fmt::Display for Findings {
             Some(error) => write!(f, " (lower is better; standard error of the difference {error:.3}).")?,
             None => write!(f, " (lower is better).")?,
         }
-        if self.draws > *observations {
-            write!(f, " It took {} draws to get {observations} traces that deliver anything.", self.draws)?;
+        let traces = self.observations.saturating_add(self.abandoned);
+        if self.draws > traces {
+            write!(f, " It took {} draws to get {traces} traces that deliver anything.", self.draws)?;
         }
         if self.unconverged > 0 {
             write!(
                 f,
-                " The sampler did not converge on {} observations, which count like the rest.",
-                self.unconverged
+                " Inference did not converge on {}, tested like the rest.",
+                counted(self.unconverged, "observation")
             )?;
+        }
+        if self.abandoned > 0 {
+            write!(f, " It gave up on {}, left out.", counted(self.abandoned, "observation"))?;
         }
         Ok(())
     }
@@ -258,7 +304,21 @@ impl fmt::Display for Findings {
 
 impl Finding for Findings {
     fn status(&self) -> Status {
-        if self.passed { Status::Done } else { Status::CalibrationFailed }
+        match self.doubt() {
+            Some(_) => Status::Inconclusive,
+            None if self.passed => Status::Done,
+            None => Status::CalibrationFailed,
+        }
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let counts = [
+            (self.approximate, "approximate"),
+            (self.unconverged, "not converged"),
+            (self.abandoned, "left out"),
+        ];
+        let present = counts.into_iter().filter(|&(count, _)| count > 0);
+        present.map(|(count, what)| format!("{} {what}", counted(count, "observation"))).collect()
     }
 
     fn measures(&self) -> Vec<(Measure, Option<f64>)> {

@@ -8,8 +8,8 @@ use rand::RngExt;
 use super::residuals::Residuals;
 use super::scores::{Pair, PairBin, Scores, Trend, bin_of};
 use crate::experiment::Sampler;
-use crate::inference::{Estimate, Posterior, forward_rule};
-use crate::simulate::{Observation, Truth};
+use crate::inference::{Accuracy, Estimate, Posterior, forward_rule};
+use crate::simulate::{Fate, Observation, Purpose, Truth};
 use crate::trace::{LinkId, Trace};
 use crate::{Error, Result, Seed};
 
@@ -37,9 +37,12 @@ impl Scores {
             }
         };
         let link = pick();
-        let contact = if trace.senders.len() == truth.messages.len() && trace.receivers.len() == outputs.len()
+        let all_real = observation.model.profiles.iter().all(|profile| profile.real.is_none());
+        let contact = if all_real
+            && trace.senders.len() == truth.messages.len()
+            && trace.receivers.len() == outputs.len()
         {
-            // Every user has one message, so contacts are links.
+            // Every user has one real message, so contacts are links.
             sheet.scores.bins[1] = sheet.scores.bins[0].clone();
             sheet.trends[Trend::ContactConfidence as usize] = sheet.trends[Trend::LinkConfidence as usize];
             pick()
@@ -54,12 +57,13 @@ impl Scores {
         }
         let (gain, messages) = (scores.surprise[1] - scores.surprise[0], truth.messages.len() as f64);
         self.merge(&Self {
-            pairs: vec![[link, contact]],
+            pairs: vec![Some([link, contact])],
             trends: trends.map(Residuals::of),
             gain_moments: [gain * gain, gain * messages, messages * messages],
             messages: truth.messages.len() as u64,
             draws: facts.draws,
             unconverged: u64::from(!posterior.converged()),
+            approximate: u64::from(posterior.accuracy == Accuracy::Approximate),
             ..scores
         });
         Ok(())
@@ -75,6 +79,12 @@ fn guess(trace: &Trace, seed: Seed) -> Result<Posterior> {
         .zip(trace.links.iter_mut().filter_map(|link| link.from.user_mut()))
         .for_each(|(new, sender)| *sender = new);
     forward_rule(&trace, &Sampler::default(), seed)
+}
+
+/// The probabilities that an input of `class`, which has this `row`, is still inside and that it is lost.
+fn undelivered(posterior: &Posterior, class: u32, row: &[(u32, Estimate)]) -> [Estimate; 2] {
+    let lost = posterior.lost(class);
+    [[posterior.delivered(row), lost].into_iter().sum::<Estimate>().complement(), lost]
 }
 
 /// The marks of one observation.
@@ -119,16 +129,21 @@ impl Sheet {
     fn mark_links(&mut self, truth: &Truth, posterior: &Posterior, guess: &Posterior) {
         let (inputs, outputs) = (posterior.inputs(), posterior.outputs());
         let delivered = truth.messages.iter().filter(|message| message.output().is_some()).count() as u64;
-        let fate =
-            |input: &LinkId| truth.messages[truth.messages.partition_point(|m| m.input < *input)].output();
+        let message = |input: &LinkId| truth.messages[truth.messages.partition_point(|m| m.input < *input)];
         for class in 0..inputs.len() {
             let members = inputs.members(class);
             let size = members.len() as u64;
             let mut row = posterior.row(class);
-            let inside = posterior.delivered(&row).complement();
-            let mut reached: Vec<u32> =
-                members.iter().filter_map(fate).map(|output| outputs.of(output)).collect();
-            let inside = Group { estimate: inside, pairs: size, hits: size - reached.len() as u64 };
+            let mut reached: Vec<u32> = members
+                .iter()
+                .filter_map(|input| message(input).output())
+                .map(|output| outputs.of(output))
+                .collect();
+            let [inside, lost] = undelivered(posterior, class, &row);
+            let [inside, lost] = [(inside, Fate::Inside), (lost, Fate::Lost)].map(|(estimate, fate)| {
+                let hits = members.iter().filter(|input| message(input).fate == fate).count() as u64;
+                Group { estimate, pairs: size, hits }
+            });
             let hits = align(&mut row, &mut reached);
             let group = |(&(output, estimate), hits)| Group {
                 estimate,
@@ -138,16 +153,19 @@ impl Sheet {
             let groups: Vec<_> = row.iter().zip(hits).map(group).collect();
             self.mark_row(0, Trend::LinkConfidence, &groups, size * delivered);
             self.trends[Trend::Delivery as usize] += (inside.chosen() - 0.5) * 2.0 * inside.residual();
+            self.trends[Trend::Loss as usize] += (lost.chosen() - 0.5) * 2.0 * lost.residual();
 
             // The guess knows less, so it cannot tell apart the members of any class of the posterior.
-            let guessed = guess.row(guess.inputs().of(members[0]));
+            let guessed_class = guess.inputs().of(members[0]);
+            let guessed = guess.row(guessed_class);
             let guess_at = |&(output, _): &(u32, Estimate)| {
                 let place = guessed
                     .binary_search_by_key(&guess.outputs().of(outputs.members(output)[0]), |cell| cell.0);
                 place.map_or(0.0, |place| guessed[place].1.value)
             };
             let fates = groups.iter().zip(row.iter().map(guess_at));
-            for (group, guessed) in fates.chain([(&inside, guess.delivered(&guessed).complement().value)]) {
+            let guessed_fates = undelivered(guess, guessed_class, &guessed).map(|estimate| estimate.value);
+            for (group, guessed) in fates.chain([&inside, &lost].into_iter().zip(guessed_fates)) {
                 let (chosen, guessed) = (group.chosen().max(1e-300), guessed.max(1e-300));
                 let departure = (chosen - guessed) / (chosen + guessed) * 3.0;
                 self.trends[Trend::Guess as usize] += departure.clamp(-1.0, 1.0) * group.residual();
@@ -170,8 +188,8 @@ impl Sheet {
     ) -> Pair {
         let mut written = vec![Vec::new(); trace.senders.len()];
         for ((_, sender), message) in trace.inputs().zip(&truth.messages) {
-            written[sender as usize]
-                .extend(message.output().and_then(|output| trace.links[output as usize].to.user()));
+            let output = message.output().filter(|_| message.purpose == Purpose::Real);
+            written[sender as usize].extend(output.and_then(|output| trace.links[output as usize].to.user()));
         }
         let mut pair = Pair { probability: 0.0, linked: written[picked.0 as usize].contains(&picked.1) };
         for (sender, written) in (0..).zip(&mut written) {

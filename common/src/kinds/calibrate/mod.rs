@@ -47,11 +47,11 @@ impl task::Work for Work {
             let observation = scenario.observe(seed)?;
             let posterior =
                 infer(&observation.trace, &observation.model, &self.sampler, seed.child("inference", 0));
-            let posterior = posterior.map_err(|error| match error {
-                Error::GaveUp(cause) => Error::GaveUp(format!("in observation {}: {cause}", index + 1)),
-                other => other,
-            })?;
-            scores.add(&observation, &posterior, seed.child("pairs", 0))?;
+            match posterior {
+                Ok(posterior) => scores.add(&observation, &posterior, seed.child("pairs", 0))?,
+                Err(Error::GaveUp(_)) => scores.abandon(observation.facts.draws),
+                Err(error) => return Err(error),
+            }
         }
         encode(&scores)
     }
@@ -121,7 +121,8 @@ impl Analysis for Calibration {
             "pairs.csv",
             &["observation", "probability", "linked", "contact_probability", "contact_linked"],
         )?;
-        for (observation, [link, contact]) in (1..).zip(&self.scores.pairs) {
+        for (observation, pairs) in (1..).zip(&self.scores.pairs) {
+            let Some([link, contact]) = pairs else { continue };
             tables.row(&[
                 Cell::Count(observation),
                 Cell::Number(link.probability),

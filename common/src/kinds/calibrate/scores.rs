@@ -7,8 +7,8 @@ use super::residuals::Residuals;
 /// The record of some posteriors against the truth. Those of separate observations can be merged.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scores {
-    /// For each observation, the paper's one random pair of each target.
-    pub(super) pairs: Vec<[Pair; 2]>,
+    /// For each observation, the paper's one random pair of each target. None if it got no posterior.
+    pub(super) pairs: Vec<Option<[Pair; 2]>>,
     /// For each target, the bins of all pairs.
     pub(super) bins: [Vec<PairBin>; 2],
     /// The residuals of each of [`Trend::ALL`].
@@ -21,6 +21,7 @@ pub struct Scores {
     pub(super) messages: u64,
     pub(super) draws: u64,
     pub(super) unconverged: u64,
+    pub(super) approximate: u64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -47,22 +48,25 @@ pub(super) enum Trend {
     LinkConfidence,
     /// By how likely a receiver is, beside the sender's likeliest.
     ContactConfidence,
-    /// By how likely delivery is.
+    /// By how likely staying inside is.
     Delivery,
+    /// By how likely being lost is.
+    Loss,
     /// By how far the posterior departs from the guess that ignores routes.
     Guess,
 }
 
 impl Trend {
-    pub(super) const ALL: [Self; 4] =
-        [Self::LinkConfidence, Self::ContactConfidence, Self::Delivery, Self::Guess];
+    pub(super) const ALL: [Self; 5] =
+        [Self::LinkConfidence, Self::ContactConfidence, Self::Delivery, Self::Loss, Self::Guess];
 
     /// The events that a positive residual means too many of.
     pub(super) fn events(self) -> &'static str {
         match self {
             Self::LinkConfidence => "each message's likelier outputs",
             Self::ContactConfidence => "each sender's likelier receivers",
-            Self::Delivery => "the likelier of delivery and staying inside",
+            Self::Delivery => "the likelier of staying inside and not",
+            Self::Loss => "the likelier of being lost and not",
             Self::Guess => "outputs that are likelier than a guess that ignores routes makes them",
         }
     }
@@ -85,7 +89,15 @@ impl Scores {
             messages: 0,
             draws: 0,
             unconverged: 0,
+            approximate: 0,
         }
+    }
+
+    /// Notes an observation that took so many `draws` and got no posterior. That depends on its trace alone,
+    /// so it biases no check.
+    pub fn abandon(&mut self, draws: u64) {
+        self.pairs.push(None);
+        self.draws += draws;
     }
 
     /// Adds the record of other observations, which has as many bins.
@@ -103,5 +115,6 @@ impl Scores {
         self.messages = self.messages.saturating_add(other.messages);
         self.draws = self.draws.saturating_add(other.draws);
         self.unconverged = self.unconverged.saturating_add(other.unconverged);
+        self.approximate = self.approximate.saturating_add(other.approximate);
     }
 }

@@ -59,7 +59,8 @@ fn loops_of_a_thousand_senders_converge_in_few_sweeps() {
 
 /// Finds sixteen starts, and little else.
 fn starts(observation: &Observation) {
-    let found = posterior(observation, &Sampler { max_sweeps: Some(8), ..Sampler::default() }, 1);
+    let found =
+        posterior(observation, &Sampler { max_sweeps: Some(8), ..sampler(Method::Sampler, 0.005) }, 1);
     let truth = observation.truth.as_ref().unwrap();
     let delivered = truth.messages.iter().filter(|message| message.output().is_some()).count() as f64;
     let inputs = found.inputs();
@@ -80,6 +81,22 @@ fn a_start_is_found_with_sparse_profiles_and_bridging() {
     let traffic =
         "traffic = { messages = 1000, senders = 100, receivers = 100, contacts = 3, known_mixes = 4 }";
     starts(&observation(&[THRESHOLD, traffic]));
+}
+
+#[test]
+fn a_start_is_found_for_long_routes_through_two_mixes_with_one_contact() {
+    let network = "network = { mixes = 2, mix = { kind = 'poisson', mean_delay = 1 } }
+        routing.length = { min = 1, max = 2 }
+        routing.noncompliant = { probability = 1, length = { min = 1, max = 8 } }
+        traffic = { messages = 20, senders = 3, receivers = 7 }
+        senders.ann.profile = { bob = 1 }";
+    (1..=100).for_each(|seed| starts(&observation(&[&format!("seed = {seed}\n"), network])));
+}
+
+#[test]
+fn a_start_is_found_with_a_fixed_length_and_three_contacts() {
+    let network = "network = { mixes = 5, mix = { kind = 'threshold', threshold = 8 } }\n";
+    starts(&observation(&[network, LENGTH_3, "traffic = { messages = 150, senders = 20, contacts = 3 }"]));
 }
 
 #[test]

@@ -11,9 +11,9 @@ use mixtrace_common::trace::{LinkId, Trace};
 pub(crate) struct Exact {
     /// By input and output, `None` being "still inside".
     pub links: BTreeMap<(LinkId, Option<LinkId>), f64>,
-    /// By sender and receiver, the expected number of messages.
+    /// By sender and receiver, the expected number of real messages.
     pub expected_messages: BTreeMap<(u32, u32), f64>,
-    /// By sender and receiver, the probability of at least one message.
+    /// By sender and receiver, the probability of at least one real message.
     pub contacts: BTreeMap<(u32, u32), f64>,
     /// By input, the probability that its route is non-compliant.
     pub noncompliant: BTreeMap<LinkId, f64>,
@@ -65,6 +65,8 @@ struct Path {
     sender: u32,
     /// The output and its receiver.
     end: Option<(LinkId, u32)>,
+    /// The probability that it is no cover, given its receiver.
+    real: f64,
     /// The probability of the choices seen, for a compliant sender and for a non-compliant one.
     weights: [f64; 2],
 }
@@ -90,7 +92,8 @@ impl Search<'_> {
         }
         let end = self.trace.links[link as usize].to.user().map(|receiver| (link, receiver));
 
-        let habits = self.model.senders[sender as usize];
+        let position = self.trace.inputs().take_while(|other| other.0 < input).count();
+        let habits = self.model.choices(position, sender);
         let (routes, profile) =
             (&self.model.routes[habits.routes as usize], &self.model.profiles[habits.profile as usize]);
         let entry =
@@ -114,7 +117,11 @@ impl Search<'_> {
                 length(&routes.noncompliant_lengths) * with_replacement,
             ],
         };
-        Path { input, sender, end, weights: weights.map(|weight| weight * receiver) }
+        let real = match (&profile.real, end) {
+            (Some(real), Some((_, user))) => (real.floor + entry(&real.contacts, user)) / receiver,
+            _ => 1.0,
+        };
+        Path { input, sender, end, real, weights: weights.map(|weight| weight * receiver) }
     }
 
     fn count(&mut self) {
@@ -138,8 +145,9 @@ impl Search<'_> {
         let mut pairs = BTreeMap::new();
         for path in &paths {
             *self.sums.links.entry((path.input, path.end.map(|end| end.0))).or_default() += weight;
-            if let Some((_, receiver)) = path.end {
-                *pairs.entry((path.sender, receiver)).or_insert(0.0) += 1.0;
+            if let Some((_, receiver)) = path.end.filter(|_| path.real > 0.0) {
+                let (messages, none) = pairs.entry((path.sender, receiver)).or_insert((0.0, 1.0));
+                (*messages, *none) = (*messages + path.real, *none * (1.0 - path.real));
             }
             let [compliant, noncompliant] = labels[&label(path)];
             if noncompliant > 0.0 {
@@ -147,9 +155,9 @@ impl Search<'_> {
                     weight * noncompliant / (compliant + noncompliant);
             }
         }
-        for (pair, messages) in pairs {
+        for (pair, (messages, none)) in pairs {
             *self.sums.expected_messages.entry(pair).or_default() += weight * messages;
-            *self.sums.contacts.entry(pair).or_default() += weight;
+            *self.sums.contacts.entry(pair).or_default() += weight * (1.0 - none);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Which engines there are, and which of them suit a problem.
 
-use super::chains::{Chains, Paper};
 use super::engine::{Context, Engine};
+use super::exact::{Exact, Sum};
 use super::forward::{self, Forward};
-use super::lattice::{Exact, Sum};
-use super::sampler::{Stretch, paper};
+use super::paper::{self, Paper};
+use super::sampler::{Chains, Stretch};
 use super::work::Work;
 use crate::Result;
 use crate::experiment::{Method, Sampler};

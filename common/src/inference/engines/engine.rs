@@ -39,7 +39,6 @@ pub(crate) struct Context<'a> {
     #[expect(dead_code, reason = "for engines that keep only some rows")]
     pub(crate) forward_rule: &'a [Summary],
     /// What an engine before this one found, short of the precision.
-    #[expect(dead_code, reason = "for engines that start from an approximation")]
     pub(crate) earlier: Option<&'a Posterior>,
 }
 

@@ -3,13 +3,12 @@
 //! An engine is a folder here with an [`engine::Engine`] and the [`work::Job`] of its tasks. `choice` alone
 //! knows which there are, and `inference` runs them in its order.
 
-mod chains;
 mod choice;
 mod engine;
 pub(crate) mod exact;
 mod forward;
 mod inference;
-mod lattice;
+mod paper;
 mod sampler;
 mod work;
 

@@ -19,18 +19,24 @@ pub struct Estimate {
     pub value: f64,
     /// How far each group of chains is from `value`.
     deviations: [f64; GROUPS],
+    /// The likely size of the error that all groups share.
+    bias: f64,
 }
 
 impl Estimate {
     /// A value with no error.
     pub fn exact(value: f64) -> Self {
-        Self { value, deviations: [0.0; GROUPS] }
+        Self { value, deviations: [0.0; GROUPS], bias: 0.0 }
     }
 
     /// A value whose error is known otherwise than from chains. The errors of a sum of these add up.
     pub(crate) fn with_error(value: f64, error: f64) -> Self {
-        let deviation = error / WIDENING * ((GROUPS - 1) as f64).sqrt();
-        Self { value, deviations: std::array::from_fn(|g| if g % 2 == 0 { deviation } else { -deviation }) }
+        Self::exact(value).doubted(error)
+    }
+
+    /// The same, with a further `error` that all chains share, and that averaging does not shrink.
+    pub(crate) fn doubted(self, error: f64) -> Self {
+        Self { bias: self.bias + error, ..self }
     }
 
     /// The mean of a quantity, from each group's sum of it and number of samples.
@@ -38,12 +44,16 @@ impl Estimate {
         let total = samples.iter().sum::<u64>().max(1) as f64;
         let value = sums.iter().sum::<f64>() / total;
         let share = GROUPS as f64 / total;
-        Self { value, deviations: std::array::from_fn(|g| (sums[g] - value * samples[g] as f64) * share) }
+        Self {
+            value,
+            deviations: std::array::from_fn(|g| (sums[g] - value * samples[g] as f64) * share),
+            bias: 0.0,
+        }
     }
 
     /// The standard error: 0 for an exact value.
     pub fn error(&self) -> f64 {
-        WIDENING * self.variance().sqrt()
+        (WIDENING * WIDENING * self.variance() + self.bias * self.bias).sqrt()
     }
 
     /// Two independent estimates, each from half of the chains.
@@ -52,6 +62,12 @@ impl Estimate {
         [self.value + shift, self.value - shift]
     }
 
+    /// For each group, noise that is as large as that of the whole estimate.
+    pub(crate) fn replicas(&self) -> [f64; GROUPS] {
+        self.deviations.map(|deviation| deviation * (1.0 / ((GROUPS - 1) as f64).sqrt()))
+    }
+
+    /// That of sampling alone.
     pub(crate) fn variance(&self) -> f64 {
         self.deviations.iter().map(|d| d * d).sum::<f64>() / (GROUPS * (GROUPS - 1)) as f64
     }
@@ -70,6 +86,7 @@ impl Estimate {
 impl AddAssign for Estimate {
     fn add_assign(&mut self, other: Self) {
         self.value += other.value;
+        self.bias += other.bias;
         for (mine, theirs) in self.deviations.iter_mut().zip(other.deviations) {
             *mine += theirs;
         }
@@ -80,7 +97,11 @@ impl Mul<f64> for Estimate {
     type Output = Self;
 
     fn mul(self, factor: f64) -> Self {
-        Self { value: self.value * factor, deviations: self.deviations.map(|d| d * factor) }
+        Self {
+            value: self.value * factor,
+            deviations: self.deviations.map(|d| d * factor),
+            bias: self.bias * factor.abs(),
+        }
     }
 }
 

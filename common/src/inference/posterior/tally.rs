@@ -17,7 +17,7 @@ pub(crate) const MAX_CELLS: usize = 40_000_000;
 pub struct Contact {
     /// A position in [`Trace::receivers`](crate::trace::Trace::receivers).
     pub receiver: u32,
-    /// The expected number of messages.
+    /// The expected number of real messages.
     pub expected: Estimate,
     /// The probability of at least one.
     pub probability: Estimate,
@@ -33,26 +33,57 @@ pub(crate) struct Counts {
     pub(crate) cells: Vec<(u32, u32)>,
     /// For each class of inputs, the sum of its members' probabilities of non-compliance.
     pub(crate) noncompliance: Vec<f64>,
-    /// A sender and a receiver, the messages between them, and the samples with at least one.
-    pub(crate) contacts: Vec<((u32, u32), [u32; 2])>,
+    /// By sender and receiver.
+    pub(crate) contacts: Vec<((u32, u32), Written<f64>)>,
 }
 
-/// Counts messages between senders and receivers, sample by sample.
+/// Sums over samples of what one sender sent to one receiver.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Written<T> {
+    /// The real messages.
+    messages: T,
+    /// The probability of at least one.
+    any: T,
+}
+
+/// Counts real messages between senders and receivers, sample by sample.
 #[derive(Default)]
-pub(crate) struct ContactCounter(FxHashMap<(u32, u32), ([u32; 2], u64)>);
+pub(crate) struct ContactCounter(FxHashMap<(u32, u32), Counted>);
+
+struct Counted {
+    sums: Written<f64>,
+    /// The latest sample with a packet, and the probability that none of its packets so far is real.
+    sample: u64,
+    none: f64,
+}
 
 impl ContactCounter {
-    /// Notes a message in the sample numbered `sample`.
+    /// Notes a real message in the sample numbered `sample`.
     #[inline]
     pub(crate) fn add(&mut self, sender: u32, receiver: u32, sample: u64) {
-        let ([messages, samples], last) = self.0.entry((sender, receiver)).or_insert(([0, 0], u64::MAX));
-        *messages += 1;
-        *samples += u32::from(std::mem::replace(last, sample) != sample);
+        self.add_packet(sender, receiver, 1.0, sample);
     }
 
-    pub(crate) fn finish(self) -> Vec<((u32, u32), [u32; 2])> {
-        let mut contacts: Vec<_> = self.0.into_iter().map(|(pair, (counts, _))| (pair, counts)).collect();
-        contacts.sort_unstable();
+    /// Notes a packet that is `real` with this probability, whatever the others of its sample are.
+    #[inline]
+    pub(crate) fn add_packet(&mut self, sender: u32, receiver: u32, real: f64, sample: u64) {
+        if real == 0.0 {
+            return;
+        }
+        let own = self.0.entry((sender, receiver)).or_insert(Counted {
+            sums: Written::default(),
+            sample,
+            none: 1.0,
+        });
+        let none = if std::mem::replace(&mut own.sample, sample) == sample { own.none } else { 1.0 };
+        own.sums.messages += real;
+        own.sums.any += none * real;
+        own.none = none * (1.0 - real);
+    }
+
+    pub(crate) fn finish(self) -> Vec<((u32, u32), Written<f64>)> {
+        let mut contacts: Vec<_> = self.0.into_iter().map(|(pair, counted)| (pair, counted.sums)).collect();
+        contacts.sort_unstable_by_key(|&(pair, _)| pair);
         contacts
     }
 }
@@ -64,7 +95,7 @@ pub(crate) struct Tally {
     rows: Vec<Vec<(u32, [u32; GROUPS])>>,
     pub(crate) cells: usize,
     noncompliance: Vec<[f64; GROUPS]>,
-    contacts: BTreeMap<(u32, u32), [[u32; GROUPS]; 2]>,
+    contacts: BTreeMap<(u32, u32), Written<[f64; GROUPS]>>,
 }
 
 impl Tally {
@@ -92,12 +123,13 @@ impl Tally {
             sums[group] += Some(sum).filter(|sum| sum.is_finite()).ok_or_else(misfit)?;
         }
         for &((sender, receiver), seen) in &counts.contacts {
-            if sender >= problem.senders() || receiver as usize >= problem.received.len() {
+            let sound = [seen.messages, seen.any].iter().all(|sum| (0.0..1e20).contains(sum));
+            if !sound || sender >= problem.senders() || receiver as usize >= problem.received.len() {
                 return Err(misfit());
             }
-            for (sums, seen) in self.contacts.entry((sender, receiver)).or_default().iter_mut().zip(seen) {
-                sums[group] = sums[group].saturating_add(seen);
-            }
+            let sums = self.contacts.entry((sender, receiver)).or_default();
+            sums.messages[group] += seen.messages;
+            sums.any[group] += seen.any;
         }
         Ok(())
     }
@@ -125,8 +157,9 @@ impl Tally {
     }
 
     pub(crate) fn contact(&self, sender: u32, receiver: u32) -> Contact {
-        let [messages, samples] = self.contacts.get(&(sender, receiver)).copied().unwrap_or_default();
-        Contact { receiver, expected: self.mean(&messages), probability: self.mean(&samples) }
+        let Written { messages, any } = self.contacts.get(&(sender, receiver)).copied().unwrap_or_default();
+        let [expected, probability] = [messages, any].map(|sums| Estimate::mean(sums, &self.samples));
+        Contact { receiver, expected, probability }
     }
 
     pub(crate) fn contacts(&self, sender: u32) -> Vec<Contact> {

@@ -169,7 +169,6 @@ impl Problem {
     }
 
     /// The probability that `input` is a real message, if it went to `receiver`.
-    #[expect(dead_code, reason = "for counting contacts")]
     pub(crate) fn real_share(&self, input: LinkId, receiver: u32) -> f64 {
         self.cover.of(self.inputs.of(input)).to(receiver)
     }

@@ -153,9 +153,8 @@ impl Weights {
         }
     }
 
-    /// Weighs a path of `sender` through `mixes` to `receiver`, who is `NONE` if it is still inside.
-    pub(crate) fn path(&self, sender: u32, label: Label, mixes: &[u32], receiver: u32) -> PathWeight {
-        let habits = self.habits[sender as usize];
+    /// Weighs a path that was chosen so, through `mixes` to `receiver`, who is `NONE` if it is still inside.
+    pub(crate) fn path(&self, habits: Choices, label: Label, mixes: &[u32], receiver: u32) -> PathWeight {
         self.route(habits.routes, label, mixes, receiver != NONE).and(self.receiver(habits.profile, receiver))
     }
 

@@ -70,9 +70,8 @@ impl Lattice<'_> {
     fn draw(&mut self, samples: u64, rng: &mut impl Rng) -> Counts {
         let (problem, graph) = (self.problem, &self.problem.graph);
         let inputs = (0..problem.inputs.len()).flat_map(|class| problem.inputs.members(class));
-        let inputs: Vec<(Token, u32)> = inputs
-            .map(|&input| ((graph.joins[input as usize], self.prefixes.enter(input)), problem.user(input)))
-            .collect();
+        let inputs: Vec<(Token, u32)> =
+            inputs.map(|&input| ((graph.joins[input as usize], self.prefixes.enter(input)), input)).collect();
         let (mut contacts, mut held) = (ContactCounter::default(), Vec::new());
         for sample in 0..samples {
             let (mut holding, mut waiting) = (0, inputs.iter().peekable());
@@ -93,13 +92,14 @@ impl Lattice<'_> {
                 else {
                     break;
                 };
-                let (_, sender): (Token, u32) = held.swap_remove(leaves);
+                let (_, input): (Token, u32) = held.swap_remove(leaves);
                 held.iter_mut()
                     .filter(|other| other.0.0 == departure.link)
                     .for_each(|other| other.0.0 = departure.next);
-                held.extend(self.leave(prefix, departure.link).1.map(|token| (token, sender)));
+                held.extend(self.leave(prefix, departure.link).1.map(|token| (token, input)));
+                let (sender, receiver) = (problem.user(input), problem.user(departure.link));
                 if graph.mix[departure.link as usize] == NONE && problem.scope.joint[sender as usize] {
-                    contacts.add(sender, problem.user(departure.link), sample);
+                    contacts.add_packet(sender, receiver, problem.real_share(input, receiver), sample);
                 }
                 holding = to;
             }

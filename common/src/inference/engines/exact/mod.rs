@@ -1,7 +1,8 @@
 //! An exact sum over all hidden states.
 
+mod engine;
 mod lattice;
 mod marginals;
 
-pub(crate) use self::lattice::{Lattice, search_for_proof};
-pub(crate) use self::marginals::Marginals;
+pub(super) use self::engine::{Exact, Sum};
+pub(super) use self::lattice::search_for_proof;

@@ -55,9 +55,10 @@ impl<'a> Counter<'a> {
         }
         if let Some(contacts) = &mut self.contacts {
             for &output in &problem.graph.outputs {
-                let sender = problem.user(input_of(output));
+                let (input, receiver) = (input_of(output), problem.user(output));
+                let sender = problem.user(input);
                 if problem.scope.joint[sender as usize] {
-                    contacts.add(sender, problem.user(output), self.samples);
+                    contacts.add_packet(sender, receiver, problem.real_share(input, receiver), self.samples);
                 }
             }
         }

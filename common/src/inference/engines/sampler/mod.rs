@@ -13,8 +13,8 @@
 //! | [`waves`] | Planning the stretches of all chains until the stopping rule is met |
 
 pub(super) mod counter;
+mod engine;
 mod moves;
-pub(crate) mod paper;
 pub(super) mod start;
 pub(super) mod state;
 pub(super) mod stopping;
@@ -22,5 +22,5 @@ mod stretch;
 mod tuning;
 mod waves;
 
+pub(crate) use self::engine::{Chains, check_size};
 pub(crate) use self::stretch::Stretch;
-pub(crate) use self::waves::Waves;

@@ -24,6 +24,8 @@ use crate::{Result, Seed};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stretch {
     pub(super) seed: Seed,
+    /// The searches for a start that this chain has made in vain.
+    pub(super) attempts: u32,
     /// The sweeps before any is counted.
     pub(super) burn_in: u64,
     /// The sweeps counted.
@@ -51,13 +53,13 @@ pub(crate) struct Report {
 }
 
 impl Stretch {
-    /// Runs on from `position`, or from a start of its own.
+    /// Runs on from `position`, or from a start of its own. There is no report if this attempt finds none.
     pub(crate) fn run(
         self,
         problem: &Problem,
         position: Option<Position>,
         visits: &Visits,
-    ) -> Result<Result<Report, Failure>> {
+    ) -> Result<Result<Option<Report>, Failure>> {
         let state = position.as_ref().map(|position| State::restore(problem, &position.state)).transpose()?;
         let rates = position.map(|position| position.rates).unwrap_or_default();
         Ok(with_weigher(problem, Chain { stretch: self, problem, visits, state, rates }))
@@ -78,14 +80,17 @@ struct Chain<'a> {
 }
 
 impl WithWeigher for Chain<'_> {
-    type Output = Result<Report, Failure>;
+    type Output = Result<Option<Report>, Failure>;
 
     fn run(self, weigher: impl Weigher) -> Self::Output {
         let Self { stretch, problem, visits, state, rates } = self;
         let rng = &mut stretch.seed.rng();
         let mut paths = match state {
             Some(state) => Paths::whole(problem, weigher, state),
-            None => start::find(problem, weigher, rng)?,
+            None => match start::find(problem, weigher, stretch.attempts == 0, rng)? {
+                Some(paths) => paths,
+                None => return Ok(None),
+            },
         };
         let mut sweeper = Sweeper::new(&problem.graph);
         let mut excursions = Excursions::new(problem, &stretch.windows);
@@ -126,6 +131,6 @@ impl WithWeigher for Chain<'_> {
             }
         }
         let position = Position { state: paths.state.save(problem), rates: walks.map(|walk| walk.rate) };
-        Ok(Report { position, counts: counter.finish(), draws })
+        Ok(Some(Report { position, counts: counter.finish(), draws }))
     }
 }

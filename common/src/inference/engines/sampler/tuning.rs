@@ -68,26 +68,33 @@ pub(crate) mod start {
     pub(crate) const PATIENCE: u64 = 20_000;
     /// The chance of accepting one more defect, which leads out of dead ends.
     pub(crate) const SLACK: f64 = 0.001;
-    /// The steps of repair for each link, before the auction and after it. Most traces need under ten.
-    pub(crate) const FIRST_STEPS_PER_LINK: u64 = 200;
-    pub(crate) const LAST_STEPS_PER_LINK: u64 = 5_000;
-    /// The further steps of the last repair, which take some seconds.
-    pub(crate) const LAST_STEPS: u64 = 100_000_000;
-    /// The paths weighed in all auctions, which take about as long.
-    pub(crate) const AUCTION_WORK: u64 = 2_000_000_000;
-    /// The passes of the first auction. Each later one has twice as many.
-    pub(crate) const AUCTION_PASSES: u64 = 256;
-    /// The paths that an auction weighs for each step of the repair after it, which makes both equally dear.
-    pub(crate) const AUCTION_WORK_PER_STEP: u64 = 8;
-    /// The most beginnings of paths tried, and valid paths kept: for each message, and in all. They bound memory.
-    pub(crate) const TRIED: [usize; 2] = [20_000, 200_000_000];
-    pub(crate) const KEPT: [usize; 2] = [1_000, 20_000_000];
-    /// In a pool, a message is tried as this many times the messages held. Few wait longer.
-    pub(crate) const WAIT: u32 = 8;
-    /// The change in the log of a link's price for each bidder too many or too few.
-    pub(crate) const PRICE_STEP: f64 = 0.3;
-    /// The log of the penalty for sharing a link: at first, when messages explore, and at last.
-    pub(crate) const PENALTY: [f64; 2] = [2.0, 10.0];
+    /// The steps of repair for each link. Most traces need under ten.
+    pub(crate) const STEPS_PER_LINK: u64 = 200;
+    /// The nodes that the longest auction visits: in a chain's first attempt, and in later ones, which take
+    /// some seconds.
+    pub(crate) const ATTEMPT_WORK: [u64; 2] = [30_000_000, 400_000_000];
+    /// The nodes that cost as much as a step of repair.
+    pub(crate) const WORK_PER_STEP: u64 = 8;
+    /// Until some chain has a start, so many chains make so many more attempts. A trace that has no valid state,
+    /// and no proof of that, is thus given up within a minute or two.
+    pub(crate) const SEEKERS: usize = 4;
+    pub(crate) const BLIND_ATTEMPTS: u32 = 3;
+    /// The attempts of each chain once one has shown that there is a valid state.
+    pub(crate) const ATTEMPTS: u32 = 100;
+    /// Prices need so many passes to mean anything.
+    pub(crate) const FEWEST_PASSES: u64 = 64;
+    /// The most nodes of all trellises, which bounds their memory.
+    pub(crate) const TRELLIS_NODES: u64 = 10_000_000;
+    /// A message is not followed where the forward rule gives it less than this.
+    pub(crate) const FAINT: f64 = 1e-9;
+    /// The width of the noise on a link's appeal as an auction begins and as it ends. Above this range bids never
+    /// settle, and below it they freeze.
+    pub(crate) const NOISE: [f32; 2] = [0.7, 0.45];
+    /// The appeal of a path that is e times likelier, which makes bids about as varied as the forward rule is.
+    pub(crate) const NOISE_PER_NAT: f32 = 0.1;
+    /// The change in a link's price for each bidder too many or too few: at first, and at least. Prices that
+    /// move fast keep bids from settling.
+    pub(crate) const PRICE_STEP: [f32; 2] = [0.1, 0.003];
 }
 
 /// Walks through invalid states.

@@ -4,7 +4,7 @@ use super::moves::regrowth::{Regrowth, Visits};
 use super::stopping::{Evidence, Series};
 use super::stretch::{Report, Stretch};
 use super::tuning::excursion::{RAISED_EFFORT, RIGID_EFFORT, TOKEN_EFFORT};
-use super::tuning::{stopping, waves};
+use super::tuning::{start, stopping, waves};
 use crate::experiment::Sampler;
 use crate::inference::Convergence;
 use crate::inference::engines::work::Job;
@@ -29,8 +29,12 @@ pub(crate) struct Waves {
     stretch: Stretch,
     visits: Visits,
     forks: u64,
-    /// Where each chain stands.
-    positions: Vec<Blob>,
+    /// Where each chain stands, once it has a start.
+    positions: Vec<Option<Blob>>,
+    /// The chain of each task of the current wave.
+    running: Vec<usize>,
+    /// The searches for a start that each chain has made.
+    attempts: Vec<u32>,
     current: Series,
     evidence: Evidence,
 }
@@ -52,19 +56,22 @@ impl Waves {
         let excursion_steps =
             [steps(rigidity.senders, RIGID_EFFORT[0]), steps(rigidity.lengths, RIGID_EFFORT[1])];
         let burn_in = sweeps / waves::PER_BURN_IN_AT_START;
+        let chains = sampler.chains.map_or(GROUPS, |chains| chains as usize);
         Self {
             seed,
             precision,
-            chains: sampler.chains.map_or(GROUPS, |chains| chains as usize),
+            chains,
             budget: budget
                 .min(countable(problem) / sampler.chains.map_or(1, |n| u64::from(n) / GROUPS as u64)),
             patience,
             spent: 0,
             wave: 0,
-            stretch: Stretch { seed, burn_in, sweeps, excursion_steps, windows: Vec::new() },
+            stretch: Stretch { seed, attempts: 0, burn_in, sweeps, excursion_steps, windows: Vec::new() },
             visits: Visits::default(),
             forks: 1,
-            positions: Vec::new(),
+            positions: vec![None; chains],
+            running: Vec::new(),
+            attempts: vec![0; chains],
             current: Series::default(),
             evidence: Evidence::default(),
         }
@@ -72,21 +79,41 @@ impl Waves {
 
     /// The next wave, or none. Counts from chains that disagreed are dropped as burn-in.
     pub(crate) fn next(&mut self, problem: &Problem, blob: &Blob, tally: &mut Tally) -> Result<Vec<Task>> {
-        if self.wave > 0 && !self.go_on(problem, tally) {
+        if self.wave > 0 && !self.has_started() {
+            self.running = self.seekers();
+        } else if self.wave == 0 || self.go_on(problem, tally) {
+            self.spent += self.stretch.burn_in + self.stretch.sweeps * self.forks;
+            self.current = Series { chains: Vec::new(), stride: self.stretch.stride() };
+            self.running = (0..self.chains).cycle().take(self.chains * self.forks as usize).collect();
+        } else {
             return Ok(Vec::new());
         }
         self.wave += 1;
-        self.spent += self.stretch.burn_in + self.stretch.sweeps * self.forks;
-        self.current = Series { chains: Vec::new(), stride: self.stretch.stride() };
-        let positions = std::mem::take(&mut self.positions);
         let visits = (!self.visits.is_empty()).then(|| Blob::of(&self.visits)).transpose()?;
-        let tasks = (0..self.chains * self.forks as usize).map(|index| {
-            let seed = self.seed.child("wave", self.wave).child("chain", index as u64);
-            let inputs =
-                std::iter::once(blob).chain(positions.get(index % self.chains)).chain(&visits).cloned();
-            Stretch { seed, ..self.stretch.clone() }.task(inputs.collect())
+        let tasks = (0..).zip(&self.running).map(|(index, &chain)| {
+            let seed = self.seed.child("wave", self.wave).child("chain", index);
+            let inputs = std::iter::once(blob).chain(&self.positions[chain]).chain(&visits).cloned();
+            Stretch { seed, attempts: self.attempts[chain], ..self.stretch.clone() }.task(inputs.collect())
         });
         tasks.collect()
+    }
+
+    /// Whether every chain has found a start.
+    pub(crate) fn has_started(&self) -> bool {
+        self.positions.iter().all(Option::is_some)
+    }
+
+    /// The chains that are to seek a start once more. Each needs its own, or they could agree by being stuck together.
+    fn seekers(&self) -> Vec<usize> {
+        let is_possible = self.positions.iter().any(Option::is_some);
+        let (chains, attempts) = if is_possible {
+            (self.chains, start::ATTEMPTS)
+        } else {
+            (start::SEEKERS, start::BLIND_ATTEMPTS)
+        };
+        (0..chains)
+            .filter(|&chain| self.positions[chain].is_none() && self.attempts[chain] <= attempts)
+            .collect()
     }
 
     /// Folds in the report of the task at `index`. Forks of a chain share its group, so that their
@@ -96,14 +123,20 @@ impl Waves {
         problem: &Problem,
         tally: &mut Tally,
         index: usize,
-        report: Report,
+        report: Option<Report>,
     ) -> Result<()> {
+        let chain =
+            *self.running.get(index).ok_or_else(|| Error::Malformed("an answer has no task".into()))?;
+        let Some(report) = report else {
+            self.attempts[chain] += 1;
+            return Ok(());
+        };
         if report.draws.len() as u64 != self.stretch.sweeps.div_ceil(self.stretch.stride()) {
             return Err(Error::Malformed("a chain reports the wrong number of draws".into()));
         }
-        tally.add(problem, index % GROUPS, &report.counts)?;
+        tally.add(problem, chain % GROUPS, &report.counts)?;
         if index < self.chains {
-            self.positions.push(Blob::of(&report.position)?);
+            self.positions[chain] = Some(Blob::of(&report.position)?);
             self.current.chains.push(report.draws);
         }
         Ok(())

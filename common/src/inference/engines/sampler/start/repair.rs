@@ -9,13 +9,11 @@ use crate::inference::engines::sampler::state::{Defects, Paths, WeighedPath, Wei
 use crate::inference::engines::sampler::tuning::start::{PATIENCE, SLACK, STRIDE};
 
 /// Goes on for up to `steps`, and tells whether the state is whole and valid.
-pub(super) fn repair<W: Weigher>(
-    paths: &mut Paths<'_, W>,
-    defects: &mut Defects,
-    mut steps: u64,
-    rng: &mut impl Rng,
-) -> bool {
+pub(super) fn repair<W: Weigher>(paths: &mut Paths<'_, W>, mut steps: u64, rng: &mut impl Rng) -> bool {
     let (weights, end) = (&paths.problem.weights, paths.problem.graph.inside());
+    let defects = &mut Defects::new(paths.problem);
+    let revealed = paths.problem.graph.inputs.partition_point(|&input| input < paths.state.horizon);
+    paths.problem.graph.inputs[..revealed].iter().for_each(|&input| defects.record(paths.through(input)));
     while paths.state.horizon < end || !defects.list.is_empty() {
         for _ in 0..STRIDE.min(end - paths.state.horizon) {
             let arrival = paths.reveal();

@@ -4,6 +4,7 @@ use std::hint::select_unpredictable;
 
 use rustc_hash::FxHashMap;
 
+use super::by_link::ByLink;
 use super::matching::State;
 use super::weigher::{WeighedPath, Weigher};
 use crate::inference::problem::Problem;
@@ -38,7 +39,7 @@ pub(crate) struct Segment {
     index: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Sender {
     unknown: u64,
     index: u32,
@@ -49,7 +50,8 @@ struct Tables<'a> {
     problem: &'a Problem,
     /// By link, the bit of the mix that it enters. All 0 if routes do not matter.
     bits: Vec<u64>,
-    senders: Vec<Sender>,
+    /// By input.
+    senders: ByLink<Sender>,
     /// By index, the weight of a route with its faults, and its weight in the posterior.
     lenient: Vec<PathWeight>,
     weights: Vec<f64>,
@@ -94,10 +96,12 @@ impl<'a> Masks<'a, false> {
                 known.iter().filter(|&&mix| mix < MIXES).fold(used, |unknown, mix| unknown & !(1 << mix));
             kinds.push((unknown, index));
         }
-        let senders = weights.habits.iter().map(|habits| {
-            let (unknown, index) = kinds.get(habits.routes as usize).copied().unwrap_or_default();
-            Sender { unknown, index, profile: habits.profile }
-        });
+        let mut senders = ByLink(vec![Sender::default(); mixes.len()]);
+        for &input in &problem.graph.inputs {
+            let choices = problem.choices(input);
+            let (unknown, index) = kinds.get(choices.routes as usize).copied().unwrap_or_default();
+            senders[input] = Sender { unknown, index, profile: choices.profile };
+        }
         let ends = || std::iter::once(NONE).chain(0..problem.received.len() as u32);
         let dense =
             if weights.profiles.len() * problem.received.len() <= DENSE { weights.profiles.len() } else { 0 };
@@ -106,7 +110,7 @@ impl<'a> Masks<'a, false> {
         Some(Self(Tables {
             problem,
             bits,
-            senders: senders.collect(),
+            senders,
             weights: lenient.iter().map(|route| route.strict()).collect(),
             lenient,
             profiles: profiles.collect(),
@@ -116,7 +120,7 @@ impl<'a> Masks<'a, false> {
     /// Whether the faster form suits.
     pub(crate) fn is_plain(&self) -> bool {
         self.0.problem.weights.profiles.is_empty()
-            && self.0.senders.iter().all(|s| s.unknown == 0 && s.index == 0)
+            && self.0.senders.0.iter().all(|s| s.unknown == 0 && s.index == 0)
     }
 
     pub(crate) fn into_plain(self) -> Masks<'a, true> {
@@ -159,11 +163,7 @@ impl<const PLAIN: bool> Masks<'_, PLAIN> {
 
     #[inline(always)]
     fn sender(&self, input: LinkId) -> Sender {
-        if PLAIN {
-            Sender { unknown: 0, index: 0, profile: 0 }
-        } else {
-            self.0.senders[self.0.problem.user(input) as usize]
-        }
+        if PLAIN { Sender::default() } else { self.0.senders[input] }
     }
 
     #[inline(always)]

@@ -155,6 +155,6 @@ impl Path {
     }
 
     pub(crate) fn weight(&self, problem: &Problem, input: LinkId, label: Label) -> PathWeight {
-        problem.weights.path(problem.user(input), label, &self.mixes, self.receiver)
+        problem.weights.path(problem.choices(input), label, &self.mixes, self.receiver)
     }
 }

@@ -29,6 +29,12 @@ impl Weigher for Walker<'_> {
     type Head = Head;
     type Tail = LinkId;
 
+    /// Looking for repeats is quadratic, which shows on long routes.
+    fn cost(problem: &Problem) -> u64 {
+        let hops = (problem.graph.arrivals.len() / problem.graph.inputs.len().max(1)) as u64;
+        1 + hops + hops * hops / 16
+    }
+
     fn enter(&self, input: LinkId, label: Label) -> Self::Head {
         Head { input, last: input, label }
     }

@@ -1,6 +1,7 @@
 //! Weighing a path from summaries of its head and its tail, which is all that a swap needs.
 
 use super::matching::State;
+use crate::inference::problem::Problem;
 use crate::inference::problem::weights::Label;
 use crate::trace::LinkId;
 
@@ -29,6 +30,11 @@ pub(crate) trait Weigher {
     type Head: Copy;
     /// A path from one departure to its end.
     type Tail: Copy;
+
+    /// About how many times longer weighing a path of `problem` takes than looking it up would.
+    fn cost(_: &Problem) -> u64 {
+        1
+    }
 
     fn enter(&self, input: LinkId, label: Label) -> Self::Head;
     fn extend(&self, head: Self::Head, link: LinkId) -> Self::Head;

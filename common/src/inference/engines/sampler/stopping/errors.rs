@@ -13,7 +13,8 @@ use crate::trace::LinkId;
 pub(crate) struct Errors {
     /// The largest standard error of a link probability.
     pub(crate) largest: f64,
-    /// The expected total-variation error of a message, averaged over messages.
+    /// The expected total-variation error of a message, averaged over all packets or over real messages,
+    /// whichever is larger. Under loop cover a real message is made of links that are each rare.
     pub(crate) total_variation: f64,
     /// The largest standard error of a probability of non-compliance.
     label: f64,
@@ -23,22 +24,48 @@ pub(crate) struct Errors {
     pub(crate) missed: BTreeMap<u32, f64>,
 }
 
+/// Sums over links of their probabilities and of their standard errors.
+#[derive(Default)]
+struct Variation {
+    probability: f64,
+    error: f64,
+}
+
+impl Variation {
+    fn add(&mut self, weight: f64, probability: f64, error: f64) {
+        self.probability += weight * probability;
+        self.error += weight * error;
+    }
+
+    /// Half the sum of absolute errors, each of which is sqrt(2 / pi) standard errors on average, for each
+    /// message. Less than one message in all counts as one.
+    fn mean(&self) -> f64 {
+        0.398_942_28 * self.error / self.probability.max(1.0)
+    }
+}
+
 impl Errors {
     pub(crate) fn of(problem: &Problem, tally: &Tally, precision: f64) -> Self {
-        let (mut errors, mut messages) = (Self::default(), 0.0);
+        let (mut errors, mut packets, mut real) =
+            (Self::default(), Variation::default(), Variation::default());
         let (mut row, mut spans, links) = (Vec::new(), Vec::new(), problem.graph.inside());
         for class in (0..problem.inputs.len()).filter(|&class| problem.scope.analysed[class as usize]) {
             row.clear();
             row.extend(tally.row(problem, class));
-            let mut largest = problem.delivered(&row).error();
-            let mut sum = largest;
-            for (outputs, p) in &row {
-                (largest, sum) = (largest.max(p.error()), sum + problem.outputs.size(*outputs) * p.error());
+            let (delivered, size, share) =
+                (problem.delivered(&row), problem.inputs.size(class), problem.cover.of(class));
+            let (inside, mut largest) = (delivered.complement(), delivered.error());
+            packets.add(size, inside.value, largest);
+            real.add(size * share.undelivered, inside.value, largest);
+            for &(outputs, p) in &row {
+                let (members, error) = (problem.outputs.members(outputs), p.error());
+                let pairs = size * members.len() as f64;
+                packets.add(pairs, p.value, error);
+                real.add(pairs * share.to(problem.user(members[0])), p.value, error);
+                largest = largest.max(error);
             }
             errors.largest = errors.largest.max(largest);
-            errors.total_variation += problem.inputs.size(class) * sum;
             errors.label = errors.label.max(tally.noncompliance(problem, class).error());
-            messages += problem.inputs.size(class);
             if let Some(last) = row.last().filter(|_| largest > precision) {
                 let (from, to) = (problem.inputs.members(class)[0], problem.outputs.members(last.0)[0]);
                 errors.missed.insert(class, largest);
@@ -46,8 +73,7 @@ impl Errors {
                 spans.push((largest, from.saturating_sub(margin)..links.min(to.max(from) + margin + 1)));
             }
         }
-        // Half the sum of absolute errors, each of which is sqrt(2 / pi) standard errors on average.
-        errors.total_variation *= 0.398_942_28 / f64::max(messages, 1.0);
+        errors.total_variation = packets.mean().max(real.mean());
         errors.windows = united(
             spans
                 .into_iter()

@@ -66,7 +66,7 @@ impl<'a> Regrowth<'a> {
     fn tie(&mut self, state: &State, rng: &mut impl Rng) {
         let (problem, weights) = (self.problem, &self.problem.weights);
         for &input in &problem.graph.inputs {
-            let profile = weights.habits[problem.user(input) as usize].profile;
+            let profile = problem.choices(input).profile;
             let floor = weights.profiles[profile as usize].floor;
             let receiver = problem.user(state.end(&problem.graph, input));
             // Staying inside weighs 1. Scaling that by one factor for all changes no odds, as the number inside

@@ -40,7 +40,7 @@ impl<'a> Reach<'a> {
     /// The message of `input`, followed up to the last such output, if there is one.
     pub(crate) fn message(&self, input: LinkId, entry: u32) -> Option<Message<'a>> {
         let weights = &self.problem.weights;
-        let profile = &weights.profiles[weights.habits[self.problem.user(input) as usize].profile as usize];
+        let profile = &weights.profiles[self.problem.choices(input).profile as usize];
         let Moments { mean, square } = self.deliveries[entry as usize];
         let spread = (square - mean * mean).max(1.0).sqrt();
         let least = profile.floor * SHARP.max((mean - f64::from(entry)) / WAIT);

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::engine::{Context, Engine};
-use super::exact::{Lattice, Marginals};
-use super::work::{Job, input};
+use super::lattice::Lattice;
+use super::marginals::Marginals;
+use crate::inference::engines::engine::{Context, Engine};
+use crate::inference::engines::work::{Job, input};
 use crate::inference::posterior::estimate::GROUPS;
 use crate::inference::posterior::{Algorithm, Posterior, Row};
 use crate::inference::problem::Problem;
@@ -15,14 +16,14 @@ use crate::{Error, Result, Seed};
 const LATTICE_WIDTH: usize = 20_000;
 
 #[derive(Default)]
-pub(super) struct Exact {
+pub(crate) struct Exact {
     planned: bool,
     posterior: Option<Posterior>,
 }
 
 /// On a [`Problem`]: the exact posterior, if so much work is enough, and each group's samples of contacts.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Sum {
+pub(crate) struct Sum {
     work: u64,
     samples: u64,
     seed: Seed,

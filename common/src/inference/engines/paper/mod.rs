@@ -4,15 +4,17 @@
 //! leaves the valid states, and so cannot reach them all.
 
 mod chain;
+mod engine;
 
 use serde::{Deserialize, Serialize};
 
 use self::chain::Chain;
+pub(super) use self::engine::Paper;
 use crate::experiment::{Flips, Sampler};
 use crate::inference::Convergence;
 use crate::inference::engines::sampler::counter::Counter;
 use crate::inference::engines::sampler::start;
-use crate::inference::engines::sampler::state::{Paths, Weigher, WithWeigher, with_weigher};
+use crate::inference::engines::sampler::state::{Weigher, WithWeigher, with_weigher};
 use crate::inference::engines::sampler::stopping::{Draw, Errors, Series, convergence};
 use crate::inference::posterior::estimate::GROUPS;
 use crate::inference::posterior::tally::{Counts, Tally};
@@ -96,7 +98,7 @@ impl WithWeigher for Sampling<'_> {
     fn run(self, weigher: impl Weigher) -> Self::Output {
         let Self { run, problem } = self;
         let mut rng = run.seed.rng();
-        let Paths { weigher, state, .. } = start::find(problem, weigher, &mut rng)?;
+        let state = start::insist(problem, &mut rng)?;
         let graph = &problem.graph;
         let mut chain = Chain::new(problem, weigher, state, run.p_flip);
         chain.advance(run.burn_in, &mut rng);

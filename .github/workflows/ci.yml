@@ -19,7 +19,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        checks: [lint, test bench, package, deploy]
+        # Not `kubernetes`: its cluster needs cgroup v1, which these runners lack.
+        checks: [lint, test bench, package, slurm chart]
     env:
       # Ubuntu has Chromium only as a snap, and the runner has Chrome.
       CHROMIUM: google-chrome
@@ -30,4 +31,7 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - name: Let the test's Slurm listen on loopback
+        if: contains(matrix.checks, 'slurm')
+        run: sudo sed -i "1i 127.0.0.1 $(hostname)" /etc/hosts
       - run: .ci/run ${{ matrix.checks }}

@@ -11,19 +11,23 @@ jobs:
   binary:
     strategy:
       matrix:
+        # musl, because a static glibc loads the host's modules to look up a name, and can crash in them.
         include:
-          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
-          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
-          - { runner: macos-15, target: aarch64-apple-darwin, flags: "" }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          - { runner: macos-15, target: aarch64-apple-darwin }
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
-      RUSTFLAGS: ${{ matrix.flags }}
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET" && rustup default 1.95
+      - if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -qqy musl-tools
+          echo CC=musl-gcc >>"$GITHUB_ENV"
       - run: cargo build --locked --release --target "$TARGET"
       - name: Run the main job, and pack
         run: |

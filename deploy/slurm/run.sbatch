@@ -25,6 +25,9 @@ shift 2
 mixtrace=("${MIXTRACE:-mixtrace}")
 [[ -z ${MIXTRACE_SIF:-} ]] || mixtrace=(apptainer exec "$MIXTRACE_SIF" /mixtrace)
 
+# From Slurm 24.11 a cluster can end a step on all nodes once one of its tasks runs out of memory.
+export SLURM_OOM_KILL_STEP=0
+
 coordinator='' workers='' out_of_time=''
 
 is_running() { [[ -n $1 ]] && kill -0 "$1" 2>/dev/null; }

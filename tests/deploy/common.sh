@@ -4,6 +4,7 @@
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 repository=$(cd "$here/../.." && pwd)
 test_name=$(basename "$0")
+binary=${MIXTRACE:+$(realpath "$MIXTRACE")}
 
 step() { echo "$test_name: $* (after $SECONDS s)"; }
 
@@ -14,7 +15,7 @@ fail() {
 
 skip() {
   echo "$test_name: SKIPPED, as this machine cannot host the cluster: $*"
-  exit 0
+  exit 77
 }
 
 need_root_and_apt() {
@@ -31,13 +32,8 @@ await() {
   done
 }
 
-# Makes a static binary at $1, unless MIXTRACE_STATIC names one.
-static_binary() {
-  if [[ -z ${MIXTRACE_STATIC:-} ]]; then
-    (cd "$repository" && cargo rustc --quiet --locked --bin mixtrace -- -C target-feature=+crt-static -C strip=symbols)
-  fi
-  cp "${MIXTRACE_STATIC:-${CARGO_TARGET_DIR:-$repository/target}/debug/mixtrace}" "$1"
-}
+# Copies the binary under test, which MIXTRACE names, to $1.
+copy_binary() { cp "${binary:?set MIXTRACE to the binary, or use .ci/run}" "$1"; }
 
 # Whether a Python expression holds of `s`, the output of `status --json` on standard input.
 holds() { python3 -c "import json, sys; s = json.load(sys.stdin); sys.exit(not ($1))"; }

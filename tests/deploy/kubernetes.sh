@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs a sweep through the image and the Helm chart on a one-node Kubernetes, which it starts in a
-# network namespace with no route out.
+# network namespace with no route out. MIXTRACE names a static binary.
 set -euo pipefail
 # shellcheck source=tests/deploy/common.sh
 source "$(dirname "$0")/common.sh"
@@ -32,9 +32,20 @@ trap tear_down EXIT
 # The selector of a release's component.
 part() { echo "--selector=app.kubernetes.io/instance=$1,app.kubernetes.io/component=$2"; }
 running() { kubectl get pods "$(part "$1" "$2")" --field-selector status.phase=Running --output name; }
-run_is() { kubectl exec "$(running sweep coordinator)" -- /mixtrace status /data/run --json | holds "$1"; }
+run_is() { kubectl exec "$(running "$1" coordinator)" -- /mixtrace status /data/run --json | holds "$2"; }
 job_is() { kubectl get jobs "$(part "$1" "$2")" --output json | holds "any($3 for c in s['items'][0]['status']['conditions'])"; }
-credentials() { kubectl get secret sweep --output 'jsonpath={.data}' | sha256sum; }
+jobs_and_credentials() {
+  kubectl get jobs,secret --selector=app.kubernetes.io/instance=sweep --output 'jsonpath={..metadata.uid}{..data}' | sha256sum
+}
+
+# Sets `pod` to a running pod of the component that has not been evicted.
+evicted=none
+has_new_pod() { pod=$(running "$1" "$2" | grep -vxF "$evicted"); }
+evict() {
+  evicted+=$'\n'$1
+  echo "{\"apiVersion\": \"policy/v1\", \"kind\": \"Eviction\", \"metadata\": {\"name\": \"${1#pod/}\"}}" |
+    kubectl create --raw "/api/v1/namespaces/study/pods/${1#pod/}/eviction" --filename - >/dev/null
+}
 
 # A volume for the claim of the release $1.
 add_volume() {
@@ -68,7 +79,7 @@ build_images() {
 }
 
 mkdir "$scratch/image"
-static_binary "$scratch/image/mixtrace"
+copy_binary "$scratch/image/mixtrace"
 cd "$scratch"
 step "the local run"
 image/mixtrace run "$here/sweep.toml" --out local --quiet >/dev/null
@@ -85,23 +96,42 @@ workers:
   # The limit stretches the run, so that the faults below come part-way on any machine.
   resources: { requests: { cpu: 50m, memory: 64Mi }, limits: { cpu: 200m } }
 YAML
-helm lint --strict "$chart" --values values.yaml --set-file "experiment=$here/sweep.toml"
+cluster run "$here/chart.sh"
+
+step "ten evictions of the worker, and ten of the coordinator"
+add_volume spot
+helm install spot "$chart" --values values.yaml --set-file "experiment=$here/sweep.toml" \
+  --set 'workers.replicas=1,coordinator.extraArgs={--set=calibration.observations=100000}'
+for component in worker coordinator; do
+  for _ in {1..10}; do
+    since=$SECONDS
+    await has_new_pod spot "$component"
+    # A Job that backs off takes 160 s at the fifth eviction.
+    ((SECONDS - since < 150)) || fail "the $component was replaced after $((SECONDS - since)) s"
+    evict "$pod"
+  done
+done
+await run_is spot "any(w['tasks_done'] > 0 for w in s['workers'])"
+helm uninstall spot
 
 step "two workers"
 add_volume sweep
-helm install sweep "$chart" --values values.yaml --set-file "experiment=$here/sweep.toml"
-await run_is "sum(w['tasks_done'] > 0 for w in s['workers']) == 2"
+# As much as values may hold, in a form that does not compress.
+python3 -c 'import base64, random; print(base64.b85encode(random.Random(1).randbytes(199_000)).decode())' >ballast
+helm install sweep "$chart" --values values.yaml --set-file "experiment=$here/sweep.toml,inputs.ballast=ballast" \
+  --set podSecurityContext.runAsGroup=null
+await run_is sweep "sum(w['tasks_done'] > 0 for w in s['workers']) == 2"
 
 step "a worker and then the coordinator are deleted"
 kubectl delete "$(running sweep worker | sed -n 1p)" >/dev/null
-run_is "0 < s['tasks_done'] < s['tasks_expected']" || fail "the run is not part-way"
+run_is sweep "0 < s['tasks_done'] < s['tasks_expected']" || fail "the run is not part-way"
 kubectl delete "$(running sweep coordinator)" >/dev/null
 
 step "the workers are scaled to four"
-before=$(credentials)
+before=$(jobs_and_credentials)
 helm upgrade sweep "$chart" --reuse-values --set workers.replicas=4
-[[ $(credentials) == "$before" ]] || fail "the upgrade changed the credentials"
-await run_is "s['tasks_reused'] > 0 and sum(w['tasks_done'] > 0 for w in s['workers']) == 4"
+[[ $(jobs_and_credentials) == "$before" ]] || fail "the upgrade changed the Jobs or the credentials"
+await run_is sweep "s['tasks_reused'] > 0 and sum(w['tasks_done'] > 0 for w in s['workers']) == 4"
 await job_is sweep coordinator "c['type'] == 'Complete'"
 await job_is sweep worker "c['type'] == 'Complete'"
 [[ -z $(running sweep worker) ]] || fail "a worker outlived the run"

@@ -29,7 +29,7 @@ job_has() { scontrol show job "$1" | grep -qw "$2"; }
 no_process_is_left() { ! pgrep -f "$scratch/a user" >/dev/null; }
 
 mkdir "$work"
-static_binary "$MIXTRACE"
+copy_binary "$MIXTRACE"
 cd "$work"
 cp "$here/sweep.toml" "the sweep.toml"
 step "the local run"
@@ -52,8 +52,10 @@ await has_left_the_queue
 no_process_is_left || fail "a process outlived the cancelled job"
 
 step "a worker on each of three nodes"
-job=$(sbatch --parsable --nodes=3 --cpus-per-task=1 "$repository/deploy/slurm/run.sbatch" "the sweep.toml" "$out")
+job=$(SLURM_OOM_KILL_STEP=1 sbatch --parsable --nodes=3 --cpus-per-task=1 "$repository/deploy/slurm/run.sbatch" "the sweep.toml" "$out")
 await run_is "sorted(w['name'][:2] for w in s['workers'] if w['tasks_done']) == ['n1', 'n2', 'n3']"
+srun=$(pgrep --oldest --full "^srun .*$scratch/")
+grep -qzx SLURM_OOM_KILL_STEP=0 "/proc/$srun/environ" || fail "one worker's lack of memory could end them all"
 
 step "the warning before the time limit requeues the job"
 scancel --batch --signal=USR1 "$job"

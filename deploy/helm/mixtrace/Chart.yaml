@@ -4,5 +4,5 @@ description: Runs one mixtrace experiment, with a coordinator and any number of 
 type: application
 version: 0.1.0
 appVersion: "0.1.0"
-# For the pod failure policy of Jobs.
-kubeVersion: ">=1.26.0-0"
+# For the success policy of Jobs.
+kubeVersion: ">=1.31.0-0"

@@ -8,7 +8,7 @@ image:
 
 # The text of the experiment: --set-file experiment=sweep.toml
 experiment: ""
-# Small text files to put beside it, under 1 MB in all: --set-file 'inputs.trace\.csv=trace.csv'
+# UTF-8 text files to put beside it, at most 250 kB with it: --set-file 'inputs.trace\.csv=trace.csv'
 inputs: {}
 # Instead of both, the path of an experiment on the volume, such as /data/sweep.toml.
 experimentFile: ""
@@ -36,8 +36,6 @@ coordinator:
   extraArgs: []
   # How long it stays after the run, to tell late workers that it is over.
   linger: 20s
-  # How often it may die unexpectedly, as for lack of memory. Pre-emption does not count.
-  backoffLimit: 6
   resources:
     requests: { cpu: 500m, memory: 1Gi }
   nodeSelector: {}

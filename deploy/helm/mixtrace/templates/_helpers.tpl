@@ -12,7 +12,19 @@ that changes one replaces both Jobs, and the run resumes. Any other leaves them 
 */}}
 {{- define "mixtrace.attempt" -}}
 {{- $shape := omit .Values "files" "suspend" "volume" "workers" -}}
-{{- list $shape (omit .Values.workers "replicas") .Values.volume.existingClaim .Chart.Version | toJson | sha256sum | trunc 6 -}}
+{{- $more := dict "workers" (omit .Values.workers "replicas") "claim" .Values.volume.existingClaim "chart" .Chart.Version -}}
+{{- print (include "mixtrace.withoutNulls" $shape) (include "mixtrace.withoutNulls" $more) | sha256sum | trunc 6 -}}
+{{- end }}
+
+{{/* A value as text. A key set to null is missing at the install, and null after --reuse-values. */}}
+{{- define "mixtrace.withoutNulls" -}}
+{{- if kindIs "map" . -}}
+{{- range $key, $value := . -}}
+{{- if not (kindIs "invalid" $value) }}{{ quote $key }}({{ include "mixtrace.withoutNulls" $value }}){{ end -}}
+{{- end -}}
+{{- else -}}
+{{- toJson . -}}
+{{- end -}}
 {{- end }}
 
 {{- define "mixtrace.labels" -}}
@@ -64,10 +76,26 @@ env:
   - { name: MIXTRACE_LOG_FORMAT, value: {{ .Values.logFormat | quote }} }
 {{- end }}
 
-{{/* Pre-emption, eviction and deletion. 143 is a SIGTERM that came before it could be handled. */}}
-{{- define "mixtrace.retryInterruptions" -}}
-- action: Ignore
-  onPodConditions: [{ type: DisruptionTarget, status: "True" }]
-- action: Ignore
-  onExitCodes: { operator: In, values: [75, 143] }
+{{/*
+A Job waits ever longer before it replaces a failed pod, up to ten minutes, even if it ignores the failure.
+With a limit for each index, it does so only within an index. So an interrupted pod gives its index up, and
+the next index starts at once. The first pod to succeed completes the Job.
+
+The first two rules match pre-emption, eviction and deletion. 143 is a SIGTERM that came before it could be
+handled, and 255 a node that restarted.
+*/}}
+{{- define "mixtrace.restarts" -}}
+completionMode: Indexed
+completions: 100000
+backoffLimitPerIndex: 6
+successPolicy:
+  rules: [{ succeededCount: 1 }]
+podFailurePolicy:
+  rules:
+    - action: FailIndex
+      onPodConditions: [{ type: DisruptionTarget, status: "True" }]
+    - action: FailIndex
+      onExitCodes: { operator: In, values: [75, 143, 255] }
+    - action: FailJob
+      onExitCodes: {{ toJson . }}
 {{- end }}

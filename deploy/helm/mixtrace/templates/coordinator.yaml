@@ -8,13 +8,9 @@ metadata:
   labels: {{- include "mixtrace.coordinatorLabels" . | nindent 4 }}
 spec:
   suspend: {{ .Values.suspend }}
-  backoffLimit: {{ .Values.coordinator.backoffLimit }}
-  podFailurePolicy:
-    rules:
-      {{- include "mixtrace.retryInterruptions" . | nindent 6 }}
-      # An error, bad input, or results that failed their own check: another try would end the same.
-      - action: FailJob
-        onExitCodes: { operator: In, values: [1, 2, 3] }
+  parallelism: 1
+  # An error, bad input, results that failed their own check or a lack of memory: another try would end the same.
+  {{- include "mixtrace.restarts" (dict "operator" "NotIn" "values" (list 0)) | nindent 2 }}
   template:
     metadata:
       labels: {{- include "mixtrace.coordinatorLabels" . | nindent 8 }}

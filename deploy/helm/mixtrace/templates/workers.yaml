@@ -1,5 +1,4 @@
-# With no `completions` this Job is a work queue: once a worker exits 0, which it does only when the
-# run is over, no more are started.
+# A worker exits 0 only when the run is over.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -10,16 +9,9 @@ metadata:
 spec:
   suspend: {{ .Values.suspend }}
   parallelism: {{ .Values.workers.replicas }}
-  # A few workers may lose the coordinator for good. If they all do, the Job ends.
-  backoffLimit: {{ add .Values.workers.replicas 2 }}
-  podFailurePolicy:
-    rules:
-      {{- include "mixtrace.retryInterruptions" . | nindent 6 }}
-      # The coordinator ends the run if one task keeps killing its workers.
-      - action: Ignore
-        onExitCodes: { operator: In, values: [134, 137, 139] }
-      - action: FailJob
-        onExitCodes: { operator: In, values: [2] }
+  # A worker that gave up or was refused ends the Job. One that a task killed starts again, and the
+  # coordinator ends the run if that goes on.
+  {{- include "mixtrace.restarts" (dict "operator" "In" "values" (list 1 2)) | nindent 2 }}
   template:
     metadata:
       labels:

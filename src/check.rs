@@ -10,7 +10,7 @@ use crate::outcome::say;
 const MOST_LISTED: usize = 100;
 
 /// Reads and checks every input, and gives the number of tasks that each point begins with.
-pub(crate) fn first_waves(study: &Study) -> Result<Vec<usize>, Failure> {
+fn first_waves(study: &Study) -> Result<Vec<usize>, Failure> {
     study.digests()?;
     let tasks = study.points.iter().enumerate().map(|(index, point)| {
         let wave = kinds::plan(&point.experiment).and_then(|mut analysis| analysis.next_wave());

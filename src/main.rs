@@ -95,13 +95,17 @@ enum Template {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.log.init();
-    execute(cli.command).unwrap_or_else(|failure| {
+    execute(cli.command, cli.log).unwrap_or_else(|failure| {
         cli.log.complain(&failure);
         failure.exit_code()
     })
 }
 
-fn execute(command: Command) -> Result<ExitCode, Failure> {
+fn execute(command: Command, log: cluster::LogOptions) -> Result<ExitCode, Failure> {
+    if matches!(command, Command::Run { .. } | Command::Infer(_) | Command::Disclose(_) | Command::Worker(_))
+    {
+        cluster::watch_signals(log)?;
+    }
     match command {
         Command::Run { experiment, launch } => {
             let study = experiment.load()?;

@@ -6,10 +6,9 @@ use std::process::ExitCode;
 use clap::Args;
 use mixtrace_common::Hint;
 use mixtrace_common::experiment::Study;
-use mixtrace_coordinator::Folder;
+use mixtrace_coordinator::{Folder, Status};
 use mixtrace_report::RunFolder;
 
-use crate::check::first_waves;
 use crate::cluster::{self, RunOptions};
 use crate::failure::Failure;
 use crate::outcome::announce;
@@ -41,7 +40,10 @@ impl ExperimentArgs {
         let is_toml = self.file.extension().is_none_or(|end| end == "toml");
         let advice = [(Hint::RemoveKey, REMOVING), (Hint::NotAnExperiment, NO_EXPERIMENT)];
         let advice = if is_toml { &advice[..1] } else { &advice };
-        Study::load(&self.file, &self.settings.set).map_err(|error| Failure::from(error).advising(advice))
+        let study = Study::load(&self.file, &self.settings.set);
+        let mut study = study.map_err(|error| Failure::from(error).advising(advice))?;
+        RunFolder::locate_inputs(&mut study);
+        Ok(study)
     }
 }
 
@@ -51,7 +53,7 @@ pub(crate) struct Launch {
     /// The folder for the results [default: runs/NAME, after the file]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Discards the results of another experiment in that folder. Tasks that both share are not computed again
+    /// Replaces the results of another experiment in that folder, once the new ones are ready. Tasks that both share are not computed again
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
@@ -61,41 +63,47 @@ pub(crate) struct Launch {
 impl Launch {
     /// Runs `study`, by default in a folder named after `file`.
     pub(crate) fn run(&self, study: &Study, file: &Path) -> Result<ExitCode, Failure> {
-        let folder = self.out.clone().unwrap_or_else(|| default_folder(file));
+        let folder = RunFolder::at(&self.out.clone().unwrap_or_else(|| default_folder(file)));
         self.options.check()?;
-        if !self.replace {
-            RunFolder::check(&folder, study)?;
+        // Asked before the lock too, which leaves a trace in the folder.
+        self.replaces(&folder, study)?;
+        let locked = Folder::lock(folder.path())?;
+        if self.replaces(&folder, study)? {
+            locked.revoke_credentials()?;
         }
-        let locked = Folder::lock(&folder)?;
-        if self.replace && RunFolder::check(&folder, study).is_err() {
-            // A mistaken input must not cost the earlier results.
-            first_waves(study)?;
-            RunFolder::release(&folder)?;
+        if !Status::has_rival(folder.path()) {
+            folder.remove_drafts();
         }
-        RunFolder::check(&folder, study)?;
+        let earlier = folder.claim(study)?;
         let outcome = cluster::run(study, &locked, &self.options);
-        // Nothing came of this experiment, so its corrected form is welcome here.
-        if outcome.as_ref().is_err_and(Failure::is_bad_input) && !RunFolder::has_results(&folder) {
-            RunFolder::release(&folder)?;
+        if outcome.as_ref().is_err_and(Failure::is_bad_input) {
+            // The user needs to hear of the first failure, whatever becomes of this.
+            folder.restore(earlier).ok();
         }
         outcome
+    }
+
+    /// Whether `study` takes the place of another experiment in `folder`.
+    fn replaces(&self, folder: &RunFolder, study: &Study) -> Result<bool, Failure> {
+        match folder.conflict(study)? {
+            Some(refusal) if !self.replace => Err(refusal.into()),
+            conflict => Ok(conflict.is_some()),
+        }
     }
 }
 
 /// Draws a finished run again from its summary, which needs no input. Any other is folded from its journal.
 pub(crate) fn report(folder: &Path) -> Result<ExitCode, Failure> {
-    match RunFolder::finished(folder)? {
-        Some(mut summary) if summary.tables.iter().all(|table| folder.join(table).exists()) => {
-            summary.redraw(folder)?;
-            Ok(announce(&summary, folder))
-        }
-        _ => cluster::report(&RunFolder::study(folder)?, folder),
+    let folder = RunFolder::at(folder);
+    match folder.finished()? {
+        Some(summary) => Ok(announce(&folder.redraw(summary)?)),
+        None => cluster::report(&folder),
     }
 }
 
 fn default_folder(file: &Path) -> PathBuf {
     if let Some(folder) = RunFolder::of_saved(file) {
-        return folder.to_owned();
+        return folder.path().to_owned();
     }
     let unzipped =
         if file.extension().is_some_and(|end| end == "gz") { file.with_extension("") } else { file.into() };

@@ -20,8 +20,7 @@ pub(crate) fn simulate(study: &Study, folder: &Path) -> Result<(), Failure> {
     if point.experiment.kind == Kind::Disclose {
         return Err(Failure::bad_input("a disclose experiment has no trace: give one of kind \"infer\""));
     }
-    // A trace with a truth beside it was simulated and can be made again. One without may be the only copy.
-    let mut export = Export::new(folder, folder.join("truth.csv").exists());
+    let mut export = Export::new(folder);
     let facts = simulate::write(&point.experiment, &mut export).map_err(|error| study.explain(0, error))?;
     let names = export.commit()?.join(", ");
     say(format_args!("{} messages entered and {} were delivered.\n{facts}", facts.messages, facts.delivered));

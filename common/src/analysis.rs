@@ -1,8 +1,8 @@
 //! What every kind of experiment has in common: a plan, tasks and a fold.
 
-use crate::Result;
 use crate::table::Tables;
 use crate::task::Task;
+use crate::{Error, Result};
 
 /// One point of an experiment, on its way from tasks to tables.
 ///
@@ -18,23 +18,36 @@ pub trait Analysis: Send {
     /// Folds in the answer to the task at `index` in the current wave.
     fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()>;
 
+    /// The number of tasks in all waves together, if it is known and they cost about the same. The time left
+    /// is forecast from it.
+    fn alike_tasks(&self) -> Option<u64> {
+        None
+    }
+
     /// Writes the tables. Called early, it reports on the answers so far, and gives `None` if they
     /// are too few to say anything.
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Self::Findings>>;
 }
 
-/// Has `compute` answer all tasks of `analysis` on this thread, leaving it ready to finish.
-pub(crate) fn complete<A: Analysis + ?Sized>(
+/// Takes `analysis` through its waves. `fold` has each wave computed, and hands its answers to the analysis.
+pub fn drive<A: Analysis + ?Sized, E: From<Error>>(
     analysis: &mut A,
-    compute: fn(&Task) -> Result<Vec<u8>>,
-) -> Result<()> {
+    mut fold: impl FnMut(Vec<Task>, &mut A) -> Result<(), E>,
+) -> Result<(), E> {
     loop {
-        let wave = analysis.next_wave()?;
-        if wave.is_empty() {
-            return Ok(());
-        }
-        for (index, task) in wave.iter().enumerate() {
-            analysis.absorb(index, &compute(task)?)?;
+        match analysis.next_wave()? {
+            wave if wave.is_empty() => return Ok(()),
+            wave => fold(wave, analysis)?,
         }
     }
+}
+
+/// Has `answer` answer the tasks of `analysis` one by one on this thread, leaving it ready to finish.
+pub fn complete<A: Analysis + ?Sized, E: From<Error>>(
+    analysis: &mut A,
+    mut answer: impl FnMut(&Task) -> Result<Vec<u8>, E>,
+) -> Result<(), E> {
+    drive(analysis, |wave, analysis| {
+        wave.iter().enumerate().try_for_each(|(index, task)| Ok(analysis.absorb(index, &answer(task)?)?))
+    })
 }

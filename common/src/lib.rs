@@ -31,6 +31,7 @@
 
 pub mod analysis;
 pub mod disclosure;
+pub mod draft;
 mod error;
 pub mod experiment;
 pub mod finding;

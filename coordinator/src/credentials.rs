@@ -3,14 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use mixtrace_common::draft::Readers;
 use mixtrace_proto::Token;
 use serde::{Deserialize, Serialize};
 
-use crate::folder::{self, Readers};
+use crate::folder::{self, SECRETS_FILE};
 use crate::{Error, Result};
-
-/// Kept until the run is over, so that a copy of join.json outlasts a restart.
-pub(crate) const SECRETS_FILE: &str = "secrets.json";
 
 /// Files to take credentials from. Whatever they leave out is made.
 #[derive(Clone, Debug, Default)]

@@ -84,6 +84,11 @@ impl Error {
         move |source| Self::Storage { action, path: path.to_owned(), source }
     }
 
+    pub(crate) fn in_the_way(file: &Path) -> Self {
+        let problem = "the run would replace this file, which is not its own: move it, or choose another folder with --out";
+        Self::Setup(format!("{}: {problem}", file.display()))
+    }
+
     pub(crate) fn system(action: impl Into<String>, problem: impl ToString) -> Self {
         Self::System { action: action.into(), problem: problem.to_string() }
     }

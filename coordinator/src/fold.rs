@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use mixtrace_common as common;
+use mixtrace_common::analysis;
 use mixtrace_common::kinds::AnyAnalysis;
 use mixtrace_common::task::Task;
 use mixtrace_proto::MAX_CONTENT_BYTES;
@@ -30,6 +31,11 @@ pub trait Sweep: Send + Sync {
     /// How messages name a point, if there is a need to.
     fn label(&self, _point: usize) -> Option<String> {
         None
+    }
+
+    /// A number that the points share which should cost about the same, as those that differ only in seed do.
+    fn group(&self, point: usize) -> usize {
+        point
     }
 
     /// Adds to an error of a point's analysis whatever helps to find its cause.
@@ -73,32 +79,63 @@ pub(crate) fn drive(hub: &Hub, point: usize, finished: &Mutex<Finished>) {
     }
 }
 
-fn compute(hub: &Hub, point: usize) -> Result<Box<AnyAnalysis>> {
-    let explain = |error| hub.sweep.explain(point, error);
-    let mut analysis = hub.sweep.plan(point).map_err(explain)?;
-    let mut planned = 0;
-    loop {
-        let tasks = analysis.next_wave().map_err(explain)?;
-        if tasks.is_empty() {
-            hub.count(|progress| {
-                progress.computed += 1;
-                progress.tasks_of_computed += planned;
-            });
-            return Ok(analysis);
-        }
-        tasks.iter().try_for_each(check_size)?;
-        planned += tasks.len() as u64;
-        let keys = tasks.iter().map(Task::key).collect();
-        fold_wave(hub, &Arc::new(Wave { point, tasks, keys }), analysis.as_mut())?;
+/// Why a point stopped short of its end.
+enum Halt {
+    /// Its own error, which the sweep can explain.
+    Point(common::Error),
+    Run(Error),
+    /// The journal lacks an answer, and nothing is being computed.
+    Unanswered,
+}
+
+impl From<common::Error> for Halt {
+    fn from(error: common::Error) -> Self {
+        Self::Point(error)
     }
 }
 
-fn fold_wave(hub: &Hub, wave: &Arc<Wave>, analysis: &mut AnyAnalysis) -> Result<()> {
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Run(error)
+    }
+}
+
+/// Whether `point` came to its end, unless it failed.
+fn is_complete(outcome: Result<(), Halt>, sweep: &dyn Sweep, point: usize) -> Result<bool> {
+    match outcome {
+        Ok(()) => Ok(true),
+        Err(Halt::Unanswered) => Ok(false),
+        Err(Halt::Point(error)) => Err(sweep.explain(point, error).into()),
+        Err(Halt::Run(error)) => Err(error),
+    }
+}
+
+fn compute(hub: &Hub, point: usize) -> Result<Box<AnyAnalysis>> {
+    let mut analysis = hub.sweep.plan(point).map_err(|error| hub.sweep.explain(point, error))?;
+    let mut planned = 0;
+    let outcome = analysis::drive(analysis.as_mut(), |tasks, analysis| {
+        tasks.iter().try_for_each(check_size)?;
+        planned += tasks.len() as u64;
+        let keys = tasks.iter().map(Task::key).collect();
+        fold_wave(hub, &Arc::new(Wave { point, tasks, keys }), analysis)
+    });
+    is_complete(outcome, &*hub.sweep, point)?;
+    hub.count(|progress| {
+        progress.forecast.end(point);
+        progress.computed += 1;
+        progress.tasks_of_computed += planned;
+    });
+    Ok(analysis)
+}
+
+fn fold_wave(hub: &Hub, wave: &Arc<Wave>, analysis: &mut AnyAnalysis) -> Result<(), Halt> {
     let missing: Vec<_> =
         (0..wave.keys.len()).filter(|&index| !hub.journal.contains(&wave.keys[index])).collect();
+    let reused = (wave.keys.len() - missing.len()) as u64;
     hub.count(|progress| {
+        progress.forecast.planned(wave.point, analysis.alike_tasks(), reused);
         progress.tasks += wave.keys.len() as u64;
-        progress.tasks_reused += (wave.keys.len() - missing.len()) as u64;
+        progress.tasks_reused += reused;
         progress.backlog += missing.len() as u64;
     });
     let mut backlog = missing.chunks(STEP).peekable();
@@ -116,12 +153,10 @@ fn fold_wave(hub: &Hub, wave: &Arc<Wave>, analysis: &mut AnyAnalysis) -> Result<
             Err(error @ common::Error::Malformed(_)) => {
                 // Left in the journal, it would stop every later run too.
                 hub.journal.retract(key)?;
-                return Err(Error::Analysis(format!(
-                    "discarded the answer to task {}: {error}",
-                    task_name(key)
-                )));
+                let problem = format!("discarded the answer to task {}: {error}", task_name(key));
+                return Err(Error::Analysis(problem).into());
             }
-            outcome => outcome.map_err(|error| hub.sweep.explain(wave.point, error))?,
+            outcome => outcome?,
         }
     }
     Ok(())
@@ -142,24 +177,13 @@ fn check_size(task: &Task) -> Result<()> {
 /// its first missing answer. Returns whether none was missing.
 pub fn fold_journal(dir: &Path, sweep: &dyn Sweep) -> Result<bool> {
     let journal = Journal::open(dir)?;
-    let mut is_complete = true;
+    let answer = |task: &Task| journal.read(&task.key())?.map(Vec::from).ok_or(Halt::Unanswered);
+    let mut all_complete = true;
     for point in 0..sweep.points() {
         let explain = |error| sweep.explain(point, error);
         let mut analysis = sweep.plan(point).map_err(explain)?;
-        'waves: loop {
-            let tasks = analysis.next_wave().map_err(explain)?;
-            if tasks.is_empty() {
-                break;
-            }
-            for (index, task) in tasks.into_iter().enumerate() {
-                let Some(answer) = journal.read(&task.key())? else {
-                    is_complete = false;
-                    break 'waves;
-                };
-                analysis.absorb(index, &answer).map_err(explain)?;
-            }
-        }
+        all_complete &= is_complete(analysis::complete(analysis.as_mut(), answer), sweep, point)?;
         sweep.record(point, analysis).map_err(explain)?;
     }
-    Ok(is_complete)
+    Ok(all_complete)
 }

@@ -1,11 +1,11 @@
 //! The coordinator's hold on a run's folder, and the small files that it keeps there.
 
-use std::fs::{self, File, Permissions, TryLockError};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use mixtrace_common::draft::{self, Readers};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::warn;
@@ -15,6 +15,9 @@ use crate::{Error, Result};
 /// Keeps the coordinator's files apart from the user's and from the results.
 const OWN_FOLDER: &str = "coordinator";
 const LOCK_FILE: &str = "lock";
+pub(crate) const STATUS_FILE: &str = "status.json";
+/// Kept until the run is over, so that a copy of join.json outlasts a restart.
+pub(crate) const SECRETS_FILE: &str = "secrets.json";
 
 /// A run's folder, locked until this is dropped or the process ends in any way.
 pub struct Folder {
@@ -25,8 +28,13 @@ pub struct Folder {
 impl Folder {
     /// Creates the folder if need be, and locks it.
     pub fn lock(path: &Path) -> Result<Self> {
-        fs::create_dir_all(path.join(OWN_FOLDER)).map_err(Error::storage("create", path))?;
         let lock_path = own_file(path, LOCK_FILE);
+        // The lock is the first file there, so any that came before it is the user's.
+        let taken = [STATUS_FILE, SECRETS_FILE, "inputs.json"].map(|name| own_file(path, name));
+        if let Some(file) = taken.iter().find(|file| file.exists() && !lock_path.exists()) {
+            return Err(Error::in_the_way(file));
+        }
+        fs::create_dir_all(path.join(OWN_FOLDER)).map_err(Error::storage("create", path))?;
         let file = File::options().read(true).write(true).create(true).truncate(false).open(&lock_path);
         let file = file.map_err(Error::storage("create", &lock_path))?;
         // `status` holds the lock for an instant, and a coordinator that is being replaced takes a moment to go.
@@ -44,6 +52,15 @@ impl Folder {
             return Ok(Self { path: path.to_owned(), _lock: file });
         }
         Err(Error::Busy(path.to_owned()))
+    }
+
+    /// Ends the certificate and the token of the folder's run, so that its workers cannot join the next.
+    pub fn revoke_credentials(&self) -> Result<()> {
+        let secrets = own_file(&self.path, SECRETS_FILE);
+        match fs::remove_file(&secrets) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            outcome => outcome.map_err(Error::storage("remove", &secrets)),
+        }
     }
 
     /// Where the folder is.
@@ -65,25 +82,9 @@ pub(crate) fn is_locked(dir: &Path) -> Option<bool> {
     }
 }
 
-/// Who may read a file.
-#[derive(Clone, Copy)]
-pub(crate) enum Readers {
-    Owner = 0o600,
-    /// Whoever the umask allows.
-    Anyone = 0o666,
-}
-
 /// Replaces `path` in one step, so that nobody sees half of it.
 pub(crate) fn replace(path: &Path, content: &[u8], readers: Readers) -> Result<()> {
-    let dir = path.parent().unwrap_or(Path::new("."));
-    let write = || {
-        let permissions = Permissions::from_mode(readers as u32);
-        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(dir)?;
-        file.write_all(content)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().map_err(Error::storage("write", path))
+    draft::replace(path, content, readers).map_err(Error::storage("write", path))
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize, readers: Readers) -> Result<()> {

@@ -11,12 +11,13 @@ use mixtrace_proto::v1::Orders;
 use tokio::sync::Notify;
 use tracing::{debug, info, warn};
 
+use crate::forecast::Forecast;
 use crate::peer::Peer;
 use crate::pending::{Pending, Wave};
 use crate::progress::Progress;
 use crate::replay::{self, task_name};
 use crate::scheduler::{Action, Event, MAX_CRASHES, MAX_DEATHS, Outcome, Rank, Scheduler, WorkerId};
-use crate::status::{self, Pace, Status, WorkerStatus};
+use crate::status::{self, Status, WorkerStatus};
 use crate::{Error, Journal, Result, Sweep, lock};
 
 /// A longer gap between ticks means that this process was frozen, which is no fault of the workers.
@@ -24,7 +25,7 @@ const MAX_TICK: Duration = Duration::from_millis(500);
 const HEARTBEATS_PER_LEASE: u32 = 6;
 
 /// A worker's last word on a task.
-pub(crate) enum Verdict {
+pub(crate) enum Reply {
     Answer(Bytes, Duration),
     /// The task failed in a way that ends the run: the kind of error, and its message.
     Fatal(fn(String) -> Error, String),
@@ -48,7 +49,6 @@ struct State {
     scheduler: Scheduler,
     pending: Pending,
     progress: Progress,
-    pace: Pace,
     peers: BTreeMap<WorkerId, Peer>,
     sessions: u64,
     /// The scheduler's time, and the real time of the last tick.
@@ -73,7 +73,10 @@ impl Hub {
         let points = sweep.points();
         let cpus = if points > 1 { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
         // One point may plan while another writes, and few are in memory however many CPUs there are.
-        let progress = Progress { points, most_busy: cpus.clamp(2, 4), ..Progress::default() };
+        let most_busy = cpus.clamp(2, 4);
+        let forecast = Forecast::new((0..points).map(|point| sweep.group(point)).collect());
+        let progress =
+            Progress { points, most_busy, inherited: journal.inherited, forecast, ..Progress::default() };
         let state = State { scheduler: Scheduler::new(lease), progress, ..State::default() };
         Self {
             journal,
@@ -99,6 +102,7 @@ impl Hub {
     pub(crate) fn begin_point(&self) -> Option<usize> {
         let mut state = self.state();
         let point = state.can_begin_point().then_some(state.progress.begun)?;
+        state.progress.forecast.begin(point);
         state.progress.begun += 1;
         state.progress.busy += 1;
         Some(point)
@@ -176,16 +180,16 @@ impl Hub {
         Some(worker)
     }
 
-    /// Takes in a worker's verdicts. False, with nothing taken, if one is on a task that it does not hold.
-    pub(crate) fn report(&self, worker: WorkerId, verdicts: Vec<(Digest, Verdict)>) -> bool {
+    /// Takes in a worker's replies. False, with nothing taken, if one is on a task that it does not hold.
+    pub(crate) fn report(&self, worker: WorkerId, replies: Vec<(Digest, Reply)>) -> bool {
         let state = self.state();
         let Some(name) = state.peers.get(&worker).map(|peer| peer.name.clone()) else { return false };
-        if !verdicts.iter().all(|(key, _)| state.scheduler.holds(worker, key)) {
+        if !replies.iter().all(|(key, _)| state.scheduler.holds(worker, key)) {
             return false;
         }
         drop(state);
-        let answers = verdicts.iter().filter_map(|(key, verdict)| match verdict {
-            Verdict::Answer(answer, _) => Some((*key, answer.clone())),
+        let answers = replies.iter().filter_map(|(key, reply)| match reply {
+            Reply::Answer(answer, _) => Some((*key, answer.clone())),
             _ => None,
         });
         let answers: Vec<_> = answers.collect();
@@ -203,13 +207,13 @@ impl Hub {
                 return true;
             }
         }
-        if let Some(peer) = state.peers.get_mut(&worker).filter(|_| !verdicts.is_empty()) {
+        if let Some(peer) = state.peers.get_mut(&worker).filter(|_| !replies.is_empty()) {
             peer.answered += answered;
-            let received = verdicts.iter().map(|(key, _)| Bytes::copy_from_slice(key)).collect();
+            let received = replies.iter().map(|(key, _)| Bytes::copy_from_slice(key)).collect();
             peer.send(Orders { received, ..Orders::default() });
         }
         let outcomes =
-            verdicts.into_iter().map(|(key, verdict)| (key, self.note(&mut state, &name, key, verdict)));
+            replies.into_iter().map(|(key, reply)| (key, self.note(&mut state, &name, key, reply)));
         let outcomes = outcomes.collect();
         self.handle(&mut state, Event::Reported { worker, outcomes });
         true
@@ -235,7 +239,7 @@ impl Hub {
             state.last_heartbeat = now;
             state.peers.values().for_each(|peer| peer.send(Orders::default()));
         }
-        state.pace.observe(state.clock, state.progress.tasks_computed, !state.peers.is_empty());
+        state.progress.forecast.observe(state.clock, state.scheduler.threads());
         self.handle(state, Event::Tick);
     }
 
@@ -266,7 +270,6 @@ impl Hub {
             pid: std::process::id(),
             updated: status::unix_time(),
             elapsed_seconds: self.started.elapsed().as_secs_f64(),
-            seconds_left: state.pace.seconds_for(counts.tasks_expected - counts.tasks_done),
             workers: workers.collect(),
             ..counts
         }
@@ -289,19 +292,21 @@ impl Hub {
         }
     }
 
-    /// Acts on one verdict, and puts it in the scheduler's terms.
-    fn note(&self, state: &mut State, worker: &str, key: Digest, verdict: Verdict) -> Outcome {
-        match (verdict, state.pending.get(&key)) {
-            (Verdict::Answer(_, took), _) => {
-                state.pending.remove(&key);
+    /// Acts on one reply, and puts it in the scheduler's terms.
+    fn note(&self, state: &mut State, worker: &str, key: Digest, reply: Reply) -> Outcome {
+        match (reply, state.pending.get(&key)) {
+            (Reply::Answer(_, took), _) => {
+                if let Some(task) = state.pending.remove(&key) {
+                    state.progress.forecast.answered(task.point(), took);
+                }
                 return Outcome::Answered(took);
             }
-            (Verdict::Crash(message), Some(task)) => {
+            (Reply::Crash(message), Some(task)) => {
                 warn!(worker, task = task_name(&key), problem = message, "a task crashed");
                 task.last_crash = Some(message.into());
                 return Outcome::Crashed;
             }
-            (Verdict::Fatal(kind, message), Some(task)) => {
+            (Reply::Fatal(kind, message), Some(task)) => {
                 let error = kind(message + &self.place(task.point()));
                 self.end_locked(state, Err(error));
             }

@@ -3,24 +3,24 @@
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
+use mixtrace_common::draft::Readers;
 use mixtrace_proto::v1::coordinator_server::CoordinatorServer;
 use mixtrace_proto::{JOIN_FILE, Join};
 use subtle::ConstantTimeEq;
 use tokio::task::JoinSet;
-use tonic::transport::server::{Router, TcpIncoming};
+use tonic::transport::server::{Router, TcpIncoming, TlsConnectInfo};
 use tonic::transport::{Identity, Server, ServerTlsConfig};
 use tonic::{Request, Status};
 use tracing::{info, warn};
 
-use crate::credentials::{CredentialFiles, Credentials, SECRETS_FILE};
-use crate::folder::{self, Readers};
+use crate::credentials::{CredentialFiles, Credentials};
+use crate::folder::{self, SECRETS_FILE};
 use crate::hub::Hub;
+use crate::lobby::{self, Pass, Room};
 use crate::service::Service;
 use crate::{Error, Result};
 
-const HANDSHAKE: Duration = Duration::from_secs(20);
 /// A worker has one session and a few downloads.
 const MAX_STREAMS: u32 = 64;
 
@@ -37,17 +37,18 @@ pub struct Listen {
 
 /// Serves workers and the health service, and writes join.json.
 pub(crate) fn open(hub: &Arc<Hub>, listen: &Listen, servers: &mut JoinSet<()>) -> Result<()> {
-    // Each worker takes a file descriptor, and the usual soft limit is 1,024.
-    rlimit::increase_nofile_limit(u64::MAX).ok();
     let Credentials { certificate, key, token } = Credentials::obtain(&hub.dir, &listen.credentials)?;
-    let tls = ServerTlsConfig::new().identity(Identity::from_pem(&certificate, key)).timeout(HANDSHAKE);
+    let tls = ServerTlsConfig::new().identity(Identity::from_pem(&certificate, key));
     let server = Server::builder().tls_config(tls).map_err(|error| {
         let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
         Error::Setup(format!("--tls-cert and --tls-key must be a certificate and its key, as PEM: {cause}"))
     })?;
     let bearer = token.bearer();
     let admit = move |request: Request<()>| match request.metadata().get("authorization") {
-        Some(given) if given.as_bytes().ct_eq(bearer.as_bytes()).into() => Ok(request),
+        Some(given) if given.as_bytes().ct_eq(bearer.as_bytes()).into() => {
+            request.extensions().get::<TlsConnectInfo<Pass>>().inspect(|info| info.get_ref().admit());
+            Ok(request)
+        }
         _ => Err(Status::unauthenticated("the token is missing or wrong")),
     };
     let router = server
@@ -59,7 +60,7 @@ pub(crate) fn open(hub: &Arc<Hub>, listen: &Listen, servers: &mut JoinSet<()>) -
             Service { hub: hub.clone(), is_local: false },
             admit,
         ));
-    let bound = serve(hub, router, listen.address, servers)?;
+    let bound = serve(hub, router, listen.address, Room::for_workers(), servers)?;
 
     let addresses = match listen.advertise.as_slice() {
         [] => own_addresses(bound),
@@ -79,6 +80,7 @@ pub(crate) fn open_health(hub: &Arc<Hub>, address: SocketAddr, servers: &mut Joi
         hub,
         Server::builder().max_concurrent_streams(MAX_STREAMS).add_service(health),
         address,
+        Room::for_probes(),
         servers,
     )?;
     info!(address = %bound, "serving health checks");
@@ -86,11 +88,18 @@ pub(crate) fn open_health(hub: &Arc<Hub>, address: SocketAddr, servers: &mut Joi
 }
 
 /// Keeps the end of an earlier run from sending workers home while the journal is read.
-pub(crate) fn reopen(dir: &Path) {
+/// Refuses a file of that name that is the user's.
+pub(crate) fn reopen(dir: &Path) -> Result<()> {
     let path = dir.join(JOIN_FILE);
-    if folder::read_json(&path).is_ok_and(|join: Join| join.over) {
-        std::fs::remove_file(path).ok();
+    match folder::read_json(&path) {
+        Ok(Join { over: true, .. }) => drop(std::fs::remove_file(path)),
+        // A power cut could leave an empty one under the first release.
+        Err(_) if path.symlink_metadata().is_ok_and(|file| file.len() > 0) => {
+            return Err(Error::in_the_way(&path));
+        }
+        _ => {}
     }
+    Ok(())
 }
 
 /// Tells workers that come late that the run is over. A later run makes new credentials.
@@ -108,14 +117,16 @@ fn serve(
     hub: &Arc<Hub>,
     router: Router,
     address: SocketAddr,
+    room: Room,
     servers: &mut JoinSet<()>,
 ) -> Result<SocketAddr> {
     let fault = move |problem: String| Error::system(format!("listen on {address}"), problem);
     let incoming = TcpIncoming::bind(address).map_err(|error| fault(error.to_string()))?;
     let bound = incoming.local_addr().map_err(|error| fault(error.to_string()))?;
+    let connections = lobby::open(incoming.with_nodelay(Some(true)), room, servers);
     let hub = hub.clone();
     servers.spawn(async move {
-        if let Err(error) = router.serve_with_incoming(incoming.with_nodelay(Some(true))).await {
+        if let Err(error) = router.serve_with_incoming(connections).await {
             hub.end(Err(fault(error.to_string())));
         }
     });

@@ -1,5 +1,6 @@
 //! The count of points and tasks, and the choice of when to begin another point.
 
+use crate::forecast::Forecast;
 use crate::status::Status;
 
 /// More points than this are never in memory at once, however many workers there are.
@@ -25,6 +26,9 @@ pub(crate) struct Progress {
     pub tasks_computed: u64,
     /// Tasks that are planned but not yet with the scheduler.
     pub backlog: u64,
+    /// The answers that earlier coordinators left for this release.
+    pub inherited: u64,
+    pub forecast: Forecast,
 }
 
 impl Progress {
@@ -46,7 +50,10 @@ impl Progress {
             true => self.tasks,
             false => guess(self.points).max(self.tasks + guess(self.points - self.begun)),
         };
+        // Any point that is yet to begin may turn out to be in the journal.
+        let may_reuse = self.begun < self.points && self.tasks_reused < self.inherited;
         Status {
+            seconds_left: self.forecast.seconds_left().filter(|_| !may_reuse),
             points: self.points,
             points_done: self.recorded,
             tasks: self.tasks,

@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use mixtrace_common::NUMERICS;
+use mixtrace_common::draft::Readers;
 use mixtrace_common::task::{Blob, Digest, Task};
 use mixtrace_proto::v1::SavedTask;
 use mixtrace_proto::{Bytes, Message};
 
-use crate::folder::{self, Readers};
+use crate::folder;
 use crate::{Error, Result};
 
 /// How messages and file names call a task.

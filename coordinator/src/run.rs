@@ -54,7 +54,7 @@ impl Coordinator {
         let dir = folder.path().to_owned();
         let lease = settings.lease;
         if settings.listen.is_some() {
-            listen::reopen(&dir);
+            listen::reopen(&dir)?;
         }
         let open = move || Ok(Hub::new(dir.clone(), Journal::open(&dir)?, sweep, lease));
         let hub: Result<_> =
@@ -113,8 +113,7 @@ impl Coordinator {
         let hub = &self.hub;
         hub.end(Err(Error::Interrupted));
         let is_over = !error.is_some_and(Error::is_passing);
-        // Finished results are on disk themselves, and a short run would spend most of its time here.
-        let synced = if error.is_some() { hub.journal.sync() } else { Ok(()) };
+        let synced = hub.journal.sync();
         let mut status = hub.status();
         status.end(match error {
             None => State::Finished,

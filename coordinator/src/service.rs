@@ -15,7 +15,7 @@ use tonic::{Request, Response, Status, Streaming};
 use tracing::warn;
 
 use crate::Error;
-use crate::hub::{Hub, Verdict};
+use crate::hub::{Hub, Reply};
 use crate::peer::Peer;
 use crate::scheduler::WorkerId;
 
@@ -114,8 +114,8 @@ async fn listen(hub: &Hub, worker: WorkerId, mut reports: Streaming<Report>) -> 
         if report.outcomes.len() > MAX_HELD {
             return Err(Status::invalid_argument("more outcomes than a worker holds tasks"));
         }
-        let verdicts = report.outcomes.into_iter().filter_map(|outcome| upload.take(outcome).transpose());
-        if !hub.report(worker, verdicts.collect::<Result<_, _>>()?) {
+        let replies = report.outcomes.into_iter().filter_map(|outcome| upload.take(outcome).transpose());
+        if !hub.report(worker, replies.collect::<Result<_, _>>()?) {
             return Err(Status::invalid_argument("an outcome of a task that this session does not hold"));
         }
         if report.leaving {
@@ -133,8 +133,8 @@ struct Upload {
 }
 
 impl Upload {
-    /// The verdict that `outcome` completes, if it does.
-    fn take(&mut self, outcome: Outcome) -> Result<Option<(Digest, Verdict)>, Status> {
+    /// The reply that `outcome` completes, if it does.
+    fn take(&mut self, outcome: Outcome) -> Result<Option<(Digest, Reply)>, Status> {
         use outcome::Result::{Answer, BadInput, Crash, GaveUp, Part};
         let key = digest(&outcome.key)?;
         let continues = self.key.take();
@@ -142,22 +142,22 @@ impl Upload {
             return Err(Status::invalid_argument("an answer broke off"));
         }
         let took = Duration::from_micros(outcome.micros);
-        let verdict = match outcome.result {
+        let reply = match outcome.result {
             Some(Part(part)) => {
                 self.key = Some(key);
                 return self.extend(&part).map(|()| None);
             }
-            Some(Answer(whole)) if continues.is_none() => Verdict::Answer(whole, took),
+            Some(Answer(whole)) if continues.is_none() => Reply::Answer(whole, took),
             Some(Answer(last)) => {
                 self.extend(&last)?;
-                Verdict::Answer(std::mem::take(&mut self.bytes).into(), took)
+                Reply::Answer(std::mem::take(&mut self.bytes).into(), took)
             }
-            Some(BadInput(text)) => Verdict::Fatal(Error::BadInput, printable(&text, MAX_MESSAGE_CHARS)),
-            Some(GaveUp(text)) => Verdict::Fatal(Error::Analysis, printable(&text, MAX_MESSAGE_CHARS)),
-            Some(Crash(text)) => Verdict::Crash(printable(&text, MAX_MESSAGE_CHARS)),
-            None => Verdict::Returned,
+            Some(BadInput(text)) => Reply::Fatal(Error::BadInput, printable(&text, MAX_MESSAGE_CHARS)),
+            Some(GaveUp(text)) => Reply::Fatal(Error::Analysis, printable(&text, MAX_MESSAGE_CHARS)),
+            Some(Crash(text)) => Reply::Crash(printable(&text, MAX_MESSAGE_CHARS)),
+            None => Reply::Returned,
         };
-        Ok(Some((key, verdict)))
+        Ok(Some((key, reply)))
     }
 
     fn extend(&mut self, part: &[u8]) -> Result<(), Status> {

@@ -1,15 +1,14 @@
 //! How far a run has come, as it tells those who watch it.
 
-use std::collections::VecDeque;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+use mixtrace_common::draft::Readers;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::folder::{self, Readers};
+use crate::folder::{self, STATUS_FILE};
 
-const STATUS_FILE: &str = "status.json";
 /// Where locks cannot tell, a run that has not written for this long is taken to be dead.
 const STALE_SECONDS: u64 = 15;
 
@@ -31,7 +30,7 @@ pub struct Status {
     pub updated: u64,
     /// How long this coordinator has run.
     pub elapsed_seconds: f64,
-    /// An estimate from the recent pace. A sampler that needs more waves can outlast it.
+    /// An estimate, given only while all the remaining work is like work that has been timed.
     pub seconds_left: Option<f64>,
     /// The points of the sweep; 1 without one.
     pub points: usize,
@@ -87,17 +86,30 @@ impl Status {
         // The lock comes first: a run that ends in between has then written its last status.
         let is_locked = folder::is_locked(dir);
         let mut status: Self = folder::read_json(&folder::own_file(dir, STATUS_FILE))?;
-        let is_fresh = unix_time().abs_diff(status.updated) < STALE_SECONDS;
         let is_alive = match is_locked {
             Some(true) => true,
-            // Some cluster file systems keep each machine's locks to itself.
-            Some(false) => is_fresh && status.host != mixtrace_proto::host_name(),
-            None => is_fresh,
+            Some(false) => status.is_alive_elsewhere(),
+            None => status.is_fresh(),
         };
         if status.state == State::Running && !is_alive {
             status.end(State::Stopped);
         }
         Ok(status)
+    }
+
+    /// Whether a run on another machine seems alive in `dir`. Some cluster file systems keep each
+    /// machine's locks to itself, so this can hold although the folder could be locked.
+    pub fn has_rival(dir: &Path) -> bool {
+        folder::read_json(&folder::own_file(dir, STATUS_FILE))
+            .is_ok_and(|status: Self| status.is_alive_elsewhere())
+    }
+
+    fn is_fresh(&self) -> bool {
+        unix_time().abs_diff(self.updated) < STALE_SECONDS
+    }
+
+    fn is_alive_elsewhere(&self) -> bool {
+        self.state == State::Running && self.is_fresh() && self.host != mixtrace_proto::host_name()
     }
 
     pub(crate) fn write(&self, dir: &Path) -> Result<()> {
@@ -115,31 +127,4 @@ impl Status {
 
 pub(crate) fn unix_time() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
-}
-
-/// The recent rate of answers.
-#[derive(Default)]
-pub(crate) struct Pace {
-    /// Times at which the count of answers was seen to rise, and that count.
-    marks: VecDeque<(Duration, u64)>,
-}
-
-impl Pace {
-    const MARKS: usize = 240;
-
-    pub(crate) fn observe(&mut self, now: Duration, computed: u64, has_workers: bool) {
-        if !has_workers {
-            self.marks.clear();
-        } else if self.marks.back().is_none_or(|&(_, count)| count < computed) {
-            if self.marks.len() == Self::MARKS {
-                self.marks.pop_front();
-            }
-            self.marks.push_back((now, computed));
-        }
-    }
-
-    pub(crate) fn seconds_for(&self, tasks: u64) -> Option<f64> {
-        let (&(start, before), &(end, after)) = (self.marks.front()?, self.marks.back()?);
-        (after > before).then(|| (end - start).as_secs_f64() * tasks as f64 / (after - before) as f64)
-    }
 }

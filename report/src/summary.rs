@@ -1,24 +1,21 @@
 //! `summary.json`: all that a run found, short of its tables.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use mixtrace_common::experiment::{Digests, Study};
 use mixtrace_common::finding::Status;
 use mixtrace_common::kinds::Findings;
-use mixtrace_common::{Error, NUMERICS, Result};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use mixtrace_common::{NUMERICS, Result};
+use serde::ser::{Error, SerializeSeq};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::to_raw_value;
 
-use crate::draft::{self, Draft, failure};
-use crate::page::{FIGURES, Page, page};
+pub(crate) const FORMAT: u32 = 1;
 
-pub(crate) const FILE: &str = "summary.json";
-pub(crate) const REPORT: &str = "report.html";
-/// How the name of a chosen design's file starts.
-pub(crate) const BEST: &str = "best";
-const FORMAT: u32 = 1;
+/// The points that summary.json lays out for people to read.
+const LAID_OUT: usize = 30;
 
 /// What a run found. It depends on the experiment alone, not on where or how that was run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,6 +46,7 @@ pub struct Summary {
     /// The number of points in the experiment.
     pub planned: usize,
     /// The points that have results.
+    #[serde(serialize_with = "compactly")]
     pub points: Vec<Outcome>,
 }
 
@@ -92,90 +90,16 @@ impl Summary {
             self.status = self.points.iter().map(|point| point.status).max().unwrap_or(Status::Done);
         }
     }
+}
 
-    /// Reads the summary of the run in `folder`.
-    pub fn read(folder: &Path) -> Result<Self> {
-        let file = folder.join(FILE);
-        let bytes = std::fs::read(&file).map_err(|error| Error::file(&file, None, error.to_string()))?;
-        parse_versioned(&bytes, &file, FORMAT)
-    }
-
-    /// Draws the report and its figures in `folder` again.
-    pub fn redraw(&mut self, folder: &Path) -> Result<()> {
-        self.publish(folder, Vec::new())
-    }
-
-    /// Drafts the report, and only then replaces the files in `folder`, this summary last.
-    pub(crate) fn publish(&mut self, folder: &Path, mut drafts: Vec<Draft>) -> Result<()> {
-        let Page { html, files } = page(self);
-        let names: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
-        self.figures = names.iter().filter(|name| name.ends_with(".svg")).cloned().collect();
-        std::fs::create_dir_all(folder.join(FIGURES)).map_err(|error| failure(folder, &error))?;
-        drafts.push(Draft::holding(folder.join(REPORT), html)?);
-        drafts.push(draft_json(folder.join(FILE), self)?);
-        // One at a time, since a sweep has more of these than a process may hold open.
-        for (name, content) in files {
-            Draft::holding(folder.join(name), content)?.publish()?;
+/// Writes each point after the first few on one line, which halves the summary of a large sweep.
+fn compactly<S: Serializer>(points: &[Outcome], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut sequence = serializer.serialize_seq(Some(points.len()))?;
+    for (position, point) in points.iter().enumerate() {
+        match position {
+            ..LAID_OUT => sequence.serialize_element(point)?,
+            _ => sequence.serialize_element(&to_raw_value(point).map_err(S::Error::custom)?)?,
         }
-        for name in files_listed(folder) {
-            if name != REPORT
-                && ![&self.tables, &self.designs, &names].iter().any(|kept| kept.contains(&name))
-            {
-                draft::remove(&folder.join(name))?;
-            }
-        }
-        drafts.into_iter().try_for_each(Draft::publish)
     }
-}
-
-/// Whether a run could write a file of this name beside its summary.
-pub(crate) fn is_table_or_design(name: &str) -> bool {
-    name.ends_with(".csv") || (name.starts_with(BEST) && name.ends_with(".toml"))
-}
-
-/// The files that belong to the summary now in `folder`.
-pub(crate) fn files_listed(folder: &Path) -> Vec<String> {
-    #[derive(Deserialize)]
-    struct Listing {
-        tables: Vec<String>,
-        figures: Vec<String>,
-        #[serde(default)]
-        designs: Vec<String>,
-    }
-    let listing = std::fs::read(folder.join(FILE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let Some(Listing { tables, figures, designs }) = listing else { return Vec::new() };
-    // They are about to be removed, and the folder may have come from someone else.
-    let is_result = |name: &String| {
-        (is_table_or_design(name) || name.ends_with(".svg") || name.ends_with(".pdf"))
-            && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
-    };
-    let stems = figures.iter().filter_map(|name| name.strip_suffix(".svg"));
-    let figures = stems.flat_map(|stem| ["svg", "pdf", "csv"].map(|form| format!("{stem}.{form}")));
-    tables.into_iter().chain(designs).chain(figures).filter(is_result).chain([REPORT.to_owned()]).collect()
-}
-
-/// Reads JSON whose `format` is at most `newest`.
-pub(crate) fn parse_versioned<T: DeserializeOwned>(bytes: &[u8], file: &Path, newest: u32) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let damaged = |error: serde_json::Error| {
-        let problem = format!("this is not a file that mixtrace wrote, or it is damaged ({error})");
-        Error::file(file, None, format!("{problem}: choose another folder with --out"))
-    };
-    let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
-    if format > newest {
-        return Err(Error::file(
-            file,
-            None,
-            format!("a newer mixtrace wrote this, in format {format}: upgrade"),
-        ));
-    }
-    serde_json::from_slice(bytes).map_err(damaged)
-}
-
-pub(crate) fn draft_json(target: PathBuf, value: &impl Serialize) -> Result<Draft> {
-    let text = serde_json::to_string_pretty(value).map_err(|error| failure(&target, &error.into()))?;
-    Draft::holding(target, &(text + "\n"))
+    sequence.end()
 }

@@ -13,12 +13,13 @@ use clap::builder::RangedU64ValueParser;
 use mixtrace_common::experiment::Study;
 use mixtrace_coordinator::{Coordinator, CredentialFiles, Error, Folder, Listen, Settings};
 use mixtrace_proto::MAX_THREADS;
+use mixtrace_report::RunFolder;
 use mixtrace_worker::Source;
 use tokio::runtime::Builder;
 use tracing::info;
 
 use super::study::StudyRun;
-use super::{block_on, cpus, duration, progress, stop_signal};
+use super::{block_on, cpus, duration, progress, signals};
 use crate::failure::Failure;
 use crate::outcome::announce;
 
@@ -88,8 +89,8 @@ pub(crate) fn run(study: &Study, folder: &Folder, options: &RunOptions) -> Resul
         runtime.worker_threads(cpus().clamp(2, 8));
     }
     block_on(runtime, async {
-        let mut stop = pin!(stop_signal()?);
-        let study_run = Arc::new(StudyRun::open(study, folder.path())?);
+        let mut stop = pin!(signals::stop());
+        let study_run = Arc::new(StudyRun::open(study, &RunFolder::at(folder.path()))?);
         let settings = options.settings();
         let coordinator = tokio::select! {
             started = Coordinator::start(folder, study_run.clone(), &settings) => started?,
@@ -101,9 +102,9 @@ pub(crate) fn run(study: &Study, folder: &Folder, options: &RunOptions) -> Resul
             never = progress::show(&coordinator) => match never {},
             () = &mut stop => Err(Error::Interrupted),
         };
-        let summary = outcome.and_then(|()| Ok(study_run.commit(false)?));
+        let results = outcome.and_then(|()| Ok(study_run.commit(false)?));
         study_run.discard();
-        let status = coordinator.close(summary.as_ref().err()).await?;
+        let status = coordinator.close(results.as_ref().err()).await?;
         if status.tasks_reused > 0 {
             info!(
                 reused = status.tasks_reused,
@@ -111,8 +112,8 @@ pub(crate) fn run(study: &Study, folder: &Folder, options: &RunOptions) -> Resul
                 "took answers from the journal"
             );
         }
-        let is_over = !summary.as_ref().is_err_and(Error::is_passing);
-        let outcome = summary.map(|summary| announce(&summary, folder.path()));
+        let is_over = !results.as_ref().is_err_and(Error::is_passing);
+        let outcome = results.map(|results| announce(&results));
         if is_over && !options.linger.is_zero() {
             tokio::time::timeout(options.linger, stop).await.ok();
         }

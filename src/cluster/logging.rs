@@ -16,7 +16,7 @@ use crate::outcome::printable;
 pub(super) static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
 /// How much is logged, and in what form.
-#[derive(Args)]
+#[derive(Args, Clone, Copy)]
 pub(crate) struct LogOptions {
     /// The form of the log on standard error
     #[arg(

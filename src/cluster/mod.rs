@@ -3,6 +3,7 @@
 mod coordinate;
 mod logging;
 mod progress;
+mod signals;
 mod status;
 mod study;
 mod worker;
@@ -10,10 +11,10 @@ mod worker;
 use mixtrace_common::experiment::Seconds;
 use mixtrace_proto::MAX_THREADS;
 use tokio::runtime::Builder;
-use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::coordinate::{RunOptions, run};
 pub(crate) use self::logging::LogOptions;
+pub(crate) use self::signals::watch_signals;
 pub(crate) use self::status::{StatusArgs, status};
 pub(crate) use self::study::report;
 pub(crate) use self::worker::{ReplayArgs, WorkerArgs, replay, worker};
@@ -37,24 +38,6 @@ fn block_on<T>(mut builder: Builder, job: impl Future<Output = Result<T, Failure
     let outcome = runtime.block_on(job);
     runtime.shutdown_background();
     outcome
-}
-
-/// Completes at the first SIGINT, SIGTERM or SIGUSR1 from now on.
-fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
-    let listen =
-        |kind| signal(kind).map_err(|error| Failure::other(format!("cannot handle signals: {error}")));
-    let mut interrupt = listen(SignalKind::interrupt())?;
-    let mut terminate = listen(SignalKind::terminate())?;
-    let mut warning = listen(SignalKind::user_defined1())?;
-    // Once handled, this no longer kills: a write past `ulimit -f` then fails like one to a full disk.
-    drop(listen(SignalKind::from_raw(libc::SIGXFSZ))?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = warning.recv() => {}
-        }
-    })
 }
 
 /// The CPUs that this process may use, given its affinity and its cgroup's quota.

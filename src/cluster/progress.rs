@@ -30,10 +30,10 @@ async fn draw(coordinator: &Coordinator, shown: Shown<'_>) -> Infallible {
         let status = coordinator.status();
         let outlook = match time_left(&status) {
             _ if status.tasks == 0 => "planning".to_owned(),
-            _ if status.tasks_done == status.tasks_expected => "folding".to_owned(),
+            _ if status.tasks_done == status.tasks_expected => "combining answers".to_owned(),
             _ if status.workers.is_empty() => "waiting for workers".to_owned(),
             Some(left) => format!("about {left} left"),
-            None => "computing".to_owned(),
+            None => "time left unknown".to_owned(),
         };
         bar.update(|state| {
             state.set_len(status.tasks_expected.max(1));

@@ -56,6 +56,7 @@ fn describe(status: &Status) -> String {
     ];
     match (status.state, time_left(status)) {
         (State::Running, Some(left)) => lines.push(format!("Time left: about {left}.")),
+        (State::Running, None) => lines.push("Time left: unknown.".to_owned()),
         (State::Stopped, Some(left)) => lines.push(format!("Time left: about {left}, at its last pace.")),
         _ => {}
     }

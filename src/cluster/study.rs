@@ -1,6 +1,5 @@
 //! A study as the coordinator sees it: points to plan, and results to write.
 
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
@@ -8,24 +7,41 @@ use mixtrace_common::experiment::Study;
 use mixtrace_common::kinds::{self, AnyAnalysis};
 use mixtrace_common::{Error, Result};
 use mixtrace_coordinator::{Sweep, fold_journal};
-use mixtrace_report::{Results, RunFolder, Summary};
+use mixtrace_report::{Published, Results, RunFolder};
 
 use crate::failure::Failure;
 use crate::outcome::announce;
 
 pub(super) struct StudyRun {
     study: Study,
+    seeds: Option<Seeds>,
     /// None once they are published or discarded.
     results: Mutex<Option<Results>>,
 }
 
+/// How a sweep runs through its seeds: it takes the next of `count` after every `stride` points.
+#[derive(Clone, Copy)]
+struct Seeds {
+    stride: usize,
+    count: usize,
+}
+
+impl Seeds {
+    fn of(study: &Study) -> Option<Self> {
+        let first = study.points.first()?.experiment.seed;
+        let stride = study.points.iter().position(|point| point.experiment.seed != first)?;
+        let later = study.points.iter().step_by(stride).skip(1);
+        Some(Self { stride, count: 1 + later.take_while(|point| point.experiment.seed != first).count() })
+    }
+}
+
 impl StudyRun {
-    pub(super) fn open(study: &Study, dir: &Path) -> Result<Self> {
-        let results = Results::create(&RunFolder::open(dir, study)?, study)?;
-        Ok(Self { study: study.clone(), results: Mutex::new(Some(results)) })
+    pub(super) fn open(study: &Study, folder: &RunFolder) -> Result<Self> {
+        let results = Results::create(folder, study)?;
+        Ok(Self { study: study.clone(), seeds: Seeds::of(study), results: Mutex::new(Some(results)) })
     }
 
-    pub(super) fn commit(&self, partial: bool) -> Result<Summary> {
+    pub(super) fn commit(&self, partial: bool) -> Result<Published> {
         self.results.lock().unwrap_or_else(PoisonError::into_inner).take().ok_or_else(closed)?.commit(partial)
     }
 
@@ -46,6 +62,10 @@ impl Sweep for StudyRun {
         (!self.study.keys.is_empty()).then(|| self.study.describe(point))
     }
 
+    fn group(&self, point: usize) -> usize {
+        self.seeds.map_or(point, |Seeds { stride, count }| point - point / stride % count * stride)
+    }
+
     fn explain(&self, point: usize, error: Error) -> Error {
         self.study.explain(point, error)
     }
@@ -64,14 +84,9 @@ fn closed() -> Error {
     Error::Write(std::io::Error::other("the run has ended"))
 }
 
-/// Writes the results of `study` from the journal in `dir`, marked as partial if answers are missing.
-pub(crate) fn report(study: &Study, dir: &Path) -> Result<ExitCode, Failure> {
-    let study_run = StudyRun::open(study, dir)?;
-    let is_complete = fold_journal(dir, &study_run)?;
-    // A live run may have finished meanwhile, and its whole results must not give way to a part.
-    let summary = match RunFolder::finished(dir)? {
-        Some(whole) if !is_complete => whole,
-        _ => study_run.commit(!is_complete)?,
-    };
-    Ok(announce(&summary, dir))
+/// Writes the results of the run in `folder` from its journal, marked as partial if answers are missing.
+pub(crate) fn report(folder: &RunFolder) -> Result<ExitCode, Failure> {
+    let study_run = StudyRun::open(&folder.study()?, folder)?;
+    let is_complete = fold_journal(folder.path(), &study_run)?;
+    Ok(announce(&study_run.commit(!is_complete)?))
 }

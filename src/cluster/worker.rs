@@ -11,7 +11,7 @@ use mixtrace_worker::{Error, Settings, Source};
 use tokio::runtime::Builder;
 use tracing::info;
 
-use super::{block_on, cpus, duration, stop_signal};
+use super::{block_on, cpus, duration, signals};
 use crate::failure::Failure;
 use crate::outcome::say;
 
@@ -54,7 +54,7 @@ pub(crate) fn worker(args: &WorkerArgs) -> Result<ExitCode, Failure> {
         patience: args.patience,
     };
     block_on(Builder::new_current_thread(), async {
-        let stop = stop_signal()?;
+        let stop = signals::stop();
         info!(worker = settings.name, threads = settings.threads, "starting");
         let tasks = mixtrace_worker::work(&source, &settings, stop).await.map_err(|error| match error {
             Error::Interrupted => Failure::interrupted(error),

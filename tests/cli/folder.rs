@@ -147,6 +147,6 @@ fn a_folder_of_a_newer_release_is_left_alone() {
 #[test]
 fn a_draft_left_by_a_crash_is_cleared() {
     let sandbox = sandbox();
-    sandbox.write("out/.draft-abc", "input,outp").run(&words("run trace.toml --out out")).exits(0);
-    assert!(!sandbox.path("out/.draft-abc").exists());
+    sandbox.write("out/.mixtrace-abc.draft", "input,outp").run(&words("run trace.toml --out out")).exits(0);
+    assert!(!sandbox.path("out/.mixtrace-abc.draft").exists());
 }

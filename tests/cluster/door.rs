@@ -18,7 +18,7 @@ use tonic_health::pb::health_client::HealthClient;
 use crate::scripted::{DEADLINE, Puppet, Run, echo, hello, worker};
 use crate::support::Sandbox;
 
-fn with_tls(join: &Join) -> Channel {
+pub(crate) fn with_tls(join: &Join) -> Channel {
     let tls = ClientTlsConfig::new()
         .ca_certificate(Certificate::from_pem(&join.certificate))
         .domain_name("mixtrace");

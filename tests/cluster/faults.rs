@@ -94,7 +94,7 @@ fn second_copies_finish_a_run_long_before_a_frozen_workers_lease_ends() {
 #[test]
 fn each_signal_stops_the_run_with_75_and_its_report_is_partial() {
     let sandbox = with_sweep();
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1] {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2] {
         let mut coordinator = Process::start(&sandbox, &[&RUN, &["--workers=1"]]);
         await_progress(&sandbox);
         coordinator.signal(signal);
@@ -109,6 +109,35 @@ fn each_signal_stops_the_run_with_75_and_its_report_is_partial() {
     std::fs::remove_file(sandbox.path("run/summary.json")).unwrap();
     sandbox.run(&["report", "run"]).exits(0);
     assert_undisturbed(&sandbox);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hang_up_stops_the_run_with_75_unless_it_is_under_nohup() {
+    let sandbox = with_sweep();
+    for wrapper in [&["env", "--default-signal=HUP"][..], &["nohup"]] {
+        let mut coordinator = Process::start_under(&sandbox, wrapper, &[&RUN, &REMOTE]);
+        coordinator.await_event("listening");
+        coordinator.signal(libc::SIGHUP);
+        if wrapper == ["nohup"] {
+            let _worker = Process::start(&sandbox, &[&WORKER]);
+            await_progress(&sandbox);
+            coordinator.signal(libc::SIGTERM);
+        }
+        coordinator.exits(75);
+    }
+}
+
+#[test]
+fn a_signal_while_the_experiment_loads_gives_75() {
+    let sandbox = Sandbox::new();
+    let pipe = sandbox.path("sweep.toml");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let mut coordinator = Process::start(&sandbox, &[&RUN]);
+    // This returns once the run has begun to read, which then never ends.
+    let _writer = std::fs::File::create(pipe).unwrap();
+    coordinator.signal(libc::SIGTERM);
+    assert!(coordinator.exits(75).contains("the same command resumes"));
 }
 
 #[test]

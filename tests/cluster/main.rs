@@ -2,6 +2,7 @@
 
 mod door;
 mod faults;
+mod idlers;
 mod journal;
 mod partition;
 mod processes;

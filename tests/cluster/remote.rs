@@ -61,13 +61,17 @@ fn inference_and_attacks_with_answers_over_4_mib_give_the_same_bytes_on_workers(
 fn status_shows_the_workers_and_time_left_of_a_live_run() {
     let sandbox = with_sweep();
     sandbox.run(&["status", "run"]).refuses(&["no run is here"]);
-    let coordinator = Process::start(&sandbox, &[&RUN, &REMOTE[..2], &["--set=sampler.iterations=2000"]]);
+    let coordinator = Process::start(
+        &sandbox,
+        &[&RUN, &REMOTE[..2], &["--set=calibration.observations=20000", "--set=network.mix.threshold=3"]],
+    );
     coordinator.await_event("listening");
+    assert!(sandbox.run(&["status", "run"]).exits(0).stdout.contains("Time left: unknown"));
     let _worker = Process::start(&sandbox, &[&WORKER, &["--name=ann"]]);
     await_that(|| status(&sandbox)["seconds_left"].as_f64() > Some(0.0));
     let status = status(&sandbox);
     assert_eq!((&status["state"], &status["workers"][0]["name"]), (&"running".into(), &"ann".into()));
-    assert_eq!((&status["points"], &status["tasks_expected"]), (&4.into(), &UNDISTURBED.tasks.into()));
+    assert_eq!((&status["points"], &status["tasks_expected"]), (&2.into(), &(25 * UNDISTURBED.tasks).into()));
     let text = sandbox.run(&["status", "run"]).exits(0).stdout;
     assert!(text.contains("Time left: about") && text.contains("ann: threads 1"), "{text}");
 }

@@ -2,12 +2,14 @@
 //!
 //! The archive holds each experiment `NAME.toml`, its inputs and its folder `NAME`. Never write it again.
 
+use std::collections::BTreeMap;
 use std::process::Command;
 
 use mixtrace_report::Summary;
 use serde_json::Value;
 
 use crate::support::{Sandbox, repository, rows};
+use crate::{interrupt, shared};
 
 const RUNS: [&str; 7] = ["infer", "sampled", "paper", "calibrate", "disclose", "repeats", "sweep"];
 
@@ -53,12 +55,58 @@ fn every_stored_finding_is_read() {
     }
 }
 
+/// Asserts that the tables in `folder` are the `stored` ones, and that its summary has every stored result.
+#[track_caller]
+fn assert_whole(sandbox: &Sandbox, folder: &str, stored: &BTreeMap<String, String>) {
+    let (mut now, mut stored) = (sandbox.results(folder), stored.clone());
+    let [summary, mut expected] = [&mut now, &mut stored]
+        .map(|files| serde_json::from_str::<Value>(&files.remove("summary.json").unwrap()).unwrap());
+    assert!(now == stored, "the tables in {folder} have changed");
+    expected["figures"] = summary["figures"].clone();
+    assert_eq!(summary, expected, "{folder}");
+}
+
+/// The folder to which the results in `run` were last moved.
+fn kept(sandbox: &Sandbox, run: &str) -> String {
+    let files = shared(sandbox, run).into_keys();
+    let place = files.filter_map(|name| Some(name.strip_suffix("/summary.json")?.to_owned())).next_back();
+    format!("{run}/{}", place.expect("the stored results are gone"))
+}
+
 #[test]
-fn the_experiments_still_run_in_their_folders_and_lose_no_column() {
+fn a_report_keeps_the_results_and_every_byte_of_the_old_report() {
+    let sandbox = unpacked();
+    for run in RUNS {
+        let (stored, files) = (sandbox.results(run), shared(&sandbox, run));
+        for _ in 0..2 {
+            finish(&sandbox, &["report", run]);
+            assert_whole(&sandbox, run, &stored);
+        }
+        let now = Vec::from_iter(shared(&sandbox, run).into_values());
+        assert!(files.iter().all(|(name, bytes)| name.ends_with(".json") || now.contains(bytes)), "{run}");
+    }
+}
+
+#[test]
+fn growing_a_sweep_keeps_the_results_at_every_step() {
+    let sandbox = unpacked();
+    let (stored, grown) = (sandbox.results("sweep"), "sweep.network.mix.mean_delay=[0.1,0.2,0.3]");
+    interrupt(&sandbox, &format!("run sweep.toml --set {grown}"), "sweep");
+    finish(&sandbox, &["report", "sweep"]);
+    assert_whole(&sandbox, "sweep", &stored);
+    finish(&sandbox, &["run", "sweep/experiment.toml"]);
+    assert_whole(&sandbox, &kept(&sandbox, "sweep"), &stored);
+    finish(&sandbox, &["run", "sweep.toml", "--set", grown, "--out", "fresh"]);
+    sandbox.assert_same_results("sweep", "fresh");
+}
+
+#[test]
+fn running_again_keeps_the_results_and_loses_no_column() {
     let sandbox = unpacked();
     for run in RUNS {
         let stored = sandbox.results(run);
         finish(&sandbox, &["run", &format!("{run}.toml"), "--out", run]);
+        assert_whole(&sandbox, &kept(&sandbox, run), &stored);
         for (name, text) in stored.iter().filter(|(name, _)| name.ends_with(".csv")) {
             let (old, new) = (rows(text), sandbox.table(&format!("{run}/{name}")));
             for column in old.iter().take(1).flat_map(|row| row.0.keys()) {

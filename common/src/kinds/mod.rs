@@ -109,6 +109,10 @@ impl<A: Analysis> Analysis for Registered<A> {
         self.analysis.absorb(index, answer)
     }
 
+    fn alike_tasks(&self) -> Option<u64> {
+        self.analysis.alike_tasks()
+    }
+
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
         Ok(Box::new(self.analysis).finish(tables)?.map(Box::new).map(self.wrap))
     }

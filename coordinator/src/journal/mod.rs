@@ -14,12 +14,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use mixtrace_common::NUMERICS;
 use mixtrace_common::task::Digest;
+use mixtrace_common::{NUMERICS, draft};
 use mixtrace_proto::Bytes;
 use mixtrace_proto::v1::Record;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracing::{error, warn};
+use tracing::{error, info, warn};
 
 use self::frame::Extent;
 use crate::{Error, Result, lock};
@@ -52,6 +52,8 @@ pub struct Journal {
     end: Mutex<u64>,
     unsynced: AtomicBool,
     name_synced: AtomicBool,
+    /// The answers of this release's numerics that it had when it was opened.
+    pub(crate) inherited: u64,
 }
 
 /// What [`Journal::append`] made of its answers.
@@ -100,7 +102,7 @@ impl Journal {
             }
         }
         if foreign > 0 {
-            warn!(
+            info!(
                 answers = foreign,
                 "the journal holds answers of other numerics, which are kept but not used"
             );
@@ -116,6 +118,7 @@ impl Journal {
             own_number: segments.last().map_or(1, |(number, _)| number.saturating_add(1)),
             earlier: segments.into_iter().map(|(_, path)| path).collect(),
             readers: Mutex::default(),
+            inherited: (index.len() as u64).saturating_sub(foreign),
             index: Mutex::new(index),
             own: OnceLock::new(),
             end: Mutex::new(0),
@@ -199,13 +202,10 @@ impl Journal {
     pub fn sync(&self) -> Result<()> {
         let Some((path, file)) = self.own.get() else { return Ok(()) };
         if self.unsynced.swap(false, Ordering::AcqRel) {
-            file.sync_data().map_err(Error::storage("write", path))?;
+            draft::sync(file).map_err(Error::storage("write", path))?;
         }
         if !self.name_synced.swap(true, Ordering::AcqRel) {
-            for folder in self.folder.ancestors().take(2) {
-                // Some network file systems cannot sync a folder, and have no need to.
-                File::open(folder).and_then(|folder| folder.sync_all()).ok();
-            }
+            self.folder.ancestors().take(2).for_each(draft::sync_folder);
         }
         Ok(())
     }

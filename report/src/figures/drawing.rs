@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use mixtrace_common::table::Cell;
 
-use crate::cell::Speller;
+use mixtrace_common::table::Speller;
 
 pub(super) const FONT_SIZE: f64 = 14.0;
 pub(super) const LINE_HEIGHT: f64 = 17.0;

@@ -3,6 +3,7 @@
 mod design;
 mod growth;
 mod key;
+mod locations;
 mod schema;
 mod source;
 mod unread;
@@ -126,6 +127,7 @@ impl Study {
             }
             study.points.push(Point { values: study.values(point), experiment });
         }
+        study.shorten_names();
         Ok(study)
     }
 

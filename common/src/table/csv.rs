@@ -1,23 +1,30 @@
 //! Values as they are spelled in a CSV file.
 
-use mixtrace_common::table::Cell;
+use super::Cell;
 
 /// The longest spelling of a number, as in `-1.23456789e-300`.
 const LONGEST: usize = 16;
 
 /// Spells rows. It remembers recent numbers, because exchangeable messages repeat them row after row.
-pub(crate) struct Speller {
+pub struct Speller {
     /// The bits of a number, its spelling and the length of that, placed by a hash of the bits.
     recent: Vec<(u64, [u8; LONGEST], usize)>,
 }
 
-impl Speller {
-    pub(crate) fn new() -> Self {
+impl Default for Speller {
+    fn default() -> Self {
         Self { recent: vec![(f64::NAN.to_bits(), [0; LONGEST], 0); 256] }
+    }
+}
+
+impl Speller {
+    /// One that remembers nothing yet.
+    pub fn new() -> Self {
+        Self::default()
     }
 
     /// Appends `cells` with commas between them.
-    pub(crate) fn push_cells(&mut self, out: &mut Vec<u8>, cells: &[Cell<'_>]) {
+    pub fn push_cells(&mut self, out: &mut Vec<u8>, cells: &[Cell<'_>]) {
         for (position, cell) in cells.iter().enumerate() {
             if position > 0 {
                 out.push(b',');
@@ -48,8 +55,18 @@ impl Speller {
     }
 }
 
+/// The rows of spelled `csv`, without their line breaks.
+pub fn records(csv: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (mut start, mut is_quoted) = (0, false);
+    memchr::memchr2_iter(b'\n', b'"', csv).filter_map(move |at| {
+        is_quoted ^= csv[at] == b'"';
+        (csv[at] == b'\n' && !is_quoted).then(|| &csv[std::mem::replace(&mut start, at + 1)..at])
+    })
+}
+
+/// Appends `text` as a cell that stays text in a spreadsheet.
 #[inline]
-pub(crate) fn push_text(out: &mut Vec<u8>, text: &str) {
+pub fn push_text(out: &mut Vec<u8>, text: &str) {
     // Most names need no guard, and are so short that one pass to copy and test them is the cheapest.
     let start = out.len();
     let mut is_plain = text.starts_with(|first: char| first.is_ascii_alphanumeric());
@@ -153,6 +170,12 @@ mod tests {
         speller.push_cells(&mut remembered, &[cell]);
         assert_eq!(remembered, out);
         String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn a_line_break_in_quotes_ends_no_record() {
+        let found: Vec<_> = records(b"a,1\n\"b\n\"\"c\"\"\",2\n\n").collect();
+        assert_eq!(found, [&b"a,1"[..], b"\"b\n\"\"c\"\"\",2", b""]);
     }
 
     #[test]

@@ -1,6 +1,11 @@
 //! Tidy result tables, written as streams.
 
-use crate::Result;
+mod csv;
+mod memory;
+
+pub use self::csv::{Speller, push_text, records};
+pub use self::memory::{MemoryTables, Table, Value};
+use crate::{Error, Result};
 
 /// One value in a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,4 +29,9 @@ pub trait Tables {
 
     /// Adds a row, with one cell for each column.
     fn row(&mut self, cells: &[Cell<'_>]) -> Result<()>;
+
+    /// Adds rows that a task has already spelled as CSV, each with its line break, to the table `name`.
+    fn spelled_rows(&mut self, _name: &str, _columns: &[&str], _csv: &[u8]) -> Result<()> {
+        Err(Error::Malformed("only a file takes rows that are already spelled".to_owned()))
+    }
 }

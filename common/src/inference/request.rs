@@ -19,6 +19,9 @@ pub(crate) struct Request {
     pub(crate) comparison: bool,
     /// A class of inputs and one of outputs, ascending: single probabilities to keep where rows are not.
     pub(crate) probes: Vec<(u32, u32)>,
+    /// By sender, whether an engine that draws no hidden states sums her contacts. That costs for every message
+    /// and receiver, so these may be fewer than the scope has.
+    pub(crate) summed: Vec<bool>,
     /// The senders for whom to keep the probability that each output is theirs.
     pub(crate) traced: Vec<u32>,
 }
@@ -26,7 +29,12 @@ pub(crate) struct Request {
 impl Request {
     /// Asks for the row of every input.
     pub(crate) fn all_rows(problem: &Problem) -> Self {
-        Self { targets: problem.graph.inputs.clone(), most_rows: u64::MAX, ..Self::default() }
+        Self {
+            targets: problem.graph.inputs.clone(),
+            most_rows: u64::MAX,
+            summed: problem.scope.joint.clone(),
+            ..Self::default()
+        }
     }
 
     /// The targets whose rows are kept, given the number of outputs that each can `reach`.

@@ -5,6 +5,9 @@ mod enumeration;
 mod golden;
 mod impossible;
 mod large;
+mod messages;
+mod open;
+mod runs;
 #[path = "../support/mod.rs"]
 mod support;
 mod tables;

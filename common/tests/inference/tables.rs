@@ -4,57 +4,28 @@ use std::collections::BTreeMap;
 
 use mixtrace_common::experiment::Experiment;
 use mixtrace_common::inference::Algorithm;
-use mixtrace_common::kinds::infer::Findings;
-use mixtrace_common::kinds::{self, complete, plan};
-use mixtrace_common::table::{Cell, Tables};
+use mixtrace_common::kinds::plan;
+use mixtrace_common::network::Profile;
+use mixtrace_common::simulate::Observation;
+use mixtrace_common::table::MemoryTables;
+use mixtrace_common::trace::LinkId;
 use mixtrace_common::{Result, Seed};
 use rand::RngExt;
 
 use crate::entropy;
-use crate::support::{experiment, small_case};
+use crate::runs::{Row, number, run, total};
+use crate::support::{Case, experiment, small_case};
 
-type Row = BTreeMap<String, String>;
-
-#[derive(Default)]
-struct Memory {
-    tables: BTreeMap<&'static str, Vec<Row>>,
-    current: (&'static str, Vec<String>),
+/// The probability that `input` is `output` and is a real message.
+fn real_link(case: &Case, input: LinkId, output: LinkId) -> f64 {
+    let receiver = case.observation.trace.links[output as usize].to.user().unwrap();
+    case.exact.link(input, Some(output)) * profile(case, input).real_given(receiver)
 }
 
-impl Tables for Memory {
-    fn begin(&mut self, name: &'static str, columns: &[&str]) -> Result<()> {
-        self.tables.entry(name).or_default();
-        self.current = (name, columns.iter().map(|&column| column.to_owned()).collect());
-        Ok(())
-    }
-
-    fn row(&mut self, cells: &[Cell<'_>]) -> Result<()> {
-        assert_eq!(cells.len(), self.current.1.len(), "{}", self.current.0);
-        let texts = cells.iter().map(|cell| match *cell {
-            Cell::Text(text) => text.to_owned(),
-            Cell::Count(count) => count.to_string(),
-            Cell::Number(number) => number.to_string(),
-            Cell::Flag(flag) => flag.to_string(),
-            Cell::Empty => String::new(),
-        });
-        self.tables
-            .entry(self.current.0)
-            .or_default()
-            .push(self.current.1.iter().cloned().zip(texts).collect());
-        Ok(())
-    }
-}
-
-fn run(experiment: &Experiment) -> (Findings, BTreeMap<&'static str, Vec<Row>>) {
-    let (mut analysis, mut memory) = (plan(experiment).unwrap(), Memory::default());
-    complete(&mut *analysis).unwrap();
-    let Some(kinds::Findings::Infer(findings)) = analysis.finish(&mut memory).unwrap() else { panic!() };
-    let json = serde_json::to_string(&findings).unwrap();
-    (serde_json::from_str(&json).unwrap(), memory.tables)
-}
-
-fn number(row: &Row, column: &str) -> f64 {
-    row[column].parse().unwrap()
+fn profile(case: &Case, input: LinkId) -> &Profile {
+    let Observation { trace, model, .. } = &case.observation;
+    let (position, (_, sender)) = trace.inputs().enumerate().find(|own| own.1.0 == input).unwrap();
+    &model.profiles[model.choices(position, sender).profile as usize]
 }
 
 /// The entropy of `cells`, and of their sums by user.
@@ -80,19 +51,22 @@ fn entropies_from_both_sides_agree_with_brute_force() {
         };
         for ((input, _), row) in trace.inputs().zip(&tables["anonymity.csv"]) {
             let cells: Vec<_> =
-                trace.outputs().map(|(o, _)| (trace.ends(o).1, case.exact.link(input, Some(o)))).collect();
+                trace.outputs().map(|(o, _)| (trace.ends(o).1, real_link(&case, input, o))).collect();
             assert_eq!(
                 row["entropy"].is_empty(),
                 cells.iter().all(|cell| cell.1 == 0.0),
                 "{row:?}\n{}",
                 case.text
             );
+            let inside = case.exact.link(input, None) * profile(&case, input).real_share();
+            let real = cells.iter().map(|cell| cell.1).sum::<f64>() + inside;
+            assert!((number(row, "real") - real).abs() < 10.0 * slack, "{row:?}\n{}", case.text);
             if !row["entropy"].is_empty() {
                 ["", "receiver_"]
                     .into_iter()
                     .zip(entropies(&cells))
                     .for_each(|(prefix, exact)| check(row, prefix, exact));
-                let likeliest = case.exact.link(input, Some(number(row, "likeliest_output") as u32 - 1));
+                let likeliest = real_link(&case, input, number(row, "likeliest_output") as u32 - 1);
                 assert!(
                     cells.iter().all(|cell| cell.1 <= likeliest + 10.0 * slack),
                     "{row:?}\n{}",
@@ -102,16 +76,18 @@ fn entropies_from_both_sides_agree_with_brute_force() {
         }
         for ((output, _), row) in trace.outputs().zip(&tables["origins.csv"]) {
             let cells: Vec<_> =
-                trace.inputs().map(|(i, _)| (trace.ends(i).0, case.exact.link(i, Some(output)))).collect();
+                trace.inputs().map(|(i, _)| (trace.ends(i).0, real_link(&case, i, output))).collect();
+            let real: f64 = cells.iter().map(|cell| cell.1).sum();
+            assert!((number(row, "real") - real).abs() < 10.0 * slack, "{row:?}\n{}", case.text);
             ["", "sender_"]
                 .into_iter()
                 .zip(entropies(&cells))
+                .filter(|_| real > 0.0)
                 .for_each(|(prefix, exact)| check(row, prefix, exact));
         }
-        let total: f64 = tables["links.csv"].iter().map(|row| number(row, "probability")).sum();
-        assert!((total - findings.messages as f64).abs() < 1e-6);
-        let total: f64 = tables["contacts.csv"].iter().map(|row| number(row, "expected_messages")).sum();
-        assert!((total - findings.delivered as f64).abs() < 1e-6);
+        assert!((total(&tables["links.csv"], "probability") - findings.messages as f64).abs() < 1e-6);
+        let real = total(&tables["origins.csv"], "real");
+        assert!((total(&tables["contacts.csv"], "expected_messages") - real).abs() < 1e-6, "{}", case.text);
     }
 }
 
@@ -128,10 +104,11 @@ fn likelihood_ratios_agree_with_brute_force() {
         let shares = summary.certain + summary.histogram.shares.iter().sum::<f64>();
         assert!(tables["unlinkability.csv"].is_empty() || (shares - 1.0).abs() < 1e-9, "{}", case.text);
         for row in &tables["unlinkability.csv"] {
-            let output = Some(number(row, "output") as u32 - 1);
+            let output = number(row, "output") as u32 - 1;
             let [a, b] = [0, 1].map(|sender| {
                 let own: Vec<_> = trace.inputs().filter(|input| input.1 == sender).collect();
-                own.iter().map(|input| case.exact.link(input.0, output)).sum::<f64>() / own.len() as f64
+                own.iter().map(|input| real_link(&case, input.0, output)).sum::<f64>()
+                    / own.iter().map(|input| profile(&case, input.0).real_share()).sum::<f64>()
             });
             if a.min(b) > 0.005 {
                 let gap = number(row, "log_ratio") - libm::log(a / b);
@@ -231,7 +208,7 @@ fn damaged_answers_never_panic() {
             }
         };
         match attempt() {
-            Ok(()) => drop(analysis.finish(&mut Memory::default())),
+            Ok(()) => drop(analysis.finish(&mut MemoryTables::default())),
             Err(_) => refused += 1,
         }
     }

@@ -6,11 +6,11 @@ use super::forward::{self, Forward};
 use super::paper::{self, Paper};
 use super::sampler::{Chains, Stretch};
 use super::work::Work;
-use crate::Result;
 use crate::experiment::{Method, Sampler};
 use crate::inference::posterior::Algorithm;
 use crate::inference::problem::Problem;
 use crate::task::{self, Blob};
+use crate::{Error, Result};
 
 /// The engines to try, in order, until one meets the precision.
 pub(crate) fn choose(problem: &Problem, sampler: &Sampler) -> Vec<Algorithm> {
@@ -28,6 +28,13 @@ pub(crate) fn choose(problem: &Problem, sampler: &Sampler) -> Vec<Algorithm> {
 /// The engine of `algorithm`, or None if it sees that it would not finish.
 pub(super) fn start(algorithm: Algorithm, context: &Context<'_>) -> Result<Option<Box<dyn Engine>>> {
     Ok(Some(match algorithm {
+        Algorithm::Exact if context.problem.open => return Ok(None),
+        Algorithm::Sampler | Algorithm::Paper if context.problem.open => {
+            let problem = "no sampler takes a trace that starts mid-run, has loss, dummies or delays with memory, or \
+                           is seen from its edges. Use the default method, with one label of non-compliance for each \
+                           message if there are any";
+            return Err(Error::setting("sampler.method", problem));
+        }
         Algorithm::Forward => Box::new(Forward::new(context)?),
         Algorithm::Exact => Box::new(Exact::default()),
         Algorithm::Sampler => Box::new(Chains::new(context)?),

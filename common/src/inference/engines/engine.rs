@@ -1,6 +1,6 @@
 //! What every method of inference has in common.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
 
@@ -11,7 +11,7 @@ use crate::inference::problem::Problem;
 use crate::inference::problem::feasibility::Failure;
 use crate::inference::request::Request;
 use crate::task::{Task, decode};
-use crate::trace::Trace;
+use crate::trace::{Passages, Trace};
 use crate::{Result, Seed};
 
 /// One method of inference, on its way from a problem to a posterior in waves of tasks.
@@ -31,6 +31,7 @@ pub(crate) trait Engine: Send {
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) trace: &'a Trace,
+    pub(super) passages: &'a OnceLock<Passages>,
     pub(crate) problem: &'a Arc<Problem>,
     pub(crate) request: &'a Request,
     pub(crate) sampler: &'a Sampler,
@@ -43,6 +44,11 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// The passages of the trace, worked out once for all engines.
+    pub(crate) fn passages(&self) -> &Passages {
+        self.passages.get_or_init(|| Passages::of(self.trace))
+    }
+
     /// By class of inputs, whether its row is to be kept. Without `summaries`, it may reach every output.
     pub(crate) fn tabled(&self, summaries: &[Summary]) -> Vec<bool> {
         let problem = self.problem;

@@ -1,6 +1,6 @@
 //! One inference: the chosen engines in turn, until one meets the precision.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::choice::{choose, comparison, start};
 use super::engine::{Context, Engine};
@@ -9,7 +9,7 @@ use crate::inference::posterior::{Algorithm, Posterior, Summary};
 use crate::inference::problem::Problem;
 use crate::inference::request::Request;
 use crate::task::Task;
-use crate::trace::Trace;
+use crate::trace::{Passages, Trace};
 use crate::{Error, Result, Seed};
 
 /// Every call is given the trace that the problem was made from.
@@ -25,6 +25,7 @@ pub(crate) struct Inference {
 }
 
 struct State {
+    passages: OnceLock<Passages>,
     problem: Arc<Problem>,
     request: Request,
     sampler: Sampler,
@@ -36,8 +37,17 @@ struct State {
 
 impl State {
     fn context<'a>(&'a self, trace: &'a Trace) -> Context<'a> {
-        let Self { problem, request, sampler, seed, forward_rule, best } = self;
-        Context { trace, problem, request, sampler, seed: *seed, forward_rule, earlier: best.as_ref() }
+        let Self { passages, problem, request, sampler, seed, forward_rule, best } = self;
+        Context {
+            trace,
+            passages,
+            problem,
+            request,
+            sampler,
+            seed: *seed,
+            forward_rule,
+            earlier: best.as_ref(),
+        }
     }
 }
 
@@ -45,7 +55,15 @@ impl Inference {
     pub(crate) fn new(problem: Problem, request: Request, sampler: &Sampler, seed: Seed) -> Self {
         let (untried, comparing) = (choose(&problem, sampler).into_iter(), request.comparison);
         let (problem, sampler) = (Arc::new(problem), sampler.clone());
-        let state = State { problem, request, sampler, seed, forward_rule: Vec::new(), best: None };
+        let state = State {
+            passages: OnceLock::new(),
+            problem,
+            request,
+            sampler,
+            seed,
+            forward_rule: Vec::new(),
+            best: None,
+        };
         Self { state, untried, engine: None, comparing, awaited: 0 }
     }
 

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::experiment::Sampler;
+
 /// A way of computing the posterior.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -105,6 +107,21 @@ impl fmt::Display for Algorithm {
             Self::Sampler => "the sampler",
             Self::Paper => "the 2009 paper's sampler",
         })
+    }
+}
+
+impl Approximation {
+    /// From the bound of each message. A stated precision must hold for every one of them, since a bound is all
+    /// that is known of a link. By default they may be as large as the errors of whole rows are in the sampler.
+    pub(crate) fn of(bounds: impl Iterator<Item = f64>, sampler: &Sampler) -> Self {
+        let (count, sum, worst) = bounds
+            .fold((0.0, 0.0, 0.0), |(count, sum, worst), bound| (count + 1.0, sum + bound, bound.max(worst)));
+        let total_variation = sum / f64::max(count, 1.0);
+        let precise = match sampler.precision {
+            Some(precision) => worst <= precision,
+            None => total_variation <= 5.0 * sampler.precision() && worst <= 15.0 * sampler.precision(),
+        };
+        Self { total_variation, precision: sampler.precision, precise }
     }
 }
 

@@ -5,6 +5,7 @@ use super::estimate::Estimate;
 use super::kept::Marginal;
 use super::links::Posterior;
 use super::tally::Contact;
+use crate::inference::request::Request;
 
 impl Posterior {
     /// The receivers to whom `sender` may have sent a real message, ascending.
@@ -44,6 +45,15 @@ impl Posterior {
             (false, _) => self.accuracy,
             (true, true) => self.accuracy.max(Accuracy::MonteCarlo),
             (true, false) => Accuracy::Approximate,
+        }
+    }
+
+    /// Whether the contacts of a `sender` of several messages were worked out.
+    pub(crate) fn has_contacts(&self, sender: u32, request: &Request) -> bool {
+        if self.has_draws() {
+            self.problem.scope.joint[sender as usize]
+        } else {
+            request.summed[sender as usize]
         }
     }
 

@@ -70,6 +70,19 @@ impl Summary {
         Self { anonymity: Anonymity { delivered, reach, link, user }, real, bound: 0.0 }
     }
 
+    /// Sets the bound on its error, and the margins that follow from it. The entropies of two distributions
+    /// over n outcomes at a total variation d differ by `d log n` and the entropy of a coin of bias d at most.
+    pub(crate) fn set_bound(&mut self, bound: f64) {
+        self.bound = bound.min(1.0) as f32;
+        let Anonymity { delivered, reach, link, user } = &mut self.anonymity;
+        let given = (bound / *delivered).min(1.0);
+        let coin = |d: f64| -d * libm::log2(d) - (1.0 - d) * libm::log2(1.0 - d);
+        if given > 0.0 && *delivered > 0.0 {
+            let margin = given * libm::log2(f64::from(*reach).max(1.0)) + coin(given.min(0.5));
+            (link.margin, user.margin) = (margin as f32, margin as f32);
+        }
+    }
+
     /// Whether it is sound for a trace with so many classes of links, and users, at the other end.
     pub(crate) fn fits(&self, classes: u32, users: u32) -> bool {
         let Anonymity { delivered, link, user, .. } = self.anonymity;

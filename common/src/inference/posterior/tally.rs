@@ -58,12 +58,6 @@ struct Counted {
 }
 
 impl ContactCounter {
-    /// Notes a real message in the sample numbered `sample`.
-    #[inline]
-    pub(crate) fn add(&mut self, sender: u32, receiver: u32, sample: u64) {
-        self.add_packet(sender, receiver, 1.0, sample);
-    }
-
     /// Notes a packet that is `real` with this probability, whatever the others of its sample are.
     #[inline]
     pub(crate) fn add_packet(&mut self, sender: u32, receiver: u32, real: f64, sample: u64) {

@@ -57,6 +57,12 @@ impl Cover {
         (Self { shares, kinds: Vec::new() }, positions)
     }
 
+    /// Adds a share for packets that are never real, and gives its position.
+    pub(super) fn add_none(&mut self) -> u32 {
+        self.shares.push(RealShare { undelivered: 0.0, others: 0.0, named: Vec::new() });
+        self.shares.len() as u32 - 1
+    }
+
     /// Gives each class of inputs its position among the shares.
     pub(super) fn assign(&mut self, kinds: impl Iterator<Item = u32>) {
         if self.shares.len() > 1 {

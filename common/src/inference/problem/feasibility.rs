@@ -53,7 +53,7 @@ pub(crate) fn check(problem: &Problem) -> Result<(), Failure> {
             }
         }
     }
-    if weights.free && !weights.routes.is_empty() { check_lengths(problem) } else { Ok(()) }
+    if weights.free && !weights.routes.is_empty() && !problem.open { check_lengths(problem) } else { Ok(()) }
 }
 
 /// Follows the set of hop numbers that each link can have, and counts in each round the arrivals that

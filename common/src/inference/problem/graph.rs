@@ -11,6 +11,9 @@ pub(crate) const NONE: u32 = u32::MAX;
 ///
 /// One position past the last link, [`inside`](Self::inside), stands for never leaving. It is later
 /// than every departure, so it needs no special case in comparisons of time.
+///
+/// The rounds of an open trace have no count of what they hold. Its graph has none, and of its departures
+/// only the links.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Graph {
     /// The mix that each link enters, or `NONE` for an output.
@@ -85,6 +88,12 @@ impl Graph {
                 }
                 Node::Mix(mix) => graph.mix[id] = mix,
             }
+        }
+        if trace.weights.is_some() {
+            let departures = (0..inside).filter(|&link| rank[link as usize] != NONE);
+            graph.departures =
+                departures.map(|link| Departure { link, slot: 0, held: 0, next: inside }).collect();
+            return graph;
         }
         graph.departures = vec![Departure { link: 0, slot: 0, held: 0, next: 0 }; links - graph.inputs.len()];
         graph.arrivals.reserve_exact(links - graph.outputs.len());

@@ -4,7 +4,10 @@ mod classes;
 pub(crate) mod cover;
 pub(crate) mod feasibility;
 pub(crate) mod graph;
+mod partition;
 pub(crate) mod prefixes;
+mod relevance;
+pub(crate) mod soundness;
 pub(crate) mod weights;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::classes::Classes;
 use self::cover::Cover;
 use self::graph::{Graph, NONE};
+use self::partition::Partition;
 use self::weights::Weights;
 use crate::network::{Choices, Model};
 use crate::trace::{LinkId, Trace};
@@ -19,6 +23,8 @@ use crate::trace::{LinkId, Trace};
 /// Everything that a posterior depends on, and no names.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Problem {
+    /// Whether packets may be lost or of unseen origin, or their delays tell them apart.
+    pub(crate) open: bool,
     pub(crate) graph: Graph,
     pub(crate) weights: Weights,
     pub(crate) cover: Cover,
@@ -63,55 +69,30 @@ impl Problem {
         let mut received = vec![0; trace.receivers.len()];
         graph.outputs.iter().for_each(|&output| received[user(output) as usize] += 1);
         let senders_repeat = (sent.len() as usize) < graph.inputs.len();
-        let weights = Weights::new(model, &graph, senders_repeat);
-        let (mut cover, share_of_profile) = Cover::of_profiles(&[]);
+        let weights = Weights::new(trace, model, &graph, senders_repeat);
+        let (mut cover, share_of_profile) = Cover::of_profiles(&model.profiles);
+        let reply = (!trace.relations.replies.is_empty()).then(|| cover.add_none());
         let share = |input: LinkId| {
             let own = || model.choices(graph.inputs.partition_point(|&other| other < input), user(input));
-            if cover.shares.len() > 1 { share_of_profile[own().profile as usize] } else { 0 }
-        };
-
-        // A class of inputs joins its round between the same two departures, and weighs paths alike.
-        let mut kinds = rustc_hash::FxHashMap::default();
-        let inputs = Classes::by_key(links, &graph.inputs, |input| {
-            let joins = graph.joins[input as usize];
-            if !pooled || (joins == graph.inside() && weights.noncompliance.is_some()) {
-                return (joins, input);
+            match reply.filter(|_| trace.relations.is_reply(input)) {
+                Some(share) => share,
+                None if cover.shares.len() == 1 || share_of_profile.is_empty() => 0,
+                None => share_of_profile[own().profile as usize],
             }
-            let label = weights.per_sender().then(|| user(input));
-            let next = kinds.len() as u32;
-            (joins, *kinds.entry((weights.choices(input, user(input)), share(input), label)).or_insert(next))
-        });
+        };
+        let open = trace.weights.is_some();
+        let Partition { inputs, outputs, earliest } = if open {
+            Partition::of_single_links(&graph)
+        } else {
+            Partition::new(&graph, &weights, &cover, received.len(), pooled, share)
+        };
         let shares: Vec<_> = (0..inputs.len()).map(|class| share(inputs.members(class)[0])).collect();
         cover.assign(shares.into_iter());
-
-        // A class of outputs leaves with no arrival in between, for receivers that no profile names.
-        let mut named = vec![false; trace.receivers.len()];
-        let contacts = weights.profiles.iter().flat_map(|profile| &profile.contacts);
-        let contacts = contacts.chain(cover.shares.iter().flat_map(|share| &share.named));
-        contacts.for_each(|&(receiver, _)| named[receiver as usize] = true);
-        let mut flush = vec![NONE; links];
-        for departure in &graph.departures {
-            let last = graph.arrivals[(departure.slot + departure.held - 1) as usize];
-            flush[departure.link as usize] = graph.joins[last as usize];
-        }
-        let outputs = Classes::by_key(links, &graph.outputs, |output| match (pooled, user(output)) {
-            (false, _) => (flush[output as usize], output),
-            (true, receiver) => {
-                (flush[output as usize], if named[receiver as usize] { receiver } else { NONE })
-            }
-        });
-        let flushes: Vec<_> =
-            (0..outputs.len()).map(|class| flush[outputs.members(class)[0] as usize]).collect();
-        let earliest = (0..inputs.len())
-            .map(|class| {
-                let joins = graph.joins[inputs.members(class)[0] as usize];
-                flushes.partition_point(|&flush| flush < joins) as u32
-            })
-            .collect();
 
         let receivers_repeat = received.iter().any(|&outputs| outputs > 1);
         let scope = Scope::default();
         let mut problem = Self {
+            open,
             graph,
             weights,
             cover,
@@ -161,6 +142,11 @@ impl Problem {
         let messages = self.messages_of(self.user(input));
         let own = messages.partition_point(|&other| other < input);
         if self.weights.per_sender() { messages } else { &messages[own..=own] }
+    }
+
+    /// Whether some packet of `sender` may be a real message.
+    pub(crate) fn may_write(&self, sender: u32) -> bool {
+        self.messages_of(sender).iter().any(|&input| self.cover.of(self.inputs.of(input)).undelivered > 0.0)
     }
 
     /// Whether `sender` can have written twice to one receiver.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::experiment::Per;
 use crate::inference::problem::graph::{Graph, NONE};
 use crate::network::{Choices, Lengths, Model, Noncompliance, Profile, Routes, Topology};
-use crate::trace::LinkId;
+use crate::trace::{LinkId, Trace};
 
 /// Which rules a path is weighed by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +52,8 @@ pub(crate) struct Weights {
     pub(crate) profiles: Vec<Profile>,
     /// By sender. An input may have a profile of its own, so weigh by [`choices`](Self::choices).
     pub(crate) habits: Vec<Choices>,
+    /// The choices behind a packet whose input was not seen, in an open trace.
+    pub(crate) unseen: Option<Choices>,
     /// By link, the profile of an input. Empty if each has its sender's.
     input_profiles: Vec<u32>,
     /// Whether routes have lengths, and compliant ones no repeats.
@@ -64,13 +66,14 @@ pub(crate) struct Weights {
 }
 
 impl Weights {
-    pub(crate) fn new(model: &Model, graph: &Graph, repeats: bool) -> Self {
+    pub(crate) fn new(trace: &Trace, model: &Model, graph: &Graph, repeats: bool) -> Self {
         let known: usize = model.routes.iter().map(|routes| routes.mixes.len()).sum();
         let contacts: usize = model.profiles.iter().map(|profile| profile.contacts.len()).sum();
         let mut weights = Self {
             routes: model.routes.clone(),
             profiles: model.profiles.clone(),
             habits: model.senders.clone(),
+            unseen: model.unseen,
             input_profiles: Vec::new(),
             free: matches!(model.topology, Topology::Free(_)),
             noncompliance: match model.topology {
@@ -88,24 +91,9 @@ impl Weights {
             noncompliance.per = Per::Message;
         }
         let Some(&first) = model.senders.first() else { return weights };
-        let one_hop = graph.relays().next().is_none();
-        if model.senders.iter().all(|habits| habits.routes == first.routes)
-            && (!weights.free || (one_hop && weights.noncompliance.is_none()))
-        {
-            let mut mixes: Vec<_> = graph
-                .rounds
-                .iter()
-                .filter(|span| span.len > 0)
-                .map(|span| graph.mix[graph.arrivals[span.start as usize] as usize])
-                .collect();
-            mixes.sort_unstable();
-            mixes.dedup();
-            let valid =
-                |mix, delivered| weights.route(first.routes, Label::Compliant, &[mix], delivered).faults == 0;
-            if mixes.iter().all(|&mix| valid(mix, false) && valid(mix, true)) {
-                weights.routes = Vec::new();
-                weights.habits.iter_mut().for_each(|habits| habits.routes = 0);
-            }
+        if weights.routes_are_alike(trace, graph) {
+            weights.routes = Vec::new();
+            weights.habits.iter_mut().chain(&mut weights.unseen).for_each(|habits| habits.routes = 0);
         }
         if model.profiles.windows(2).all(|pair| pair[0].weighs_like(&pair[1]))
             && graph
@@ -114,7 +102,7 @@ impl Weights {
                 .all(|&o| weights.receiver(first.profile, graph.user[o as usize]).faults == 0)
         {
             weights.profiles = Vec::new();
-            weights.habits.iter_mut().for_each(|habits| habits.profile = 0);
+            weights.habits.iter_mut().chain(&mut weights.unseen).for_each(|habits| habits.profile = 0);
         } else if !model.input_profiles.is_empty() {
             weights.input_profiles = vec![NONE; graph.inside() as usize];
             for (&input, &profile) in graph.inputs.iter().zip(&model.input_profiles) {
@@ -221,7 +209,7 @@ pub(crate) fn is_uniform(routes: &Routes) -> bool {
     routes.mixes.windows(2).all(|pair| pair[0].1 == pair[1].1)
 }
 
-fn lookup(table: &[(u32, f64)], key: u32) -> f64 {
+pub(super) fn lookup(table: &[(u32, f64)], key: u32) -> f64 {
     table.binary_search_by_key(&key, |entry| entry.0).map_or(0.0, |at| table[at].1)
 }
 

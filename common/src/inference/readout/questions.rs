@@ -74,19 +74,25 @@ impl Questions {
         self
     }
 
-    /// Also asks for sums over each sender's messages: her contacts if they are in scope, and her outputs if
-    /// she is traced. Every class of inputs in scope must be asked this in exactly one task.
-    #[expect(dead_code, reason = "for engines that have only marginals")]
-    pub(crate) fn with_senders(mut self, problem: &Problem, request: &Request) -> Self {
-        let members = || {
-            self.positions().flat_map(|(position, class)| {
-                problem.inputs.members(class).iter().map(move |&input| (position, problem.user(input)))
-            })
-        };
-        let contacts = members().filter(|member| problem.scope.joint[member.1 as usize]).collect();
-        let traced = members().filter(|member| request.traced.contains(&member.1)).collect();
-        (self.contacts, self.traced) = (contacts, traced);
+    /// Also asks for the contacts that are to be summed. Each class of their senders' inputs must be asked this
+    /// in exactly one task.
+    pub(crate) fn with_contacts(mut self, problem: &Problem, request: &Request) -> Self {
+        self.contacts = self.members(problem).filter(|member| request.summed[member.1 as usize]).collect();
         self
+    }
+
+    /// The same, and the outputs of the senders who are traced.
+    #[expect(dead_code, reason = "for engines that cannot follow a sender as a whole")]
+    pub(crate) fn with_senders(mut self, problem: &Problem, request: &Request) -> Self {
+        self.traced = self.members(problem).filter(|member| request.traced.contains(&member.1)).collect();
+        self.with_contacts(problem, request)
+    }
+
+    /// The position and the sender of every member of these classes of inputs.
+    fn members(&self, problem: &Problem) -> impl Iterator<Item = (u32, u32)> {
+        self.positions().flat_map(move |(position, class)| {
+            problem.inputs.members(class).iter().map(move |&input| (position, problem.user(input)))
+        })
     }
 
     fn positions(&self) -> impl Iterator<Item = (u32, u32)> {

@@ -111,7 +111,6 @@ impl<'a> Readout<'a> {
     }
 
     /// Notes a probability that each lane's packet was lost.
-    #[expect(dead_code, reason = "no trace has losses yet")]
     #[inline(always)]
     pub(crate) fn lose(&mut self, p: &Lanes) {
         self.lost = from_fn(|l| self.lost[l] + p[l]);

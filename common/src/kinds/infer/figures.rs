@@ -1,56 +1,116 @@
-//! The data of an inference's figures.
+//! The most exposed messages and senders.
 
 use std::collections::BTreeMap;
 
-use super::results::{Results, named};
-use super::{Exposed, HeatMap, Role, RoundNetwork, RoundNode};
-use crate::inference::Estimate;
-use crate::trace::{LinkId, Node, Trace};
+use serde::{Deserialize, Serialize};
 
-/// The rows and the columns of the heat map.
+use super::results::Results;
+use crate::inference::Estimate;
+use crate::trace::LinkId;
+
+/// The users and messages that a summary lists.
+pub(super) const LISTED: usize = 20;
+/// The rows and the columns of the heat map, and the messages among whose senders its rows are sought.
 const HEAT_MAP: usize = 24;
-/// The most links of a trace whose rounds can be drawn legibly.
-const DRAWN_LINKS: usize = 120;
+const RANKED: usize = 10_000;
+/// A cell stands out if it is this many times what it would be were senders and receivers unrelated, and exceeds
+/// that by this share of the Poisson noise in all that its sender sent.
+const CONTRAST: f64 = 1.5;
+const SIGNAL: f64 = 0.1;
+
+/// A message with little anonymity.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exposed {
+    /// Its name.
+    pub input: String,
+    /// Its sender.
+    pub sender: String,
+    /// The probability that it was delivered, given that it is real.
+    pub delivered: f64,
+    /// Its entropy over outputs, in bits.
+    pub entropy: f64,
+    /// Its likeliest receivers, each with the probability that it was delivered to her.
+    pub receivers: Vec<Named>,
+}
+
+/// A user and a probability.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Named {
+    /// The user.
+    pub name: String,
+    /// The probability.
+    pub probability: f64,
+    /// Its standard error.
+    pub error: f64,
+}
+
+/// Expected real messages between some senders and some receivers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HeatMap {
+    /// The rows.
+    pub senders: Vec<String>,
+    /// The columns.
+    pub receivers: Vec<String>,
+    /// A row for each sender.
+    pub expected: Vec<Vec<f64>>,
+}
+
+impl Named {
+    pub(super) fn new(name: &str, probability: Estimate) -> Self {
+        Self { name: name.to_owned(), probability: probability.value, error: probability.error() }
+    }
+}
 
 impl Results<'_> {
-    /// The messages that may have been delivered, those with the likeliest receiver first. A simulation's
-    /// warm-up and cover are left out.
+    /// The first few of the messages that count in averages, by their entropy over outputs.
     pub(super) fn ranking(&self) -> Vec<LinkId> {
-        let targets = self.selection.targets.iter().zip(&self.selection.measured);
+        let targets = self.selection.targets.iter().zip(&self.selection.measured).filter(|target| *target.1);
         let mut ranked: Vec<_> = targets
-            .filter(|&(_, &measured)| measured || self.facts.draws == 0)
-            .map(|(&input, _)| {
-                let own = self.sent.classes[self.posterior.inputs().of(input) as usize].anonymity;
-                (own.delivered * own.user.probability, input)
-            })
-            .filter(|ranked| ranked.0 > 0.0)
+            .map(|(&input, _)| (self.summary(input).anonymity, input))
+            .filter(|ranked| ranked.0.delivered > 0.0)
+            .map(|(own, input)| (own.link.bits.abs().to_bits(), input))
             .collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        if ranked.len() > RANKED {
+            ranked.select_nth_unstable(RANKED);
+            ranked.truncate(RANKED);
+        }
+        ranked.sort_unstable();
         ranked.into_iter().map(|ranked| ranked.1).collect()
     }
 
     pub(super) fn exposed(&self, input: LinkId) -> Exposed {
-        let class = self.posterior.inputs().of(input);
-        let own = self.sent.classes[class as usize].anonymity;
-        let mut receivers = self.posterior.problem.by_receiver(&self.posterior.row(class));
+        let (summary, row) =
+            (self.summary(input), self.posterior.real_row(self.posterior.inputs().of(input)));
+        let (own, bound) = (summary.anonymity, f64::from(summary.bound));
+        let mut receivers = self.posterior.problem.by_receiver(&row);
+        receivers.iter_mut().for_each(|cell| cell.1 = cell.1 * (1.0 / summary.real));
         if receivers.is_empty() {
             receivers.push((own.user.likeliest, Estimate::exact(own.delivered * own.user.probability)));
         }
         receivers.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
+        let named =
+            |&(who, p): &(u32, Estimate)| Named::new(&self.trace.receivers[who as usize], p.doubted(bound));
         Exposed {
             input: self.trace.link_name(input).into_owned(),
             sender: self.sender(input).to_owned(),
             delivered: own.delivered,
             entropy: own.link.bits,
-            receivers: receivers
-                .iter()
-                .take(3)
-                .map(|&(who, p)| named(&self.trace.receivers[who as usize], p))
-                .collect(),
+            receivers: receivers.iter().take(3).map(named).collect(),
         }
     }
 
-    /// The senders who come first in `ranking`, and the receivers they most likely wrote to.
+    /// Whether one sender's expected messages, by receiver, say more than who receives much.
+    fn stands_out(&self, row: &BTreeMap<u32, f64>) -> bool {
+        let (problem, sent) = (&self.posterior.problem, row.values().sum::<f64>());
+        row.iter().any(|(&receiver, &expected)| {
+            let unrelated =
+                sent * f64::from(problem.received[receiver as usize]) / problem.graph.outputs.len() as f64;
+            expected >= CONTRAST * unrelated && expected - unrelated >= SIGNAL * sent.max(1.0).sqrt()
+        })
+    }
+
+    /// The senders who come first in `ranking`, and the receivers they most likely wrote to. It is empty if it
+    /// would show only noise.
     pub(super) fn heat_map(&self, ranking: &[LinkId]) -> HeatMap {
         let mut senders = Vec::new();
         for sender in ranking.iter().map(|&input| self.posterior.problem.user(input)) {
@@ -63,6 +123,9 @@ impl Results<'_> {
             self.posterior.contacts(sender).into_iter().map(|c| (c.receiver, c.expected.value)).collect()
         };
         let rows: Vec<BTreeMap<u32, f64>> = senders.iter().map(contacts).collect();
+        if rows.iter().all(|row| !self.stands_out(row)) {
+            return HeatMap::default();
+        }
         // Each sender's likeliest receiver comes before anyone's second likeliest.
         let mut candidates = Vec::new();
         for row in &rows {
@@ -89,57 +152,4 @@ impl Results<'_> {
                 .collect(),
         }
     }
-}
-
-/// The graph of `trace`, if it is small enough to draw.
-pub(super) fn round_network(trace: &Trace) -> Option<RoundNetwork> {
-    if trace.links.len() > DRAWN_LINKS {
-        return None;
-    }
-    let mut keys = Vec::new();
-    let mut node = |key: (Role, usize)| {
-        let known = keys.iter().position(|&other| other == key);
-        known.unwrap_or_else(|| {
-            keys.push(key);
-            keys.len() - 1
-        }) as u32
-    };
-    let mut edges: BTreeMap<(u32, u32), u32> = BTreeMap::new();
-    for (id, link) in (0..).zip(&trace.links) {
-        let from = match link.from {
-            Node::User(sender) => (Role::Sender, sender as usize),
-            Node::Mix(_) => {
-                (Role::Round, trace.rounds.iter().position(|round| round.departures.contains(&id))?)
-            }
-        };
-        let to = match link.to {
-            Node::User(receiver) => (Role::Receiver, receiver as usize),
-            Node::Mix(_) => {
-                (Role::Round, trace.rounds.iter().position(|round| round.arrivals.contains(&id))?)
-            }
-        };
-        *edges.entry((node(from), node(to))).or_default() += 1;
-    }
-    for (index, round) in
-        trace.rounds.iter().enumerate().filter(|(_, round)| round.arrivals.len() > round.departures.len())
-    {
-        edges.insert(
-            (node((Role::Round, index)), node((Role::Inside, 0))),
-            (round.arrivals.len() - round.departures.len()) as u32,
-        );
-    }
-    let label = |role, index: usize| match role {
-        Role::Sender => trace.senders[index].clone(),
-        Role::Receiver => trace.receivers[index].clone(),
-        Role::Inside => "inside".to_owned(),
-        Role::Round => {
-            let mix = trace.rounds[index].mix;
-            let number = trace.rounds[..=index].iter().filter(|round| round.mix == mix).count();
-            format!("{} #{number}", trace.mixes[mix as usize])
-        }
-    };
-    Some(RoundNetwork {
-        nodes: keys.into_iter().map(|(role, index)| RoundNode { label: label(role, index), role }).collect(),
-        edges: edges.into_iter().map(|((from, to), messages)| (from, to, messages)).collect(),
-    })
 }

@@ -1,7 +1,12 @@
-//! The summary of an inference, and the data of its figures.
+//! The summary of an inference.
 
 use serde::{Deserialize, Serialize};
 
+use super::distribution::Distribution;
+use super::figures::{Exposed, HeatMap, Named};
+use super::rounds::RoundNetwork;
+use super::scoring::Score;
+use super::unlinkability::{Leakage, Unlinkability};
 use crate::finding::{Finding, Status};
 use crate::inference::{Accuracy, Algorithm, Approximation, Convergence};
 use crate::measure::Measure;
@@ -20,11 +25,11 @@ pub struct Findings {
     pub approximation: Option<Approximation>,
     /// False if the chains disagreed, or missed the precision, at the end of their budget.
     pub converged: bool,
-    /// The messages that entered the network.
+    /// The packets that entered the network, cover included.
     pub messages: u64,
-    /// The messages that left it.
+    /// The packets that left it.
     pub delivered: u64,
-    /// The messages analysed: all, or the targets.
+    /// The packets analysed: all, or the targets.
     pub analysed: u64,
     /// What the traffic cost, as far as it is known.
     pub traffic: TrafficSummary,
@@ -39,9 +44,12 @@ pub struct Findings {
     /// The mean of `anonymity` by the forward rule, which ignores what is known of routes and
     /// contacts. None where that rule is exact.
     pub forward_rule_entropy: Option<f64>,
-    /// The messages whose receivers are most certain, worst first.
+    /// How the adversary did, where the truth is known.
+    #[serde(default)]
+    pub score: Option<Score>,
+    /// The real messages with the least entropy over outputs, worst first.
     pub exposed: Vec<Exposed>,
-    /// Expected messages between the most exposed senders and their receivers.
+    /// Expected real messages of the most exposed senders. Empty if it would show only noise.
     pub heat_map: HeatMap,
     /// The network of rounds, for a small trace.
     pub network: Option<RoundNetwork>,
@@ -51,125 +59,11 @@ pub struct Findings {
     pub noncompliant: Vec<Named>,
     /// How well two chosen senders can be told apart.
     pub unlinkability: Option<Unlinkability>,
+    /// Epsilon and delta. None unless two senders sent several packets each, or were named.
+    #[serde(default)]
+    pub leakage: Option<Leakage>,
     /// What the tables leave out, and other limits of this result.
     pub notes: Vec<String>,
-}
-
-/// The Shannon entropies of many messages, in bits.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Distribution {
-    /// The messages counted.
-    pub messages: u64,
-    /// The mean.
-    pub mean: f64,
-    /// The Monte Carlo standard error of the mean, for this one trace.
-    pub error: f64,
-    /// The least.
-    pub min: f64,
-    /// The fifth percentile.
-    pub p5: f64,
-    /// The median.
-    pub median: f64,
-    /// The greatest.
-    pub max: f64,
-    /// The mean min-entropy.
-    pub mean_min_entropy: f64,
-    /// The shares of messages, from 0 bits up.
-    pub histogram: Histogram,
-}
-
-/// Shares of a whole in bins of equal width.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Histogram {
-    /// The lower edge of the first bin.
-    pub start: f64,
-    /// The width of a bin.
-    pub width: f64,
-    /// The share in each bin.
-    pub shares: Vec<f64>,
-}
-
-/// A message with little anonymity.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Exposed {
-    /// Its name.
-    pub input: String,
-    /// Its sender.
-    pub sender: String,
-    /// The probability that it was delivered.
-    pub delivered: f64,
-    /// Its entropy over outputs, in bits.
-    pub entropy: f64,
-    /// Its likeliest receivers, each with the probability that it was delivered to her.
-    pub receivers: Vec<Named>,
-}
-
-/// A user and a probability.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Named {
-    /// The user.
-    pub name: String,
-    /// The probability.
-    pub probability: f64,
-    /// Its standard error.
-    pub error: f64,
-}
-
-/// Expected messages between some senders and some receivers.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct HeatMap {
-    /// The rows.
-    pub senders: Vec<String>,
-    /// The columns.
-    pub receivers: Vec<String>,
-    /// A row for each sender.
-    pub expected: Vec<Vec<f64>>,
-}
-
-/// A trace as a graph of senders, rounds and receivers.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RoundNetwork {
-    /// The nodes, in the order they first appear.
-    pub nodes: Vec<RoundNode>,
-    /// From which node to which, and how many messages. Poisson and pool mixes can form cycles.
-    pub edges: Vec<(u32, u32, u32)>,
-}
-
-/// A node of a [`RoundNetwork`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RoundNode {
-    /// A user's name, or a mix's with the number of its round.
-    pub label: String,
-    /// What it is.
-    pub role: Role,
-}
-
-/// What a [`RoundNode`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// A sender.
-    Sender,
-    /// A round of a mix.
-    Round,
-    /// A receiver.
-    Receiver,
-    /// Where the messages end that were not delivered.
-    Inside,
-}
-
-/// The log likelihood ratio, in nats, that an output came from the first of two senders rather than
-/// the second, over the outputs that came from either.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Unlinkability {
-    /// The two senders.
-    pub senders: [String; 2],
-    /// The share of outputs for which one of the two is ruled out, or was never sampled.
-    pub certain: f64,
-    /// The mean absolute ratio of the other outputs.
-    pub mean_absolute: Option<f64>,
-    /// The shares of those outputs.
-    pub histogram: Histogram,
 }
 
 impl Findings {
@@ -185,24 +79,51 @@ impl Finding for Findings {
     }
 
     fn measures(&self) -> Vec<(Measure, Option<f64>)> {
-        let traffic = &self.traffic;
-        vec![
-            (Measure::EntropyMean, self.anonymity.as_ref().map(|bits| bits.mean)),
-            (Measure::EntropyP5, self.anonymity.as_ref().map(|bits| bits.p5)),
-            (Measure::SenderEntropyMean, self.sender_anonymity.as_ref().map(|bits| bits.mean)),
+        let (traffic, score, leakage) = (&self.traffic, self.score, self.leakage);
+        let views = [
+            (&self.anonymity, Measure::EntropyMean, Measure::EntropyP5),
+            (&self.receiver_anonymity, Measure::ReceiverEntropyMean, Measure::ReceiverEntropyP5),
+            (&self.sender_anonymity, Measure::SenderEntropyMean, Measure::SenderEntropyP5),
+        ];
+        let entropies = views.into_iter().flat_map(|(bits, mean, p5)| {
+            [(mean, bits.as_ref().map(|bits| bits.mean)), (p5, bits.as_ref().map(|bits| bits.p5))]
+        });
+        let others = [
+            (Measure::LogScore, score.map(|score| score.log_score)),
+            (Measure::TopGuess, score.map(|score| score.top_guess)),
+            (Measure::Epsilon, leakage.and_then(|leakage| leakage.epsilon)),
+            (Measure::Delta, leakage.map(|leakage| leakage.delta)),
             (Measure::LatencyP50, traffic.latency.map(|latency| latency.p50)),
             (Measure::LatencyP99, traffic.latency.map(|latency| latency.p99)),
             (Measure::Overhead, traffic.overhead),
             (Measure::Compromised, traffic.compromised),
-        ]
+            (Measure::CorruptMixes, Some(traffic.corrupt_mixes as f64)),
+        ];
+        entropies.chain(others).collect()
     }
 
     fn caveats(&self) -> Vec<String> {
-        (self.accuracy() == Accuracy::Approximate).then(|| "approximate".to_owned()).into_iter().collect()
+        let own = [
+            (self.accuracy() == Accuracy::Approximate, "approximate"),
+            (self.score.is_some_and(|score| score.contradicts_entropy()), "log score disagrees"),
+            (self.method.warning().is_some(), "for comparison only"),
+        ];
+        own.into_iter()
+            .filter(|own| own.0)
+            .map(|own| own.1.to_owned())
+            .chain(self.traffic.caveats())
+            .collect()
     }
 
     fn shed_figures(&mut self) {
         (self.exposed, self.heat_map, self.network) = Default::default();
+        let views = [
+            &mut self.anonymity,
+            &mut self.receiver_anonymity,
+            &mut self.origin_anonymity,
+            &mut self.sender_anonymity,
+        ];
+        views.into_iter().flatten().for_each(|bits| bits.quantiles = Vec::new());
         self.convergence.iter_mut().for_each(|evidence| evidence.traces = Vec::new());
     }
 }

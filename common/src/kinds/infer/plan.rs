@@ -1,7 +1,8 @@
 //! The `infer` experiment: one inference, then its tables.
 
-use super::Findings;
+use super::findings::Findings;
 use super::results::Results;
+use super::scoring::Deliveries;
 use super::selection::Selection;
 use crate::analysis::Analysis;
 use crate::experiment::{Experiment, Method};
@@ -17,20 +18,27 @@ struct Infer {
     trace: Trace,
     facts: TrafficSummary,
     selection: Selection,
+    deliveries: Option<Deliveries>,
     inference: Inference,
 }
 
 pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = Findings> + use<>> {
-    // The truth goes no further than this line.
-    let Observation { trace, model, measured, mut facts, .. } = simulate::observe(experiment)?;
-    let selection = Selection::new(&experiment.focus, &trace, &measured)?;
+    let observation = simulate::observe(experiment)?;
+    let selection = Selection::new(&experiment.focus, &observation)?;
+    // The truth goes no further than these two.
+    let deliveries = observation.truth.as_ref().map(|truth| Deliveries::new(truth, &selection));
+    let (trace, model, mut facts) = {
+        let Observation { trace, model, facts, .. } = { observation };
+        (trace, model, facts)
+    };
     facts.measured = selection.measured.iter().filter(|&&measured| measured).count() as u64;
     let mut problem = Problem::new(&trace, &model, experiment.sampler.method != Method::Paper);
     feasibility::check(&problem).map_err(|failure| failure.explain(&trace))?;
-    selection.narrow(&mut problem);
     let seed = Seed::new(experiment.seed).child("inference", 0);
-    let inference = Inference::new(problem, selection.request(), &experiment.sampler, seed);
-    Ok(Infer { trace, facts, selection, inference })
+    let mut request = selection.narrow(&mut problem, seed);
+    request.probes = deliveries.as_ref().map(|deliveries| deliveries.probes(&problem)).unwrap_or_default();
+    let inference = Inference::new(problem, request, &experiment.sampler, seed);
+    Ok(Infer { trace, facts, selection, deliveries, inference })
 }
 
 impl Analysis for Infer {
@@ -45,8 +53,10 @@ impl Analysis for Infer {
     }
 
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
-        let Self { trace, facts, selection, inference } = *self;
+        let Self { trace, facts, selection, deliveries, inference } = *self;
         let Some((posterior, request)) = inference.finish(&trace) else { return Ok(None) };
-        Results::new(&trace, facts, posterior, &selection, &request).write(tables).map(Some)
+        Results::new(&trace, facts, posterior, &selection, &request)
+            .write(deliveries.as_ref(), tables)
+            .map(Some)
     }
 }

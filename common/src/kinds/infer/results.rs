@@ -1,107 +1,76 @@
-//! From a posterior to tables and findings.
+//! A posterior, with all else that its tables and findings are made from.
 
 use super::selection::Selection;
-use super::{Findings, Named, figures};
-use crate::Result;
-use crate::inference::posterior::Side;
+use crate::inference::Posterior;
+use crate::inference::posterior::{Measured, Side, Summary};
 use crate::inference::request::Request;
-use crate::inference::{Estimate, Posterior};
 use crate::simulate::TrafficSummary;
-use crate::table::Tables;
+use crate::table::Cell;
 use crate::trace::{LinkId, Trace};
 
-/// The users and messages that a summary lists.
-pub(super) const LISTED: usize = 20;
-
 /// Everything known at the end of an inference.
-pub(crate) struct Results<'a> {
-    pub(crate) trace: &'a Trace,
-    pub(crate) facts: TrafficSummary,
-    pub(crate) posterior: Posterior,
-    pub(crate) selection: &'a Selection,
+pub(super) struct Results<'a> {
+    pub(super) trace: &'a Trace,
+    pub(super) facts: TrafficSummary,
+    pub(super) posterior: Posterior,
+    pub(super) selection: &'a Selection,
+    pub(super) request: &'a Request,
     /// The inputs whose links are written.
-    pub(crate) tabled: &'a [LinkId],
-    pub(crate) sent: Side,
-    /// None with targets.
-    pub(crate) received: Option<Side>,
+    pub(super) tabled: &'a [LinkId],
+    pub(super) sent: Side,
+    /// The inputs that count in averages.
+    pub(super) measured: Measured,
+    /// The outputs, and those that count. None with targets.
+    pub(super) received: Option<(Side, Measured)>,
 }
 
 impl<'a> Results<'a> {
-    pub(crate) fn new(
+    pub(super) fn new(
         trace: &'a Trace,
         facts: TrafficSummary,
         mut posterior: Posterior,
         selection: &'a Selection,
         request: &'a Request,
     ) -> Self {
-        let problem = posterior.problem.clone();
-        let sent = Side::sent(&mut posterior, &selection.measured_inputs(&problem));
-        let received =
-            request.origins.then(|| Side::received(&mut posterior, &selection.measured_outputs(&problem)));
+        let measured = selection.measured_inputs(&posterior.problem);
+        let sent = Side::sent(&mut posterior, &measured);
+        let outputs = request.origins.then(|| selection.measured_outputs(&posterior.problem));
+        let received = outputs.map(|outputs| (Side::received(&mut posterior, &outputs), outputs));
         let tabled = posterior.tabled(request, &sent.classes);
-        Self { trace, facts, posterior, selection, tabled, sent, received }
+        Self { trace, facts, posterior, selection, request, tabled, sent, measured, received }
     }
 
-    /// Writes the tables, and sums them up.
-    pub(crate) fn write(self, tables: &mut dyn Tables) -> Result<Findings> {
+    pub(super) fn summary(&self, input: LinkId) -> &Summary {
+        &self.sent.classes[self.posterior.inputs().of(input) as usize]
+    }
+
+    pub(super) fn link(&self, link: LinkId) -> Cell<'_> {
+        let row = || Cell::Count(self.trace.links[link as usize].row.into());
+        self.trace.ids.get(link as usize).map_or_else(row, |id| Cell::Text(id))
+    }
+
+    pub(super) fn sender(&self, input: LinkId) -> &str {
+        &self.trace.senders[self.posterior.problem.user(input) as usize]
+    }
+
+    pub(super) fn receiver(&self, output: LinkId) -> &str {
+        &self.trace.receivers[self.posterior.problem.user(output) as usize]
+    }
+
+    /// The last cell of every row.
+    pub(super) fn accuracy(&self) -> Cell<'static> {
+        Cell::Text(self.posterior.accuracy.code())
+    }
+
+    /// Whether all that `sender` sent is known well enough, and is few enough rows, to be written.
+    pub(super) fn has_contacts(&self, sender: u32) -> bool {
         let problem = &self.posterior.problem;
-        self.write_links(tables)?;
-        let left_out = self.write_contacts(tables)?;
-        self.write_anonymity(tables)?;
-        self.write_origins(tables)?;
-        let noncompliant = self.write_senders(tables)?;
-        let unlinkability =
-            self.selection.rivals.map(|rivals| self.write_unlinkability(rivals, tables)).transpose()?;
-
-        let ranking = self.ranking();
-        let inputs = self.selection.measured_inputs(problem);
-        let outputs = self.selection.measured_outputs(problem);
-        let [anonymity, receiver_anonymity] = self.sent.distributions(&inputs);
-        let [origin_anonymity, sender_anonymity] =
-            self.received.as_ref().map(|side| side.distributions(&outputs)).unwrap_or_default();
-        Ok(Findings {
-            method: self.posterior.algorithm,
-            accuracy: Some(self.posterior.accuracy),
-            approximation: self.posterior.approximation,
-            converged: self.posterior.converged(),
-            messages: problem.graph.inputs.len() as u64,
-            delivered: problem.graph.outputs.len() as u64,
-            analysed: self.selection.targets.len() as u64,
-            anonymity,
-            receiver_anonymity,
-            origin_anonymity,
-            sender_anonymity,
-            forward_rule_entropy: self.sent.mean_of(&self.posterior.forward_rule, &inputs),
-            exposed: ranking.iter().take(LISTED).map(|&input| self.exposed(input)).collect(),
-            heat_map: self.heat_map(&ranking),
-            network: figures::round_network(self.trace),
-            convergence: self.posterior.convergence.clone(),
-            noncompliant,
-            unlinkability,
-            notes: self.notes(left_out),
-            traffic: self.facts,
-        })
-    }
-
-    fn notes(&self, senders_left_out: usize) -> Vec<String> {
-        let mut notes = Vec::new();
-        if self.tabled.len() < self.selection.targets.len() {
-            notes.push(format!(
-                "links.csv would be too long, so it has {} messages from the middle of the trace. Name others in \
-                 focus.targets, or raise focus.rows.",
-self.tabled.len()
-            ));
+        if problem.needs_joint(sender) {
+            return self.posterior.has_contacts(sender, self.request);
         }
-        if senders_left_out > 0 {
-            notes.push(format!(
-                "contacts.csv leaves out {senders_left_out} senders. Name those wanted in focus.targets."
-            ));
-        }
-        notes.extend(self.posterior.algorithm.warning().map(String::from));
-        notes
+        let tabled =
+            self.tabled.first().zip(self.tabled.last()).map_or(0..0, |(&first, &last)| first..last + 1);
+        let is_tabled = |input| tabled.contains(input) && self.tabled.binary_search(input).is_ok();
+        problem.messages_of(sender).iter().all(is_tabled)
     }
-}
-
-pub(super) fn named(name: &str, probability: Estimate) -> Named {
-    Named { name: name.to_owned(), probability: probability.value, error: probability.error() }
 }

@@ -1,13 +1,17 @@
 //! Which messages and senders an inference reports on.
 
+use std::ops::Range;
+
+use rand::seq::SliceRandom;
 use rustc_hash::FxHashSet;
 
 use crate::experiment::{Focus, Targets};
 use crate::inference::posterior::Measured;
 use crate::inference::problem::Problem;
 use crate::inference::request::{Request, middle};
+use crate::simulate::{Observation, Purpose, Truth};
 use crate::trace::{LinkId, Trace};
-use crate::{Error, Result};
+use crate::{Error, Result, Seed};
 
 /// The most rows of links.csv by default, and for targets that the user chose.
 const ROWS: u64 = 5_000_000;
@@ -15,126 +19,180 @@ const CHOSEN_ROWS: u64 = 100_000_000;
 /// The most sender-receiver pairs whose joint counts are kept, and the pairs allowed for one message.
 const MAX_PAIRS: u64 = 1_000_000;
 const PAIRS_PER_MESSAGE: u64 = 500;
+/// The most pairs of a message and a receiver that are summed where no hidden states are drawn.
+const MAX_TERMS: u64 = 20_000_000;
+/// The most senders who are told apart if none are named, and the most probabilities kept for more than two.
+const RIVALS: usize = 8;
+const RIVAL_CELLS: usize = 1_000_000;
 
-pub(crate) struct Selection {
+pub(super) struct Selection {
     /// The inputs to report on, ascending.
-    pub(crate) targets: Vec<LinkId>,
+    pub(super) targets: Vec<LinkId>,
     /// For each of them, whether it counts in averages.
-    pub(crate) measured: Vec<bool>,
+    pub(super) measured: Vec<bool>,
     /// Whether the user chose them.
-    pub(crate) chosen: bool,
+    pub(super) chosen: bool,
+    /// The links sent in the steady state.
+    pub(super) steady: Range<LinkId>,
+    /// The links to report on. A simulation's lead-in and lead-out are there for the sake of the rest.
+    pub(super) reported: Range<LinkId>,
+    /// By output, whether it is a real message, if the truth is known.
+    real_outputs: Option<Vec<bool>>,
     /// The most rows of links.csv.
     rows: u64,
-    /// The link at which the warm-up ends.
-    pub(crate) steady_from: LinkId,
-    /// The two senders to tell apart.
-    pub(crate) rivals: Option<[u32; 2]>,
+    /// The two senders whom the user wants told apart.
+    pub(super) rivals: Option<[u32; 2]>,
 }
 
 impl Selection {
-    /// Resolves `focus`. `measured` tells, for each input, whether it is real and outside the warm-up.
-    pub(crate) fn new(focus: &Focus, trace: &Trace, measured: &[bool]) -> Result<Self> {
+    pub(super) fn new(focus: &Focus, observation: &Observation) -> Result<Self> {
+        let Observation { trace, truth, measured, steady, facts, .. } = observation;
+        let reported = if facts.lead.is_some() { steady.clone() } else { 0..trace.links.len() as LinkId };
         let mut inputs: Vec<(LinkId, bool)> =
             trace.inputs().map(|input| input.0).zip(measured.iter().copied()).collect();
-        let steady_from = inputs.iter().find(|input| input.1).map_or(0, |input| input.0);
+        inputs.retain(|input| !trace.relations.is_reply(input.0));
         match &focus.targets {
-            None => {}
+            None => inputs.retain(|input| reported.contains(&input.0)),
             Some(Targets::Count(count)) => {
                 if inputs.iter().filter(|input| input.1).count() >= *count as usize {
                     inputs.retain(|input| input.1);
                 }
                 inputs = middle(&inputs, *count as usize).to_vec();
             }
-            Some(Targets::Names(names)) => {
-                let wanted: FxHashSet<&str> = names.iter().map(String::as_str).collect();
-                let mut found = FxHashSet::default();
-                inputs.retain(|&(input, _)| {
-                    let own = [wanted.get(&*trace.link_name(input)), wanted.get(trace.ends(input).0)];
-                    found.extend(own.into_iter().flatten().copied());
-                    own.iter().any(Option::is_some)
-                });
-                if let Some(name) = names.iter().find(|name| !found.contains(name.as_str())) {
-                    let problem = format!(
-                        "{name} is neither a sender nor a message from one. Give a sender's name, or the id or row of an input"
-                    );
-                    return Err(Error::setting("focus.targets", problem));
-                }
-                inputs.iter_mut().for_each(|input| input.1 = true);
-            }
+            Some(Targets::Names(names)) => inputs = named(names, observation, &reported)?,
         }
-        let sender = |name: &String| {
-            let sender =
-                trace.inputs().map(|input| input.1).find(|&sender| trace.senders[sender as usize] == *name);
-            let example = trace.senders.first().map_or("", String::as_str);
-            sender.ok_or_else(|| {
-                Error::setting(
-                    "focus.unlinkability",
-                    format!("{name} sent nothing. Give two senders, such as {example}"),
-                )
-            })
-        };
-        let rivals = match &focus.unlinkability {
-            Some([first, second]) => Some([sender(first)?, sender(second)?]),
-            None => None,
-        };
+        let rivals = focus.unlinkability.as_ref().map(|names| rivals(names, trace)).transpose()?;
         let (targets, measured) = inputs.into_iter().unzip();
         let chosen = focus.targets.is_some();
         let rows = focus.rows.unwrap_or(if chosen { CHOSEN_ROWS } else { ROWS });
-        Ok(Self { targets, measured, chosen, rows, steady_from, rivals })
+        let real_outputs = truth.as_ref().map(|truth| real_outputs(trace, truth));
+        Ok(Self { targets, measured, chosen, steady: steady.clone(), reported, real_outputs, rows, rivals })
     }
 
-    /// Limits what `problem` counts to what will be reported.
-    pub(crate) fn narrow(&self, problem: &mut Problem) {
-        let mut analysed = problem.classes_of(&self.targets);
-        let mut senders: Vec<u32> =
-            (0..problem.senders()).filter(|&sender| problem.scope.joint[sender as usize]).collect();
-        senders.retain(|&sender| {
-            problem.messages_of(sender).iter().all(|input| self.targets.binary_search(input).is_ok())
-        });
+    /// Limits what `problem` counts to what will be reported, and says what to read off its posterior.
+    pub(super) fn narrow(&self, problem: &mut Problem, seed: Seed) -> Request {
+        let traced = self.rivals.map_or_else(|| self.blind_rivals(problem, seed), Vec::from);
+        if self.chosen {
+            let theirs = traced.iter().flat_map(|&sender| problem.messages_of(sender));
+            problem.scope.analysed =
+                problem.classes_of(&theirs.chain(&self.targets).copied().collect::<Vec<_>>());
+        }
+        let is_target = |input| !self.chosen || self.targets.binary_search(input).is_ok();
+        let mut senders: Vec<u32> = (0..problem.senders())
+            .filter(|&sender| problem.needs_joint(sender) && problem.may_write(sender))
+            .filter(|&sender| problem.messages_of(sender).iter().all(is_target))
+            .collect();
         // If their pairs are too many, those who sent most are kept.
         senders.sort_by_key(|&sender| std::cmp::Reverse(problem.messages_of(sender).len()));
-        let mut joint = vec![false; problem.senders() as usize];
-        let mut pairs = 0;
+        let [mut joint, mut summed] = [(); 2].map(|()| vec![false; problem.senders() as usize]);
+        let (receivers, mut pairs, mut terms) = (problem.received.len() as u64, 0, 0);
         for sender in senders {
-            joint[sender as usize] = pairs < MAX_PAIRS.min(self.rows);
-            pairs += (PAIRS_PER_MESSAGE * problem.messages_of(sender).len() as u64)
-                .min(problem.received.len() as u64);
+            if pairs >= MAX_PAIRS.min(self.rows) {
+                break;
+            }
+            let messages = problem.messages_of(sender).len() as u64;
+            (joint[sender as usize], summed[sender as usize]) = (true, terms < MAX_TERMS);
+            pairs += (PAIRS_PER_MESSAGE * messages).min(receivers);
+            terms += messages * PAIRS_PER_MESSAGE.min(receivers);
         }
-        for &input in self.rivals.iter().flatten().flat_map(|&sender| problem.messages_of(sender)) {
-            analysed[problem.inputs.of(input) as usize] = true;
-        }
-        (problem.scope.analysed, problem.scope.joint) = (analysed, joint);
-    }
-
-    /// What the engines are to read off the posterior.
-    pub(crate) fn request(&self) -> Request {
+        problem.scope.joint = joint;
+        let (targets, most_rows) = (self.targets.clone(), self.rows);
         Request {
-            targets: self.targets.clone(),
-            most_rows: self.rows,
+            targets,
+            most_rows,
             origins: !self.chosen,
             comparison: true,
             probes: Vec::new(),
-            traced: self.rivals.into_iter().flatten().collect(),
+            summed,
+            traced,
         }
     }
 
-    /// For each class of inputs, how many count in averages.
-    pub(crate) fn measured_inputs(&self, problem: &Problem) -> Measured {
+    /// Senders of several packets, drawn at random. With targets, following all their packets is only cheap where
+    /// all hidden states weigh the same.
+    fn blind_rivals(&self, problem: &Problem, seed: Seed) -> Vec<u32> {
+        let writes = |&sender: &u32| problem.messages_of(sender).len() > 1 && problem.may_write(sender);
+        let mut senders: Vec<u32> = (0..problem.senders()).filter(writes).collect();
+        if senders.len() < 2 || (self.chosen && !problem.weights.are_equal()) {
+            return Vec::new();
+        }
+        senders.shuffle(&mut seed.child("rivals", 0).rng());
+        senders.truncate((RIVAL_CELLS / problem.outputs.len().max(1) as usize).clamp(2, RIVALS));
+        senders
+    }
+
+    /// The inputs that count in averages.
+    pub(super) fn measured_inputs(&self, problem: &Problem) -> Measured {
         let mut counts = vec![0; problem.inputs.len() as usize];
         for (&input, &measured) in self.targets.iter().zip(&self.measured) {
             counts[problem.inputs.of(input) as usize] += u32::from(measured);
         }
-        Measured { counts, are_real: true }
+        Measured { counts, are_real: self.real_outputs.is_some() }
     }
 
-    /// For each class of outputs, how many count in averages: those after the warm-up.
-    pub(crate) fn measured_outputs(&self, problem: &Problem) -> Measured {
-        let steady = |class| {
-            problem.outputs.members(class).iter().filter(|&&output| output >= self.steady_from).count()
-        };
-        Measured {
-            counts: (0..problem.outputs.len()).map(|class| steady(class) as u32).collect(),
-            are_real: true,
+    /// The outputs that count in averages: those of the steady state, or all if it has none.
+    pub(super) fn measured_outputs(&self, problem: &Problem) -> Measured {
+        let outputs = &problem.graph.outputs;
+        let is_real = |position: usize| self.real_outputs.as_ref().is_none_or(|real| real[position]);
+        let real = || outputs.iter().enumerate().filter(|output| is_real(output.0)).map(|output| *output.1);
+        let has_steady = real().any(|output| self.steady.contains(&output));
+        let mut counts = vec![0; problem.outputs.len() as usize];
+        for output in real().filter(|output| !has_steady || self.steady.contains(output)) {
+            counts[problem.outputs.of(output) as usize] += 1;
+        }
+        Measured { counts, are_real: self.real_outputs.is_some() }
+    }
+}
+
+/// The inputs with one of these `names` and those of senders with one, each with whether it counts in averages:
+/// it does unless it is known to be no real message.
+fn named(
+    names: &[String],
+    observation: &Observation,
+    reported: &Range<LinkId>,
+) -> Result<Vec<(LinkId, bool)>> {
+    let Observation { trace, truth, .. } = observation;
+    let wanted: FxHashSet<&str> = names.iter().map(String::as_str).collect();
+    let (mut found, mut inputs) = (FxHashSet::default(), Vec::new());
+    for (position, (input, _)) in trace.inputs().enumerate() {
+        let [itself, sender] = [wanted.get(&*trace.link_name(input)), wanted.get(trace.ends(input).0)];
+        found.extend(itself.into_iter().chain(sender).copied());
+        if (itself.is_some() || sender.is_some()) && !trace.relations.is_reply(input) {
+            let is_real =
+                truth.as_ref().is_none_or(|truth| truth.messages[position].purpose == Purpose::Real);
+            inputs.push((input, is_real && (itself.is_some() || reported.contains(&input))));
         }
     }
+    match names.iter().find(|name| !found.contains(name.as_str())) {
+        None => Ok(inputs),
+        Some(name) => Err(Error::setting(
+            "focus.targets",
+            format!(
+                "{name} is neither a sender nor a message from one. Give a sender's name, or the id or row of an input"
+            ),
+        )),
+    }
+}
+
+fn rivals(names: &[String; 2], trace: &Trace) -> Result<[u32; 2]> {
+    let sender = |name: &String| {
+        let sender =
+            trace.inputs().map(|input| input.1).find(|&sender| trace.senders[sender as usize] == *name);
+        let example = trace.senders.first().map_or("", String::as_str);
+        sender.ok_or_else(|| {
+            Error::setting(
+                "focus.unlinkability",
+                format!("{name} sent nothing. Give two senders, such as {example}"),
+            )
+        })
+    };
+    Ok([sender(&names[0])?, sender(&names[1])?])
+}
+
+/// By output, whether it is a real message whose input was seen.
+fn real_outputs(trace: &Trace, truth: &Truth) -> Vec<bool> {
+    let mut real = vec![false; trace.links.len()];
+    let messages = truth.messages.iter().filter(|message| message.purpose == Purpose::Real);
+    messages.filter_map(|message| message.output()).for_each(|output| real[output as usize] = true);
+    trace.outputs().map(|output| real[output.0 as usize]).collect()
 }

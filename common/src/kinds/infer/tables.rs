@@ -1,73 +1,51 @@
-//! The tables of an inference.
+//! The tables of an inference. `links.csv` is about packets, and the others are about real messages.
 
 use rustc_hash::FxHashMap;
 
-use super::Named;
-use super::results::{LISTED, Results, named};
+use super::figures::{LISTED, Named};
+use super::results::Results;
 use crate::Result;
-use crate::inference::{Classes, Entropy, Estimate};
+use crate::inference::{Anonymity, Classes, Estimate};
 use crate::table::Cell::{self, Count, Empty, Flag, Number, Text};
 use crate::table::Tables;
 use crate::trace::LinkId;
 
-/// The outputs that an input may be, ascending, each with its probability and error.
-type Ends = Vec<(LinkId, f64, f64)>;
+/// Where an input may have ended.
+struct Ends {
+    /// Ascending, each with its probability and error.
+    outputs: Vec<(LinkId, f64, f64)>,
+    inside: Estimate,
+    lost: Estimate,
+}
 
 impl Results<'_> {
-    pub(super) fn link(&self, link: LinkId) -> Cell<'_> {
-        self.trace
-            .ids
-            .get(link as usize)
-            .map_or_else(|| Count(self.trace.links[link as usize].row.into()), |id| Text(id))
-    }
-
-    /// The last cell of every row.
-    pub(super) fn accuracy(&self) -> Cell<'static> {
-        Text(self.posterior.accuracy.code())
-    }
-
     /// How far an approximation may be off in a probability of `input`, or in a sum of them.
     fn bound(&self, input: LinkId) -> f64 {
-        self.sent.classes[self.posterior.inputs().of(input) as usize].bound.into()
+        self.summary(input).bound.into()
     }
 
-    pub(super) fn sender(&self, input: LinkId) -> &str {
-        &self.trace.senders[self.posterior.problem.user(input) as usize]
+    fn ends(&self, input: LinkId) -> Ends {
+        let (posterior, class, bound) =
+            (&self.posterior, self.posterior.inputs().of(input), self.bound(input));
+        let (row, lost) = (posterior.row(class), posterior.lost(class));
+        let mut outputs = Vec::with_capacity(row.len());
+        for (class, p) in &row {
+            let (p, error) = (p.value.min(1.0), shortened(p.error() + bound));
+            outputs.extend(posterior.outputs().members(*class).iter().map(|&output| (output, p, error)));
+        }
+        outputs.sort_by_key(|end| end.0);
+        let inside = [posterior.delivered(&row), lost].into_iter().sum::<Estimate>().complement();
+        Ends { outputs, inside: inside.doubted(bound), lost: lost.doubted(bound) }
     }
 
-    pub(super) fn receiver(&self, output: LinkId) -> &str {
-        &self.trace.receivers[self.posterior.problem.user(output) as usize]
-    }
-
-    /// Visits each of `inputs` with its ends, and its probability of being inside. These are worked out
-    /// once for a class, and kept until its last member has passed.
-    fn visit(
-        &self,
-        inputs: impl Iterator<Item = LinkId>,
-        mut each: impl FnMut(LinkId, &Ends, Estimate) -> Result<()>,
-    ) -> Result<()> {
-        let posterior = &self.posterior;
-        let mut kept: FxHashMap<u32, (Ends, Estimate)> = FxHashMap::default();
-        for input in inputs {
-            let class = posterior.inputs().of(input);
-            let (ends, inside) = kept.entry(class).or_insert_with(|| {
-                let row = posterior.row(class);
-                let mut ends = Ends::new();
-                for (outputs, p) in &row {
-                    let error = shortened(p.error() + self.bound(input));
-                    ends.extend(
-                        posterior
-                            .outputs()
-                            .members(*outputs)
-                            .iter()
-                            .map(|&output| (output, p.value.min(1.0), error)),
-                    );
-                }
-                ends.sort_by_key(|end| end.0);
-                (ends, posterior.inside(class))
-            });
-            each(input, ends, *inside)?;
-            if posterior.inputs().members(class).last() == Some(&input) {
+    /// Visits each tabled input with its ends. These are worked out once for a class, and kept until its last
+    /// member has passed.
+    fn visit_tabled(&self, mut each: impl FnMut(LinkId, &Ends) -> Result<()>) -> Result<()> {
+        let (classes, mut kept) = (self.posterior.inputs(), FxHashMap::default());
+        for &input in self.tabled {
+            let class = classes.of(input);
+            each(input, kept.entry(class).or_insert_with(|| self.ends(input)))?;
+            if classes.members(class).last() == Some(&input) {
                 kept.remove(&class);
             }
         }
@@ -76,30 +54,19 @@ impl Results<'_> {
 
     pub(super) fn write_links(&self, tables: &mut dyn Tables) -> Result<()> {
         tables.begin("links.csv", &["input", "output", "probability", "error", "accuracy"])?;
-        self.visit(self.tabled.iter().copied(), |input, ends, inside| {
-            let (bound, input) = (self.bound(input), self.link(input));
-            for &(output, p, error) in ends {
-                tables.row(&[input, self.link(output), Number(p), Number(error), self.accuracy()])?;
+        let accuracy = self.accuracy();
+        self.visit_tabled(|input, ends| {
+            let input = self.link(input);
+            for &(output, p, error) in &ends.outputs {
+                tables.row(&[input, self.link(output), Number(p), Number(error), accuracy])?;
             }
-            if inside.value > 0.0 {
-                tables.row(&[
-                    input,
-                    Text("inside"),
-                    Number(inside.value),
-                    error(inside, bound),
-                    self.accuracy(),
-                ])?;
+            for (name, p) in
+                [("inside", ends.inside), ("lost", ends.lost)].into_iter().filter(|end| end.1.value > 0.0)
+            {
+                tables.row(&[input, Text(name), Number(p.value.min(1.0)), error(p), accuracy])?;
             }
             Ok(())
         })
-    }
-
-    /// Whether all that `sender` sent is known well enough, and is few enough rows, to be written.
-    pub(super) fn has_contacts(&self, sender: u32) -> bool {
-        let problem = &self.posterior.problem;
-        let tabled = |input| self.tabled.binary_search(input).is_ok();
-        problem.scope.joint[sender as usize]
-            || (!problem.needs_joint(sender) && problem.messages_of(sender).iter().all(tabled))
     }
 
     /// Gives the number of senders left out.
@@ -108,40 +75,55 @@ impl Results<'_> {
             ["sender", "receiver", "expected_messages", "probability", "expected_error", "error", "accuracy"];
         tables.begin("contacts.csv", &columns)?;
         let problem = &self.posterior.problem;
-        let senders: Vec<_> = (0..problem.senders()).filter(|&sender| self.has_contacts(sender)).collect();
-        if !problem.senders_repeat && !problem.receivers_repeat {
-            self.visit(self.tabled.iter().copied(), |input, ends, _| {
-                let sender = Text(self.sender(input));
-                ends.iter().try_for_each(|&(output, p, error)| {
-                    tables.row(&[
-                        sender,
-                        Text(self.receiver(output)),
-                        Number(p),
-                        Number(p),
-                        Number(error),
-                        Number(error),
-                        self.accuracy(),
-                    ])
-                })
-            })?;
+        let is_reported = |&sender: &u32| {
+            problem.messages_of(sender).iter().any(|input| self.selection.reported.contains(input))
+        };
+        let reported =
+            || (0..problem.senders()).filter(|&sender| problem.may_write(sender)).filter(is_reported);
+        let senders: Vec<_> = reported().filter(|&sender| self.has_contacts(sender)).collect();
+        if problem.senders_repeat || problem.receivers_repeat {
+            senders.iter().try_for_each(|&sender| self.write_contacts_of(sender, tables))?;
         } else {
-            for &sender in &senders {
-                let accuracy = Text(self.posterior.contact_accuracy(sender).code());
-                let bound = problem.messages_of(sender).iter().map(|&input| self.bound(input)).sum();
-                for contact in self.posterior.contacts(sender) {
-                    tables.row(&[
-                        Text(&self.trace.senders[sender as usize]),
-                        Text(&self.trace.receivers[contact.receiver as usize]),
-                        Number(contact.expected.value),
-                        Number(contact.probability.value),
-                        error(contact.expected, bound),
-                        error(contact.probability, bound),
-                        accuracy,
-                    ])?;
+            self.write_links_as_contacts(tables)?;
+        }
+        Ok(reported().count() - senders.len())
+    }
+
+    fn write_contacts_of(&self, sender: u32, tables: &mut dyn Tables) -> Result<()> {
+        let (name, posterior) = (Text(&self.trace.senders[sender as usize]), &self.posterior);
+        let accuracy = Text(posterior.contact_accuracy(sender).code());
+        let bound: f64 = posterior.problem.messages_of(sender).iter().map(|&input| self.bound(input)).sum();
+        posterior.contacts(sender).into_iter().try_for_each(|contact| {
+            let (expected, p) = (contact.expected, contact.probability);
+            let errors = [expected.error() + bound, (p.error() + bound).min(1.0)]
+                .map(|error| Number(shortened(error)));
+            let receiver = Text(&self.trace.receivers[contact.receiver as usize]);
+            tables.row(&[
+                name,
+                receiver,
+                Number(expected.value),
+                Number(p.value),
+                errors[0],
+                errors[1],
+                accuracy,
+            ])
+        })
+    }
+
+    /// Where every user has one packet, a contact is a link.
+    fn write_links_as_contacts(&self, tables: &mut dyn Tables) -> Result<()> {
+        let (problem, accuracy) = (&self.posterior.problem, self.accuracy());
+        self.visit_tabled(|input, ends| {
+            let (sender, share) = (Text(self.sender(input)), problem.cover.of(problem.inputs.of(input)));
+            for &(output, p, error) in &ends.outputs {
+                let real = share.to(problem.user(output));
+                let (p, error) = (Number(p * real), Number(error * real));
+                if real > 0.0 {
+                    tables.row(&[sender, Text(self.receiver(output)), p, p, error, error, accuracy])?;
                 }
             }
-        }
-        Ok(problem.senders() as usize - senders.len())
+            Ok(())
+        })
     }
 
     pub(super) fn write_anonymity(&self, tables: &mut dyn Tables) -> Result<()> {
@@ -149,56 +131,47 @@ impl Results<'_> {
         tables.begin("anonymity.csv", &[
             "input", "sender", "delivered", "entropy", "low", "high", "min_entropy", "likeliest_output",
             "receiver_entropy", "receiver_low", "receiver_high", "receiver_min_entropy", "likeliest_receiver",
-            "forward_rule_entropy", "noncompliant", "noncompliant_error", "measured", "accuracy",
+            "forward_rule_entropy", "noncompliant", "noncompliant_error", "measured", "real", "accuracy",
         ])?;
-        let mut cells = Vec::new();
+        let (posterior, mut cells) = (&self.posterior, Vec::new());
         for (&input, &measured) in self.selection.targets.iter().zip(&self.selection.measured) {
-            let class = self.posterior.inputs().of(input) as usize;
-            let own = self.sent.classes[class].anonymity;
+            let own = self.summary(input);
             cells.clear();
-            cells.extend([self.link(input), Text(self.sender(input)), Number(own.delivered)]);
-            if own.delivered > 0.0 {
-                self.push_entropies(
-                    &mut cells,
-                    own.link,
-                    own.user,
-                    self.posterior.outputs(),
-                    &self.trace.receivers,
-                );
-                cells.push(
-                    self.posterior
-                        .forward_rule
-                        .get(class)
-                        .map_or(Empty, |own| Number(own.anonymity.link.bits)),
-                );
-            } else {
-                cells.extend([Empty; 11]);
-            }
-            cells.extend(
-                self.posterior
-                    .noncompliance(input)
-                    .map_or([Empty; 2], |p| [Number(p.value), error(p, self.bound(input))]),
+            cells.extend([self.link(input), Text(self.sender(input))]);
+            cells.push(if own.real > 0.0 { Number(own.anonymity.delivered) } else { Empty });
+            self.push_entropies(&mut cells, &own.anonymity, posterior.outputs(), &self.trace.receivers);
+            let claim = posterior.forward_rule.get(posterior.inputs().of(input) as usize);
+            cells.push(
+                claim
+                    .filter(|_| own.anonymity.delivered > 0.0)
+                    .map_or(Empty, |claim| Number(claim.anonymity.link.bits)),
             );
-            cells.extend([Flag(measured), self.accuracy()]);
+            cells.extend(self.noncompliance(input).map_or([Empty; 2], |p| [Number(p.value), error(p)]));
+            cells.extend([Flag(measured), Number(own.real), self.accuracy()]);
             tables.row(&cells)?;
         }
         Ok(())
     }
 
     pub(super) fn write_origins(&self, tables: &mut dyn Tables) -> Result<()> {
-        let Some(received) = &self.received else { return Ok(()) };
+        let Some((received, _)) = &self.received else { return Ok(()) };
         #[rustfmt::skip]
         tables.begin("origins.csv", &[
             "output", "receiver", "entropy", "low", "high", "min_entropy", "likeliest_input",
-            "sender_entropy", "sender_low", "sender_high", "sender_min_entropy", "likeliest_sender", "accuracy",
+            "sender_entropy", "sender_low", "sender_high", "sender_min_entropy", "likeliest_sender",
+            "seen", "real", "accuracy",
         ])?;
-        let mut cells = Vec::new();
-        for &output in &self.posterior.problem.graph.outputs {
-            let own = received.classes[self.posterior.outputs().of(output) as usize].anonymity;
+        let (posterior, mut cells) = (&self.posterior, Vec::new());
+        let is_reported = |output: &&LinkId| {
+            self.selection.reported.contains(output) && !self.trace.relations.is_return(**output)
+        };
+        for &output in posterior.problem.graph.outputs.iter().filter(is_reported) {
+            let own = &received.classes[posterior.outputs().of(output) as usize];
             cells.clear();
             cells.extend([self.link(output), Text(self.receiver(output))]);
-            self.push_entropies(&mut cells, own.link, own.user, self.posterior.inputs(), &self.trace.senders);
-            cells.push(self.accuracy());
+            self.push_entropies(&mut cells, &own.anonymity, posterior.inputs(), &self.trace.senders);
+            cells.push(if own.real > 0.0 { Number(own.anonymity.delivered) } else { Empty });
+            cells.extend([Number(own.real), self.accuracy()]);
             tables.row(&cells)?;
         }
         Ok(())
@@ -207,17 +180,24 @@ impl Results<'_> {
     fn push_entropies<'a>(
         &'a self,
         cells: &mut Vec<Cell<'a>>,
-        link: Entropy,
-        user: Entropy,
+        own: &Anonymity,
         ends: &Classes,
         users: &'a [String],
     ) {
-        let likeliest = [self.link(ends.members(link.likeliest)[0]), Text(&users[user.likeliest as usize])];
-        for (entropy, likeliest) in [link, user].into_iter().zip(likeliest) {
+        if own.delivered == 0.0 {
+            return cells.extend([Empty; 10]);
+        }
+        let likeliest =
+            [self.link(ends.members(own.link.likeliest)[0]), Text(&users[own.user.likeliest as usize])];
+        for (entropy, likeliest) in [own.link, own.user].into_iter().zip(likeliest) {
             let [low, high] = entropy.interval();
             cells.extend([entropy.bits, low, high, entropy.min_entropy()].map(Number));
             cells.push(likeliest);
         }
+    }
+
+    fn noncompliance(&self, input: LinkId) -> Option<Estimate> {
+        Some(self.posterior.noncompliance(input)?.doubted(self.bound(input)))
     }
 
     /// Gives the senders most likely to be non-compliant.
@@ -230,20 +210,18 @@ impl Results<'_> {
         let mut all = Vec::new();
         for (sender, name) in (0..).zip(&self.trace.senders) {
             let messages = problem.messages_of(sender);
-            if !messages.is_empty()
-                && messages.iter().all(|&input| self.posterior.has_row(problem.inputs.of(input)))
-            {
-                let sum: Estimate =
-                    messages.iter().filter_map(|&input| self.posterior.noncompliance(input)).sum();
+            let is_analysed = |&input: &LinkId| problem.scope.analysed[problem.inputs.of(input) as usize];
+            if !messages.is_empty() && messages.iter().all(is_analysed) {
+                let sum: Estimate = messages.iter().filter_map(|&input| self.noncompliance(input)).sum();
                 let p = sum * (1.0 / messages.len() as f64);
                 tables.row(&[
                     Text(name),
                     Count(messages.len() as u64),
                     Number(p.value),
-                    error(p, 0.0),
+                    error(p),
                     self.accuracy(),
                 ])?;
-                all.push(named(name, p));
+                all.push(Named::new(name, p));
             }
         }
         all.sort_by(|a, b| b.probability.total_cmp(&a.probability));
@@ -252,13 +230,15 @@ impl Results<'_> {
     }
 }
 
-/// The standard error of what was sampled, or the `bound` of an approximation.
-fn error(estimate: Estimate, bound: f64) -> Cell<'static> {
-    Number(shortened(estimate.error() + bound))
+fn error(estimate: Estimate) -> Cell<'static> {
+    Number(shortened(estimate.error()))
 }
 
 /// Three digits of an error, which is itself known to one. Rounding noise becomes 0.
 fn shortened(error: f64) -> f64 {
+    if error < 1e-12 {
+        return 0.0;
+    }
     let scales = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
     scales
         .into_iter()

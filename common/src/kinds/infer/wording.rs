@@ -2,78 +2,100 @@
 
 use std::fmt;
 
-use super::{Findings, Unlinkability};
+use super::distribution::Distribution;
+use super::findings::Findings;
+use crate::inference::Accuracy;
+use crate::inference::posterior::estimate::Z_975;
+use crate::wording::{counted, grouped};
 
-impl fmt::Display for Findings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.converged {
-            f.write_str("NOT CONVERGED: do not use these numbers. ")?;
+/// Less than this many bits is shown as 0.00.
+const NO_BITS: f64 = 0.005;
+
+impl Findings {
+    /// A mean entropy, with its 95% interval if that shows.
+    fn mean(bits: &Distribution) -> String {
+        match Z_975 * bits.error {
+            ..NO_BITS => format!("{:.2} bits", bits.mean),
+            margin => format!("{:.2} ± {margin:.2} bits", bits.mean),
         }
-        match &self.anonymity {
-            Some(a) => writeln!(
-                f,
-                "A delivered message has {:.2} bits of anonymity on average, like one of {:.1} equally likely \
-                 outputs. The least protected 5% have {:.2} bits or less.",
-                a.mean,
-                libm::exp2(a.mean),
-                a.p5
-            )?,
-            None => {
-                writeln!(f, "No message that is measured was delivered, so there is no anonymity to report.")?
-            }
+    }
+
+    /// The first paragraph: anonymity over packets and over people, and all that qualifies it.
+    fn headline(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        sentences.extend((!self.converged).then(|| "NOT CONVERGED: do not use these numbers.".to_owned()));
+        let (Some(outputs), Some(receivers)) = (&self.anonymity, &self.receiver_anonymity) else {
+            sentences.push(
+                "No message that is measured was delivered, so there is no anonymity to report.".into(),
+            );
+            return sentences;
+        };
+        sentences.push(format!(
+            "A delivered message has {} of anonymity on average, like one of {:.1} equally likely outputs.",
+            Self::mean(outputs),
+            libm::exp2(outputs.mean)
+        ));
+        sentences.push(if receivers.max < NO_BITS {
+            "Over people it has 0.00 bits: every receiver is certain.".into()
+        } else {
+            format!(
+                "Over people it has {}, like one of {:.1} receivers.",
+                Self::mean(receivers),
+                libm::exp2(receivers.mean)
+            )
+        });
+        sentences.push(format!(
+            "The least protected 5% have {:.2} bits or less over outputs, and {:.2} over receivers.",
+            outputs.p5, receivers.p5
+        ));
+        if self.accuracy() == Accuracy::Approximate {
+            sentences.push("These numbers are approximate.".into());
         }
-        writeln!(f, "\n{} messages entered and {} were delivered.", self.messages, self.delivered)?;
+        if let Some(score) = self.score.filter(|score| score.contradicts_entropy()) {
+            let sure = if score.excess > 0.0 { "surer" } else { "less sure" };
+            sentences.push(format!(
+                "But the log score is {:.2} bits, so this adversary is {sure} than the truth bears out.",
+                score.log_score
+            ));
+        }
+        sentences.extend(self.traffic.warning());
+        sentences
+    }
+
+    fn details(&self) -> Vec<String> {
+        let mut entered =
+            format!("{} entered and {} left.", counted(self.messages, "packet"), grouped(self.delivered));
         if self.analysed < self.messages {
-            writeln!(f, "{} of them were analysed.", self.analysed)?;
+            entered += &format!(" {} of them were analysed.", grouped(self.analysed));
         }
-        writeln!(f, "Method: {} ({}).", self.method, self.accuracy().code())?;
-        if let Some(approximation) = &self.approximation {
-            writeln!(f, "{approximation}")?;
-        }
-        if let Some(convergence) = &self.convergence {
-            writeln!(f, "{convergence}")?;
-        }
-        if let Some(bits) = self.forward_rule_entropy {
-            writeln!(f, "The forward rule, which ignores routes and contacts, would claim {bits:.2} bits.")?;
-        }
-        let views = [
-            ("over a message's receivers", &self.receiver_anonymity),
-            ("over an output's inputs", &self.origin_anonymity),
-            ("over an output's senders", &self.sender_anonymity),
+        let origins =
+            self.origin_anonymity.as_ref().zip(self.sender_anonymity.as_ref()).map(|(inputs, senders)| {
+                format!(
+                    "Looking back, a message has {} over inputs and {} over senders.",
+                    Self::mean(inputs),
+                    Self::mean(senders)
+                )
+            });
+        let lines = [
+            Some(entered),
+            Some(format!("Method: {} ({}).", self.method, self.accuracy().code())),
+            self.approximation.map(|approximation| approximation.to_string()),
+            self.convergence.as_ref().map(ToString::to_string),
+            (self.forward_rule_entropy).map(|bits| {
+                format!("The forward rule, which ignores routes and contacts, would claim {bits:.2} bits.")
+            }),
+            origins,
+            self.score.map(|score| score.to_string()),
+            self.leakage.map(|leakage| leakage.to_string()),
+            self.unlinkability.as_ref().map(ToString::to_string),
+            Some(self.traffic.to_string()),
         ];
-        let views: Vec<_> = views
-            .iter()
-            .filter_map(|(name, view)| view.as_ref().map(|view| format!("{:.2} bits {name}", view.mean)))
-            .collect();
-        if !views.is_empty() {
-            writeln!(f, "Mean entropy: {}.", views.join(", "))?;
-        }
-        if let Some(unlinkability) = &self.unlinkability {
-            writeln!(f, "{unlinkability}")?;
-        }
-        let traffic = self.traffic.to_string();
-        let rest = traffic.lines().chain(self.notes.iter().map(String::as_str));
-        rest.into_iter().try_for_each(|line| writeln!(f, "{line}"))
+        lines.into_iter().flatten().chain(self.notes.iter().cloned()).collect()
     }
 }
 
-impl fmt::Display for Unlinkability {
+impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [first, second] = &self.senders;
-        if self.certain == 0.0 && self.mean_absolute.is_none() {
-            return write!(
-                f,
-                "Nothing from {first} or {second} was delivered, so there is nothing to tell apart."
-            );
-        }
-        write!(
-            f,
-            "Telling {first} from {second}: certain for {:.1}% of their outputs",
-            100.0 * self.certain
-        )?;
-        match self.mean_absolute {
-            Some(mean) => write!(f, ", and a mean absolute log likelihood ratio of {mean:.2} for the rest."),
-            None => f.write_str("."),
-        }
+        writeln!(f, "{}\n\n{}", self.headline().join(" "), self.details().join("\n"))
     }
 }

@@ -1,13 +1,11 @@
 //! A trace as a graph along which probability flows, when every message held is equally likely to
 //! leave next.
 
-use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::inference::posterior::tally::{ContactCounter, Counts};
 use crate::inference::problem::Problem;
 use crate::inference::problem::cover::{Cover, RealShare};
-use crate::inference::problem::graph::{NONE, below};
+use crate::inference::problem::graph::NONE;
 use crate::inference::readout::End;
 use crate::trace::LinkId;
 
@@ -25,6 +23,8 @@ pub(crate) struct Node {
 pub(crate) enum Exit {
     /// To the mix of the node so many later.
     Mix(u32),
+    /// To one of several nodes or none, by the fork at this position.
+    Fork(u32),
     /// To a mix that it never leaves.
     Inside,
     /// Out of the network, as a link of this class.
@@ -36,13 +36,49 @@ pub(crate) enum Exit {
 pub(crate) struct Flow {
     pub(crate) nodes: Vec<Node>,
     pub(crate) cover: Cover,
+    /// Empty for a closed trace.
+    pub(crate) open: Open,
 }
 
-/// For each input whose contacts are counted, its first node and its sender.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Origins(Vec<(u32, u32)>);
+/// What the flow of an open trace needs besides.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Open {
+    /// By node, the probability of leaving, in place of one in `held`.
+    pub(crate) leaves: Vec<f64>,
+    /// By node, the probability with which a message that starts there enters at all. Empty if all do.
+    pub(crate) enters: Vec<f64>,
+    pub(crate) forks: Vec<Fork>,
+    /// So many nodes later, with this probability.
+    pub(crate) branches: Vec<(u32, f64)>,
+}
+
+/// Where a message may go that has left.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Fork {
+    /// Its part of the branches.
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+    pub(crate) lost: f64,
+    /// The probability that it takes no branch, lost or not.
+    pub(crate) ends: f64,
+}
+
+impl Open {
+    /// The fork at `position`, and its branches.
+    #[inline(always)]
+    pub(crate) fn fork(&self, position: u32) -> (Fork, &[(u32, f64)]) {
+        let fork = self.forks[position as usize];
+        (fork, &self.branches[fork.start as usize..fork.end as usize])
+    }
+}
 
 impl Flow {
+    /// The probability that a message which waits at this node leaves.
+    #[inline(always)]
+    pub(crate) fn leaves(&self, at: usize) -> f64 {
+        self.open.leaves.get(at).copied().unwrap_or_else(|| 1.0 / f64::from(self.nodes[at].held))
+    }
+
     /// The flow from inputs to outputs, and the first node of each class of inputs (`NONE` if it never
     /// leaves its first mix).
     pub(crate) fn onward(problem: &Problem) -> (Self, Vec<u32>) {
@@ -60,7 +96,10 @@ impl Flow {
             Node { held: departure.held, carry: if next == NONE { 0 } else { next - node }, exit }
         });
         let entries = (0..problem.inputs.len()).map(|class| first(problem.inputs.members(class)[0]));
-        (Self { nodes: nodes.collect(), cover: problem.cover.clone() }, entries.collect())
+        (
+            Self { nodes: nodes.collect(), cover: problem.cover.clone(), open: Open::default() },
+            entries.collect(),
+        )
     }
 
     /// The flow from outputs back to inputs, and the first node of each class of outputs. With time
@@ -90,7 +129,10 @@ impl Flow {
         });
         let entries = (0..problem.outputs.len())
             .map(|class| position[last[problem.outputs.members(class)[0] as usize] as usize]);
-        (Self { nodes: nodes.collect(), cover: problem.cover.clone() }, entries.collect())
+        (
+            Self { nodes: nodes.collect(), cover: problem.cover.clone(), open: Open::default() },
+            entries.collect(),
+        )
     }
 
     /// For each class of exits, the expected number of real messages among the packets with these first nodes that one
@@ -106,79 +148,21 @@ impl Flow {
         let mut reached = vec![0.0; classes as usize];
         for (at, node) in self.nodes.iter().enumerate() {
             let held = if mass[at] < 1e-200 { 0.0 } else { mass[at] };
-            let leaves = held / f64::from(node.held);
+            let leaves = held * self.leaves(at);
             mass[at + node.carry as usize] += held - leaves;
             match node.exit {
                 Exit::Mix(later) => mass[at + later as usize] += leaves,
+                Exit::Fork(fork) => {
+                    self.open
+                        .fork(fork)
+                        .1
+                        .iter()
+                        .for_each(|&(later, p)| mass[at + later as usize] += leaves * p);
+                }
                 Exit::Inside => {}
                 Exit::User(End { class, user }) => reached[class as usize] = leaves * real.to(user),
             }
         }
         reached
-    }
-
-    /// Counts the contacts of `origins` in independent hidden states.
-    pub(crate) fn draw(&self, origins: &Origins, samples: u64, rng: &mut impl Rng) -> Counts {
-        let mut contacts = ContactCounter::default();
-        // The messages that join at a node are a list, linked through `next`. A pool has only those followed.
-        let mut first = vec![NONE; self.nodes.len()];
-        let mut next = vec![NONE; origins.0.len()];
-        let mut pool_at = vec![NONE; self.nodes.len()];
-        let (mut pools, mut spare): (Vec<Vec<u32>>, Vec<u32>) = Default::default();
-        for sample in 0..samples {
-            for (message, &(node, _)) in (0..).zip(&origins.0) {
-                next[message as usize] = std::mem::replace(&mut first[node as usize], message);
-            }
-            for (at, node) in self.nodes.iter().enumerate() {
-                let id = match std::mem::replace(&mut pool_at[at], NONE) {
-                    NONE => spare.pop().unwrap_or_else(|| {
-                        pools.push(Vec::new());
-                        pools.len() as u32 - 1
-                    }),
-                    id => id,
-                };
-                let pool = &mut pools[id as usize];
-                let mut message = std::mem::replace(&mut first[at], NONE);
-                while message != NONE {
-                    pool.push(message);
-                    message = next[message as usize];
-                }
-                let pick = below(node.held, rng.next_u32()) as usize;
-                if pick < pool.len() {
-                    let message = pool.swap_remove(pick);
-                    match node.exit {
-                        Exit::Mix(later) => {
-                            next[message as usize] =
-                                std::mem::replace(&mut first[at + later as usize], message)
-                        }
-                        Exit::Inside => {}
-                        Exit::User(End { user, .. }) => {
-                            contacts.add(origins.0[message as usize].1, user, sample)
-                        }
-                    }
-                }
-                if node.carry > 0 {
-                    pool_at[at + node.carry as usize] = id;
-                } else {
-                    pool.clear();
-                    spare.push(id);
-                }
-            }
-        }
-        Counts { samples, contacts: contacts.finish(), ..Counts::default() }
-    }
-}
-
-impl Origins {
-    /// The inputs of the senders whose contacts are in scope, given the `entries` of the onward flow.
-    pub(crate) fn new(problem: &Problem, entries: &[u32]) -> Option<Self> {
-        let all = problem
-            .graph
-            .inputs
-            .iter()
-            .map(|&input| (entries[problem.inputs.of(input) as usize], problem.user(input)));
-        let origins: Vec<_> =
-            all.filter(|&(node, sender)| node != NONE && problem.scope.joint[sender as usize]).collect();
-        (!origins.is_empty()).then_some(Self(origins))
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::flow::{Flow, Origins};
+use super::draws::Origins;
+use super::flow::Flow;
 use super::push;
 use crate::inference::engines::work::{self, input};
 use crate::inference::posterior::Algorithm;

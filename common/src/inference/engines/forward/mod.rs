@@ -1,8 +1,10 @@
 //! The forward rule: every message that a mix holds is equally likely to leave next.
 
+mod draws;
 mod engine;
 mod flow;
 mod job;
+mod open;
 mod push;
 
 pub(super) use self::engine::Forward;

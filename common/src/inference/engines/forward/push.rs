@@ -31,8 +31,8 @@ fn push(flow: &Flow, block: &[u32], waiting: &mut Sparse, readout: &mut Readout<
     // What is still in the mixes.
     let mut left = ZERO;
     for (l, &entry) in block.iter().enumerate().filter(|&(_, &entry)| entry != NONE) {
-        waiting.add(entry as usize, &only(l, 1.0));
-        left[l] = 1.0;
+        left[l] = flow.open.enters.get(entry as usize).copied().unwrap_or(1.0);
+        waiting.add(entry as usize, &only(l, left[l]));
     }
     let mut at = block.iter().copied().min().unwrap_or(NONE) as usize;
     while waiting.live() > 0 {
@@ -41,11 +41,19 @@ fn push(flow: &Flow, block: &[u32], waiting: &mut Sparse, readout: &mut Readout<
         if left.iter().fold(true, |done, &left| done & (left < NEGLIGIBLE)) {
             continue;
         }
-        let share = 1.0 / f64::from(node.held);
+        let share = flow.leaves(at);
         let leaves: Lanes = from_fn(|l| if held[l] < TINY { 0.0 } else { held[l] * share });
         let stays: Lanes = from_fn(|l| held[l] - leaves[l]);
         match node.exit {
             Exit::Mix(later) => _ = waiting.add(at + later as usize, &leaves),
+            Exit::Fork(fork) => {
+                let (fork, branches) = flow.open.fork(fork);
+                for &(later, p) in branches {
+                    waiting.add(at + later as usize, &from_fn(|l| leaves[l] * p));
+                }
+                readout.lose(&from_fn(|l| if left[l] >= NEGLIGIBLE { leaves[l] * fork.lost } else { 0.0 }));
+                left = from_fn(|l| left[l] - leaves[l] * fork.ends);
+            }
             Exit::Inside => left = from_fn(|l| left[l] - leaves[l]),
             Exit::User(end) => {
                 readout.add(end, &from_fn(|l| if left[l] >= NEGLIGIBLE { leaves[l] } else { 0.0 }));

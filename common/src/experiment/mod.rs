@@ -85,6 +85,7 @@ impl Experiment {
                 .flatten(),
         );
         files.extend([&mut self.knowledge.mixes, &mut self.knowledge.profiles].into_iter().flatten());
+        files.extend([&mut self.network.latencies, &mut self.network.rewarded_set].into_iter().flatten());
         files.extend(self.search.iter_mut().flat_map(Search::files_mut));
         files
     }

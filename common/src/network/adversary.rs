@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::mean::MeanChoices;
 use super::senders::Distinct;
+use super::slots::Busy;
 use super::{Choices, Mixnet, Model, Population, Profile, RealPart, Routes, Senders, Topology};
 use crate::experiment::Ignored;
 use crate::numbering::renumber;
@@ -18,17 +19,27 @@ pub(crate) struct Participants {
     pub senders: Vec<Option<u32>>,
     /// For each of its receivers, her position in the population. `None` receives only replies.
     pub receivers: Vec<Option<u32>>,
-    /// For each input, its sender and its fold. Empty unless profiles are learned from a log.
-    pub folds: Vec<(u32, u8)>,
+    /// For each input, its sender and what tells it from her others. Empty if nothing does.
+    pub clues: Vec<(u32, Clue)>,
     /// Whether it may have packets whose inputs it lacks.
     pub open: bool,
+}
+
+/// What gives an input a profile of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Clue {
+    None,
+    /// Its fold, where profiles are learned from a log.
+    Fold(u8),
+    /// How likely a message was to be waiting for it.
+    Busy(Busy),
 }
 
 impl Participants {
     /// Those of a trace that was read, whose receivers have these positions in the population.
     pub(crate) fn recorded(senders: usize, receivers: &[u32], open: bool) -> Self {
         let senders = (0..senders as u32).map(Some).collect();
-        Self { senders, receivers: receivers.iter().copied().map(Some).collect(), folds: Vec::new(), open }
+        Self { senders, receivers: receivers.iter().copied().map(Some).collect(), clues: Vec::new(), open }
     }
 }
 
@@ -72,15 +83,20 @@ impl Profiles<'_> {
         contacts
     }
 
-    /// The profile of `sender`'s packets in `fold`. With no fold, a log teaches nothing.
-    fn of_sender(&mut self, sender: u32, fold: Option<u8>) -> u32 {
-        self.enter(self.make(self.senders.members[sender as usize], self.senders.profile(sender), fold))
+    /// The profile of `sender`'s packets that have this `clue`. With no fold, a log teaches nothing.
+    fn of_sender(&mut self, sender: u32, clue: Clue) -> u32 {
+        self.enter(self.make(self.senders.members[sender as usize], self.senders.profile(sender), clue))
     }
 
     /// The same for a `member` of the population, who writes to the `stated` receivers or else to all.
-    fn make(&self, member: u32, stated: &[(u32, f64)], fold: Option<u8>) -> Profile {
+    fn make(&self, member: u32, stated: &[(u32, f64)], clue: Clue) -> Profile {
         let population = self.population;
-        let [real, loops, drops] = population.rates.shares(member);
+        let (fold, busy) = match clue {
+            Clue::None => (None, None),
+            Clue::Fold(fold) => (Some(fold), None),
+            Clue::Busy(busy) => (None, Some(busy.probability())),
+        };
+        let [real, loops, drops] = population.rates.shares_when(member, busy);
         let learned = population.learned.as_ref().zip(fold);
         // The share of her real messages that go to anyone, and where the others go.
         let (spread, written) = match (stated, learned) {
@@ -112,7 +128,7 @@ impl Profiles<'_> {
     fn mean(&self, knows_mixes: bool) -> (Routes, Profile) {
         let Self { population, senders, .. } = *self;
         let Some(all) = &population.senders else {
-            return (senders.routes[0].clone(), self.make(0, &[], None));
+            return (senders.routes[0].clone(), self.make(0, &[], Clue::None));
         };
         let drawn: FxHashMap<u32, u32> = senders.members.iter().copied().zip(0..).collect();
         let mut mean = MeanChoices::default();
@@ -128,13 +144,13 @@ impl Profiles<'_> {
                 ),
             };
             let routes = routes.filter(|_| knows_mixes).unwrap_or(&senders.routes[0]);
-            mean.add(population.rates.total(member), routes, &self.make(member, stated, Some(0)));
+            mean.add(population.rates.total(member), routes, &self.make(member, stated, Clue::Fold(0)));
         }
         for stated in &population.silent_profiles {
             mean.add(
                 population.rates.total(u32::MAX),
                 &senders.routes[0],
-                &self.make(u32::MAX, stated, None),
+                &self.make(u32::MAX, stated, Clue::None),
             );
         }
         mean.finish(&senders.routes[0])
@@ -193,21 +209,20 @@ impl Senders {
             };
             let Choices { routes, profile } = self.choices[sender as usize];
             let profile = if profile == 0 && !population.rates.has_cover() {
-                *plain.get_or_insert_with(|| profiles.of_sender(sender, None))
+                *plain.get_or_insert_with(|| profiles.of_sender(sender, Clue::None))
             } else {
-                profiles.of_sender(sender, None)
+                profiles.of_sender(sender, Clue::None)
             };
             Choices { routes: if knows_mixes { routes } else { 0 }, profile }
         };
         let mut senders: Vec<_> = participants.senders.iter().map(choose).collect();
 
-        let mut by_fold = FxHashMap::default();
-        let of_input = |&(sender, fold): &(u32, u8)| match participants.senders[sender as usize] {
-            Some(own) => *by_fold.entry((own, fold)).or_insert_with(|| profiles.of_sender(own, Some(fold))),
+        let mut by_clue = FxHashMap::default();
+        let of_input = |&(sender, clue): &(u32, Clue)| match participants.senders[sender as usize] {
+            Some(own) => *by_clue.entry((own, clue)).or_insert_with(|| profiles.of_sender(own, clue)),
             None => senders[sender as usize].profile,
         };
-        let folds = if ignores.contains(&Ignored::Profiles) { &[][..] } else { &participants.folds };
-        let mut input_profiles: Vec<_> = folds.iter().map(of_input).collect();
+        let mut input_profiles: Vec<_> = participants.clues.iter().map(of_input).collect();
 
         let mut routes = self.routes.clone();
         let mut unseen = participants.open.then(|| {

@@ -124,6 +124,14 @@ impl Population {
         }
     }
 
+    /// Whether two senders can differ in whom their packets go to.
+    pub(crate) fn profiles_differ(&self) -> bool {
+        self.contacts.is_some()
+            || !self.profiles.is_empty()
+            || self.learned.is_some()
+            || self.rates.shares(0)[1] > 0.0
+    }
+
     /// Refuses a user who has the name of a mix, since a trace could not tell the two apart.
     pub(crate) fn check_names(&self, mixes: &[String]) -> Result<()> {
         let mixes: FxHashSet<&str> = mixes.iter().map(String::as_str).collect();

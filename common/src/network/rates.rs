@@ -82,6 +82,11 @@ impl Rates {
 
     /// The shares of a sender's packets that are real, loops and drops.
     pub(crate) fn shares(&self, sender: u32) -> [f64; 3] {
+        self.shares_when(sender, None)
+    }
+
+    /// The same for a packet at whose time a message waits for a slot with the probability `busy`.
+    pub(super) fn shares_when(&self, sender: u32, busy: Option<f64>) -> [f64; 3] {
         let activity = self.activity.get(sender as usize).copied().unwrap_or(1.0);
         let Some(Clients { slots, idle, loops, drops }) = self.clients else {
             return [activity, self.cover.loops, self.cover.drops]
@@ -89,6 +94,7 @@ impl Rates {
         };
         // A sender of a log may write faster than her slots, and still has idle ones in the end.
         let real = (activity * self.mean).min(0.99 * slots.unwrap_or(f64::INFINITY));
+        let real = slots.zip(busy).map_or(real, |(slots, busy)| slots * busy);
         let spare = slots.map_or(0.0, |slots| slots - real);
         let rates = match idle.unwrap_or_default() {
             Idle::Loop => [real, loops + spare, drops],

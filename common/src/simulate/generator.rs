@@ -75,6 +75,12 @@ impl Generator {
         self.workload.span().map_or(self.schedule.writing.end, |span| self.schedule.origin + span)
     }
 
+    /// Whether a trace shows all that a client's queue depends on: her every packet since it was empty,
+    /// of messages that are single packets at Poisson times.
+    pub(super) fn shows_queues(&self) -> bool {
+        self.packets == 1 && !self.schedule.running && matches!(self.workload, Workload::Poisson { .. })
+    }
+
     /// What an adversary is told who watches during `time`.
     pub(super) fn conditions(&self, population: &Population, time: Range<f64>) -> Conditions {
         let (origin, slack) = (self.schedule.origin, self.flaws.clock_offset);

@@ -9,10 +9,10 @@ use super::simulation::{Setting, Simulation};
 use super::steady::Steady;
 use super::workload::Workload;
 use super::{Latency, Observation, Size, TrafficSummary, Truth};
-use crate::experiment::{Experiment, Ignored, Kind, Traffic};
+use crate::experiment::{Experiment, Ignored, Kind, Mix, ReplySize, Traffic};
 use crate::input::Log;
-use crate::network::{Descriptions, Mixnet, Model, Participants, Population, Senders};
-use crate::trace::{self, Conditions, Trace};
+use crate::network::{Clue, Descriptions, Mixnet, Model, Participants, Population, Queue, Senders};
+use crate::trace::{self, Conditions, LinkId, Trace};
 use crate::{Error, Result, Seed};
 
 /// The messages to simulate, over all draws, in search of a trace that delivers one.
@@ -108,6 +108,44 @@ impl Scenario {
         }
     }
 
+    /// Whether what the adversary knows of senders can make one hidden state likelier than another.
+    pub fn knowledge_matters(&self) -> bool {
+        let Self { mixnet, population, .. } = self;
+        let generator = self.generator().ok();
+        let grouped = match &self.source {
+            Source::Trace(trace, _) => !trace.relations.messages.is_empty(),
+            Source::Simulated(generator) => generator.packets > 1,
+        };
+        let replies = generator.and_then(|generator| generator.replies);
+        let known = [
+            (Ignored::Profiles, population.profiles_differ()),
+            (Ignored::MixKnowledge, population.known_mixes.is_some() || !population.routes.is_empty()),
+            (Ignored::Routing, !mixnet.layered && mixnet.mean_length() > 1.0),
+            (Ignored::Replies, replies.is_some()),
+            (Ignored::Packets, grouped),
+        ];
+        replies == Some(ReplySize::Same)
+            || known.iter().any(|(what, matters)| *matters && !self.ignores.contains(what))
+    }
+
+    /// Whether times matter, so that a trace has [`weights`](Trace::weights).
+    pub fn is_open(&self) -> bool {
+        let mixnet = &self.mixnet;
+        let generator = match &self.source {
+            Source::Trace(trace, _) => return trace.weights.is_some(),
+            Source::Simulated(generator) => generator,
+        };
+        let uniform =
+            mixnet.groups.iter().any(|group| matches!(mixnet.mix_of(group.start), Mix::Uniform { .. }));
+        let rates =
+            [mixnet.loss.unwrap_or(0.0), mixnet.jitter, mixnet.dummies.map_or(0.0, |dummies| dummies.rate)];
+        uniform
+            || rates != [0.0; 3]
+            || generator.schedule.running
+            || generator.flaws.any()
+            || (mixnet.edges && mixnet.groups.len() > 1)
+    }
+
     /// About how many messages an observation has.
     pub fn messages(&self) -> u64 {
         self.size().messages
@@ -128,12 +166,13 @@ impl Scenario {
         let truth = simulation.truth();
         let (facts, Steady { measured, links: steady, .. }) =
             self.summarise_simulation(&simulation, &truth, draws)?;
-        let model = senders.model(
-            mixnet,
-            population,
-            &simulation.participants(population.learned.is_some()),
-            ignores,
-        );
+        let mut participants = simulation.participants();
+        if population.learned.is_some() && !ignores.contains(&Ignored::Profiles) {
+            participants.clues = simulation.folds();
+        } else if generator.shows_queues() {
+            participants.clues = busy_clues(&simulation.trace, &participants, population);
+        }
+        let model = senders.model(mixnet, population, &participants, ignores);
         Ok(Observation { trace: simulation.trace, model, truth: Some(truth), measured, steady, facts })
     }
 
@@ -195,6 +234,20 @@ impl Scenario {
         let cure = "send more messages, observe for longer, or let the mixes hold fewer";
         Err(Error::setting("traffic", format!("no message was delivered in {most} simulated traces; {cure}")))
     }
+}
+
+/// What the times of inputs tell of clients with slots.
+fn busy_clues(trace: &Trace, participants: &Participants, population: &Population) -> Vec<(u32, Clue)> {
+    if population.rates.clients.is_none_or(|clients| clients.slots.is_none()) {
+        return Vec::new();
+    }
+    let queue = |sender: &Option<u32>| Queue::new(&population.rates, (*sender)?);
+    let mut queues: Vec<_> = participants.senders.iter().map(queue).collect();
+    let clue = |(link, sender): (LinkId, u32)| {
+        let busy = queues[sender as usize].as_mut().map(|queue| queue.sends(trace.sent[link as usize]));
+        (sender, busy.map_or(Clue::None, Clue::Busy))
+    };
+    trace.inputs().map(clue).collect()
 }
 
 fn load_trace(file: &Path, traffic: &Traffic, mixnet: &Mixnet, ignores: &[Ignored]) -> Result<Trace> {

@@ -7,7 +7,7 @@ use super::mixing::{Ending, History, Transmission};
 use super::routes::{Carried, Itinerary};
 use super::{Fate, Message, Origin, Packet, Purpose, Truth};
 use crate::experiment::{Ignored, ReplySize};
-use crate::network::{Mixnet, Participants, Population, Senders};
+use crate::network::{Clue, Mixnet, Participants, Population, Senders};
 use crate::numbering::renumber;
 use crate::trace::{Conditions, Fault, Link, LinkId, NO_LINK, Node, Relations, Trace};
 use crate::{Error, Result, Seed};
@@ -209,33 +209,36 @@ impl Simulation {
         self.trace.relations = relations;
     }
 
-    /// Who the trace's users are, with the folds of its inputs if they are `folded`.
-    pub(super) fn participants(&self, folded: bool) -> Participants {
-        let packet = |link| match self.carried(link) {
-            Carried::Packet(packet) => Some(packet),
-            Carried::Reply(_) | Carried::Dummy => None,
-        };
+    fn packet(&self, link: LinkId) -> Option<&Packet> {
+        self.itinerary.packets.get(self.number(link) as usize)
+    }
+
+    /// Who the trace's users are.
+    pub(super) fn participants(&self) -> Participants {
+        let trace = &self.trace;
         let (mut senders, mut receivers) =
-            (vec![None; self.trace.senders.len()], vec![None; self.trace.receivers.len()]);
-        self.trace
+            (vec![None; trace.senders.len()], vec![None; trace.receivers.len()]);
+        trace
             .inputs()
-            .for_each(|(link, user)| senders[user as usize] = packet(link).map(|packet| packet.sender));
-        self.trace
-            .outputs()
-            .for_each(|(link, user)| receivers[user as usize] = packet(link).map(|packet| packet.receiver));
-        let inputs = self.trace.inputs().take_while(|_| folded);
-        Participants {
-            open: self.trace.weights.is_some(),
-            senders,
-            receivers,
-            folds: inputs.map(|(link, user)| (user, packet(link).map_or(0, |packet| packet.fold))).collect(),
-        }
+            .for_each(|(link, user)| senders[user as usize] = self.packet(link).map(|packet| packet.sender));
+        trace.outputs().for_each(|(link, user)| {
+            receivers[user as usize] = self.packet(link).map(|packet| packet.receiver)
+        });
+        Participants { senders, receivers, clues: Vec::new(), open: trace.weights.is_some() }
+    }
+
+    /// The sender of each input and its fold, which was drawn blindly.
+    pub(super) fn folds(&self) -> Vec<(u32, Clue)> {
+        let fold = |link| self.packet(link).map_or(Clue::None, |packet| Clue::Fold(packet.fold));
+        self.trace.inputs().map(|(link, sender)| (sender, fold(link))).collect()
     }
 
     pub(super) fn truth(&self) -> Truth {
         let mut ends = vec![[NO_LINK; 2]; self.history.endings.len()];
-        self.trace.inputs().for_each(|(link, _)| ends[self.number(link) as usize][0] = link);
-        self.trace.outputs().for_each(|(link, _)| ends[self.number(link) as usize][1] = link);
+        for (link, side) in self.trace.inputs().map(|end| (end.0, 0)).chain(self.trace.outputs().map(|end| (end.0, 1))) {
+            let first = &mut ends[self.number(link) as usize][side];
+            *first = link.min(*first);
+        }
         let message = |(input, _)| {
             let number = self.number(input) as usize;
             let fate = match (ends[number][1], self.history.endings[number]) {

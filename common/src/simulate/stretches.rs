@@ -97,7 +97,7 @@ impl Stretches<'_> {
         let mut simulation =
             Simulation::run(generator, setting, packets, (start, start..time.end), false, seed);
         simulation.settle(generator, mixnet, &[])?;
-        let (truth, participants) = (simulation.truth(), simulation.participants(false));
+        let (truth, participants) = (simulation.truth(), simulation.participants());
         let [senders, receivers] =
             [participants.senders, participants.receivers].map(|users| users.into_iter().flatten().collect());
         Ok(Stretch { trace: simulation.trace, truth, senders, receivers })

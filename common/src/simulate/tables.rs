@@ -1,7 +1,7 @@
 //! The files of the `simulate` command.
 
 use super::simulation::Simulation;
-use super::{Fate, Purpose, Scenario, TrafficSummary, Truth};
+use super::{Fate, Message, Purpose, Scenario, TrafficSummary, Truth};
 use crate::experiment::Experiment;
 use crate::network::Senders;
 use crate::table::{Cell, Tables};
@@ -19,7 +19,10 @@ pub fn write(experiment: &Experiment, tables: &mut dyn Tables) -> Result<Traffic
     let withheld = inexact.then(|| std::mem::take(&mut simulation.trace.arrived));
     trace::write(&simulation.trace, mixnet, tables)?;
     withheld.into_iter().for_each(|arrived| simulation.trace.arrived = arrived);
-    simulation.settle(generator, mixnet, &[])?;
+    // Flaws stay in, as they are for the reader of the file to find.
+    if !generator.flaws.any() {
+        simulation.settle(generator, mixnet, &[])?;
+    }
     let truth = simulation.truth();
     write_truth(&simulation, &truth, tables)?;
     write_drawn(&scenario, &simulation, &senders, tables)?;
@@ -31,7 +34,8 @@ fn write_truth(simulation: &Simulation, truth: &Truth, tables: &mut dyn Tables) 
     let row = |link: u32| Cell::Count(trace.links[link as usize].row.into());
     tables
         .begin("truth.csv", &["input", "output", "sender", "receiver", "purpose", "noncompliant", "route"])?;
-    for message in &truth.messages {
+    let is_doubled = |a: &Message, b: &Message| simulation.number(a.input) == simulation.number(b.input);
+    for message in truth.messages.chunk_by(is_doubled).map(|copies| &copies[0]) {
         let route = simulation.itinerary.route(simulation.number(message.input));
         let route: Vec<_> = route.iter().map(|&mix| trace.mixes[mix as usize].as_str()).collect();
         tables.row(&[
@@ -63,7 +67,7 @@ fn write_drawn(
     tables: &mut dyn Tables,
 ) -> Result<()> {
     let (population, trace) = (&scenario.population, &simulation.trace);
-    let positions = simulation.participants(false).senders;
+    let positions = simulation.participants().senders;
     let seen =
         || trace.senders.iter().zip(&positions).filter_map(|(name, position)| Some((name, (*position)?)));
     if population.known_mixes.is_some() {

@@ -1,6 +1,10 @@
 //! From what the experiment says of senders to the adversary's model.
 
-use mixtrace_common::network::{Model, Profile, Topology};
+use mixtrace_common::Seed;
+use mixtrace_common::experiment::{Mix, Network};
+use mixtrace_common::network::{Model, ModelBuilder, Profile, Topology};
+use mixtrace_common::simulate::Observation;
+use rand::RngExt;
 
 use crate::folder::{Folder, assert_refused};
 
@@ -117,4 +121,84 @@ fn a_log_is_replayed() {
     assert_eq!(observation.facts.latency.unwrap().mean, (10.0 + 9.0 + 8.0 + 6.0 + 5.0) / 5.0);
     assert_eq!(observation.model.profiles.len(), 1);
     assert_refused(folder.observe(&format!("{keys}|senders.a.profile.x = 1")), &["log.csv", "a writes to y"]);
+}
+
+#[test]
+fn a_misspelt_receiver_is_named_before_the_numbers() {
+    let facts = |name: &str| {
+        let trace = ("t.csv", "from,to|ann,M0|bob,M0|cy,M0|M0,vic|M0,r1|M0,ann");
+        let keys =
+            format!("{NETWORK}|traffic.trace = 't.csv'|senders.ann.profile = {{ {name} = 1, ann = 1 }}");
+        Folder::with(&[trace]).observe(&keys).unwrap().facts
+    };
+    for slip in ["vik", "vci", "vick", "vc"] {
+        assert!(facts(slip).warning().unwrap().contains(&format!("{slip} (for vic?)")));
+        assert!(facts(slip).caveats().contains(&format!("{slip} may be misspelt")));
+    }
+    assert!(facts("r2").slips.is_empty() && facts("r2").to_string().contains("1 received nothing (r2)"));
+    assert_eq!(facts("vic").absent_receivers, 0);
+}
+
+/// 1,000 messages of 50 senders to 200 receivers, some of whom are popular with all. A share of them
+/// go to the one contact of their sender.
+fn learned_from_log(loyalty: f64) -> Observation {
+    let mut rng = Seed::new(5).rng();
+    let row = |time| {
+        let (sender, anyone) = (rng.random_range(0..50), (200.0 * rng.random::<f64>().powi(3)) as u32);
+        format!("|s{sender},r{},{time}", if rng.random_bool(loyalty) { 4 * sender } else { anyone })
+    };
+    let log = format!("sender,receiver,time{}", (0..1000).map(row).collect::<String>());
+    let keys =
+        "network = { layers = [1], mix = { kind = 'threshold', threshold = 20 } }|traffic.log = 'log.csv'";
+    Folder::with(&[("log.csv", &log)]).observe(&format!("{keys}|knowledge.profiles_from_log = true")).unwrap()
+}
+
+#[test]
+fn a_log_with_nothing_to_know_teaches_nothing() {
+    assert!((crate::steady::mean_entropy(&learned_from_log(0.0)) - libm::log2(20.0)).abs() < 1e-9);
+}
+
+#[test]
+fn no_message_informs_its_own_profile() {
+    let Observation { trace, model, truth, .. } = learned_from_log(0.5);
+    let receiver = |output: Option<u32>| trace.links[output.unwrap() as usize].to.user().unwrap();
+    let pairs: Vec<_> = trace
+        .inputs()
+        .zip(truth.unwrap().messages)
+        .map(|((_, sender), m)| (sender, receiver(m.output())))
+        .collect();
+    let (mut alone, mut repeated) = (0, 0);
+    for (position, &(sender, receiver)) in pairs.iter().enumerate() {
+        let profile = &model.profiles[model.choices(position, sender).profile as usize];
+        let listed = profile.weight(receiver) > profile.floor;
+        if pairs.iter().filter(|&&pair| pair == (sender, receiver)).count() == 1 {
+            assert!(!listed && profile.floor > 0.0);
+            alone += 1;
+        }
+        repeated += usize::from(listed);
+    }
+    assert!(alone > 300 && repeated > 500, "{alone} {repeated}");
+}
+
+#[test]
+fn a_model_in_memory_is_that_of_the_experiment() {
+    let Observation { trace, model, .. } =
+        Folder::with(&[TRACE]).observe(&format!("{NETWORK}|traffic.trace = 't.csv'|{KNOWN}")).unwrap();
+    let builder = ModelBuilder::new(&Network::free(3, Mix::Threshold { threshold: 3 }));
+    let stated =
+        builder.clone().mixes("ann", [("M0", 3.0), ("M2", 1.0)]).profile("ann", [("x", 3.0), ("z", 1.0)]);
+    assert_eq!(stated.build(&trace.senders, &trace.receivers).unwrap(), model);
+    let faults = [
+        (builder.clone().profile("ann", [("x", f64::NAN)]), "senders.ann.profile.x"),
+        (builder.clone().mixes("ann", [("M9", 1.0)]), "no mix named M9"),
+        (builder.clone().profile("anne", [("x", 1.0)]), "no sender of this name"),
+        (builder.receivers(2), "at least that many"),
+    ];
+    for (builder, words) in faults {
+        assert_refused(builder.build(&trace.senders, &trace.receivers), &[words]);
+    }
+    assert!(model.validate(3, 3, 3, 3).is_ok());
+    assert_refused(model.validate(2, 3, 3, 3), &["model.routes"]);
+    assert_refused(model.validate(3, 4, 3, 3), &["model.senders"]);
+    assert_refused(model.validate(3, 3, 0, 3), &["model.profiles"]);
 }

@@ -4,10 +4,13 @@
 mod support;
 
 mod calibration;
+mod captures;
+mod deployed;
 mod enumeration;
 mod folder;
 mod knowledge;
 mod settings;
 mod simulator;
 mod statistics;
+mod steady;
 mod traces;

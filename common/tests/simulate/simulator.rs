@@ -8,20 +8,21 @@ use mixtrace_common::{Seed, task};
 use crate::folder::{Folder, Written, inference};
 use crate::support::{experiment, observe, random_experiment};
 
-const LOOPIX: &str = "network.layers = [3, 3, 3]|network.mix = { kind = 'poisson', mean_delay = 0.2 }";
+pub(crate) const LOOPIX: &str =
+    "network.layers = [3, 3, 3]|network.mix = { kind = 'poisson', mean_delay = 0.2 }";
 
-fn simulated(keys: &str) -> Observation {
+pub(crate) fn simulated(keys: &str) -> Observation {
     observe(&inference(keys)).unwrap()
 }
 
-fn written(keys: &str) -> Written {
+pub(crate) fn written(keys: &str) -> Written {
     let mut written = Written::default();
     simulate::write(&inference(keys), &mut written).unwrap();
     written
 }
 
 /// Whether `hits` of `trials` is within four standard errors of `chance`.
-fn fits(hits: usize, trials: usize, chance: f64) -> bool {
+pub(crate) fn fits(hits: usize, trials: usize, chance: f64) -> bool {
     let expected = trials as f64 * chance;
     (hits as f64 - expected).abs() <= 4.0 * (expected * (1.0 - chance)).sqrt()
 }
@@ -36,7 +37,9 @@ fn a_written_trace_reads_back_the_same() {
         let folder = written.saved();
         experiment.traffic = Default::default();
         experiment.traffic.trace = Some("trace.csv".into());
-        let read = observe(&folder.place(experiment)).unwrap();
+        let mut read = observe(&folder.place(experiment)).unwrap();
+        // A file's times always count as a clock.
+        read.trace.has_times = simulated.trace.has_times;
         assert_eq!(read.trace, simulated.trace, "{}", random_experiment(seed));
         assert!(read.truth.is_none() && read.facts.unused_matchings == 0);
     }

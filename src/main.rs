@@ -47,8 +47,8 @@ enum Command {
     Disclose(DiscloseArgs),
     /// Prints a commented experiment that runs as it is
     Init {
-        /// What the experiment finds out
-        #[arg(value_name = "infer|calibrate|disclose")]
+        /// What the experiment finds out, or the network that it describes
+        #[arg(value_name = "infer|calibrate|disclose|nym|katzenpost|loopix")]
         kind: Template,
     },
     /// Validates an experiment and its inputs, and shows its sweep points and tasks
@@ -90,6 +90,12 @@ enum Template {
     Calibrate,
     /// What long-term attacks learn of senders' profiles
     Disclose,
+    /// Nym as deployed: constant-rate clients, gateways and acknowledgements
+    Nym,
+    /// Katzenpost with its default settings: services that reply
+    Katzenpost,
+    /// Loopix as published: providers and three streams from each client
+    Loopix,
 }
 
 fn main() -> ExitCode {
@@ -117,6 +123,9 @@ fn execute(command: Command, log: cluster::LogOptions) -> Result<ExitCode, Failu
             Template::Infer => include_str!("../examples/infer.toml"),
             Template::Calibrate => include_str!("../examples/calibrate.toml"),
             Template::Disclose => include_str!("../examples/disclose.toml"),
+            Template::Nym => include_str!("../examples/deployed/nym.toml"),
+            Template::Katzenpost => include_str!("../examples/deployed/katzenpost.toml"),
+            Template::Loopix => include_str!("../examples/deployed/loopix.toml"),
         }),
         Command::Check(experiment) => check::check(&experiment.load()?)?,
         Command::Simulate { experiment, out } => simulate::simulate(&experiment.load()?, &out)?,

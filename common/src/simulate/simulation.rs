@@ -235,7 +235,9 @@ impl Simulation {
 
     pub(super) fn truth(&self) -> Truth {
         let mut ends = vec![[NO_LINK; 2]; self.history.endings.len()];
-        for (link, side) in self.trace.inputs().map(|end| (end.0, 0)).chain(self.trace.outputs().map(|end| (end.0, 1))) {
+        for (link, side) in
+            self.trace.inputs().map(|end| (end.0, 0)).chain(self.trace.outputs().map(|end| (end.0, 1)))
+        {
             let first = &mut ends[self.number(link) as usize][side];
             *first = link.min(*first);
         }

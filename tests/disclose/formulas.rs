@@ -4,7 +4,7 @@ use mixtrace_common::disclosure::Predictions;
 use mixtrace_common::experiment::{Attack, OutputModel};
 
 use crate::support::Sandbox;
-use crate::{evaluate, mse, run, threshold};
+use crate::{bursty_messages, evaluate, log_of, mse, run, threshold};
 
 const TRAFFIC: &str = "messages = 150000\nsenders = 60\ncontacts = 15";
 const TIMED: &str = "kind = 'timed', period = 50";
@@ -19,7 +19,8 @@ struct Measured {
 
 impl Measured {
     fn new(mix: &str, settings: &str) -> Self {
-        let evaluation = evaluate(mix, TRAFFIC, &format!("attacks = ['lsda']\nrepeats = 16\n{settings}"));
+        let evaluation =
+            evaluate(mix, TRAFFIC, &format!("attacks = ['lsda']\nrepeats = 16\ncheckpoints = 1\n{settings}"));
         let last = evaluation.attacks[0].curve.last().unwrap();
         assert!(last.error.unwrap() < 0.025 * last.mse, "too noisy to tell 10%: {last:?}");
         Self { mse: last.mse, error: last.error.unwrap(), predicted: *evaluation.predictions.last().unwrap() }
@@ -88,14 +89,47 @@ fn dummies_raise_the_error_as_predicted() {
     }
 }
 
+/// The error at the rounds that were said to be needed is the target, so they are right to that share.
 #[test]
 fn the_rounds_said_to_be_needed_reach_the_target() {
-    let settings = "attacks = ['lsda']\ntarget_error = 0.01\nrepeats = 4";
-    let short = evaluate(&threshold(50), "messages = 75000\nsenders = 60", settings);
-    assert_eq!(short.attacks[0].reached_target, None);
-    let messages = 50 * short.rounds_needed.unwrap().multinomial;
-    let long = evaluate(&threshold(50), &format!("messages = {messages}\nsenders = 60"), settings);
-    assert!((mse(&long, Attack::Lsda) / 0.01 - 1.0).abs() < 0.1, "{long:?}");
+    let settings = "attacks = ['lsda']\ncheckpoints = 1\ntarget_error = 0.04";
+    for (mix, messages, model) in [
+        (&*threshold(50), 6000, ""),
+        (&*threshold(50), 3000, ""),
+        (TIMED, 7000, "output_model = 'max_variance'"),
+        (POOL, 25_000, ""),
+    ] {
+        let run =
+            |messages| evaluate(mix, &format!("messages = {messages}"), &format!("{settings}\n{model}"));
+        let short = run(messages);
+        assert_eq!(short.attacks[0].reached_target, None);
+        let ratio = mse(&run(50 * short.rounds_needed.unwrap().expected.unwrap()), Attack::Lsda) / 0.04;
+        assert!((0.75..1.33).contains(&ratio), "{ratio} for {mix} after {messages}");
+    }
+    assert_eq!(evaluate(POOL, "messages = 6000", settings).rounds_needed, None);
+}
+
+#[test]
+fn a_log_whose_profiles_drift_gets_no_forecast() {
+    let steady = bursty_messages(1, 40_000, 60, 40);
+    let needed = |messages: &[(usize, usize)]| {
+        let sandbox = Sandbox::new();
+        sandbox.write("log.csv", log_of(messages));
+        let findings = run(
+            &sandbox,
+            "out",
+            &threshold(10),
+            "log = 'log.csv'",
+            "attacks = ['lsda']\ntarget_error = 0.002",
+        );
+        findings.evaluation.unwrap().rounds_needed.and_then(|needed| needed.expected)
+    };
+    let (early, late) = (needed(&steady[..20_000]).unwrap() as f64, needed(&steady).unwrap() as f64);
+    assert!((early / late - 1.0).abs() < 1.0 / 3.0, "{early} {late}");
+    let drift = |(index, &(sender, receiver)): (usize, &(usize, usize))| {
+        if index < 24_000 { (sender, receiver) } else { (sender % 5, receiver) }
+    };
+    assert_eq!(needed(&steady.iter().enumerate().map(drift).collect::<Vec<_>>()), None);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Disclosure attacks and the reading of logs, against independent answers.
 
+mod fit;
 mod formulas;
 mod observed;
 mod reading;

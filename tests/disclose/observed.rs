@@ -91,6 +91,54 @@ fn standard_errors_cover_the_true_profiles() {
     }
 }
 
+/// With few senders in large rounds, `em` flattens profiles by several times its noise.
+#[test]
+fn the_errors_of_biased_attacks_cover_top_contacts() {
+    const SENDERS: usize = 20;
+    let (mut covered, mut narrow) = (0, 0);
+    for seed in 0..3 {
+        let mut rng = Seed::new(seed).rng();
+        let mut text = "round,event,user\n".to_owned();
+        for index in 0..40_000 {
+            let sender = rng.random_range(0..SENDERS);
+            let receiver = (sender + [0, 0, 0, 0, 3, 3, 7, 12][rng.random_range(0..8)]) % SENDERS;
+            text += &format!("{0},send,s{sender}\n{0},receive,r{receiver}\n", index / 50);
+        }
+        let sandbox = Sandbox::new();
+        sandbox.write("seen.csv", text);
+        let findings = run(&sandbox, "out", &threshold(50), "observed = 'seen.csv'", "attacks = ['em']");
+        assert!(findings.to_string().contains("with 95% intervals"));
+        for row in sandbox
+            .table("out/profiles.csv")
+            .iter()
+            .filter(|row| row.text("sender")[1..] == row.text("receiver")[1..])
+        {
+            let errors = (row.number("probability") - 0.5).abs() / row.number("error");
+            covered += usize::from(errors <= 2.093);
+            narrow += usize::from(errors <= 1.0);
+        }
+    }
+    // 95% of 60 is 57, with a standard error of 1.7.
+    assert!(covered >= 52 && narrow < 50, "{covered} {narrow}");
+}
+
+#[test]
+fn em_must_be_told_the_share_of_messages_to_oneself_where_it_matters() {
+    let messages: Vec<_> = bursty_messages(1, 3000, 15, 15)
+        .into_iter()
+        .map(|(a, b)| (a, if b % 2 == 0 { a } else { b }))
+        .collect();
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "seen.csv",
+        by_round(&messages).replace(",s", ",u").replace(",uend", ",send").replace("e,r", "e,u"),
+    );
+    let attack = |out, settings| try_run(&sandbox, out, &threshold(SIZE), "observed = 'seen.csv'", settings);
+    attack("untold", "").refuses(&["disclosure.self_share", "Quick replies"]);
+    attack("told", "self_share = 0.5\nattacks = ['em']").exits(0);
+    attack("lsda", "attacks = ['lsda']").exits(0);
+}
+
 #[test]
 fn observations_that_do_not_fit_the_mix_are_refused() {
     let rows = by_time(&bursty_messages(3, 500, 15, 12));

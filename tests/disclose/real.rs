@@ -24,7 +24,8 @@ fn public_logs_give_the_expected_errors_and_em_beats_them() {
         let traffic = format!("log = {:?}\ntop_senders = 500\n{columns}", real_data(row.text("log")));
         let findings = run(&Sandbox::new(), "out", &mix, &traffic, "attacks = ['lsda', 'em']");
         let (evaluation, rank) = (findings.evaluation.unwrap(), findings.rank.unwrap());
-        let counts = [findings.rounds, findings.senders, findings.receivers, rank.rank, findings.steady];
+        let counts =
+            [findings.rounds as u32, findings.senders, findings.receivers, rank.rank, findings.steady];
         let names = ["rounds", "senders", "receivers", "rank", "steady"];
         assert_eq!(counts.map(f64::from), names.map(|name| row.number(name)), "{row:?}");
         assert!(rank.unidentifiable >= findings.senders - rank.rank);

@@ -1,5 +1,7 @@
 //! Every table of a small log, against the definitions computed the slow, dense way.
 
+use mixtrace_common::finding::Finding;
+use mixtrace_common::measure::Measure;
 use nalgebra::DMatrix;
 
 use crate::support::{Row, Sandbox};
@@ -193,23 +195,66 @@ fn results_do_not_depend_on_the_workers_and_stay_as_released() {
     assert_eq!(last, ["0.0456503591", "0.0128771984", "0.004077017", "0.0700780284", "0.234063784"]);
 }
 
-/// Each message is answered within its round, so everyone receives whenever she sends.
-#[test]
-fn em_takes_replies_for_replies() {
-    let mut log = "sender,receiver,time\n".to_owned();
-    for (time, (a, b)) in bursty_messages(2, 3000, 30, 30).into_iter().filter(|(a, b)| a != b).enumerate() {
-        log += &format!("u{a},u{b},{time}\nu{b},u{a},{time}\n");
-    }
+/// The error of `em` on `log` by default, with no self-addressed messages, and with their share left free.
+fn em_errors(log: &str) -> [f64; 3] {
     let sandbox = Sandbox::new();
-    sandbox.write("log.csv", log);
-    let [wary, naive] = [("wary", ""), ("naive", "self_addressed = true")].map(|(out, setting)| {
-        run(&sandbox, out, &threshold(10), "log = 'log.csv'", &format!("attacks = ['em']\n{setting}"))
-    });
-    assert!(wary.replies && !naive.replies);
-    let (wary, naive) = (wary.evaluation.unwrap(), naive.evaluation.unwrap());
-    assert!(
-        wary.attacks[0].mse < wary.background_mse / 3.0 && naive.attacks[0].mse > naive.background_mse,
-        "{:?}",
-        [wary.attacks[0].mse, naive.attacks[0].mse, naive.background_mse]
-    );
+    sandbox.write("log.csv", format!("sender,receiver,time\n{log}"));
+    [("default", ""), ("none", "self_addressed = false"), ("free", "self_addressed = true")].map(
+        |(out, setting)| {
+            let settings = format!("attacks = ['em']\ncheckpoints = 1\n{setting}");
+            run(&sandbox, out, &threshold(10), "log = 'log.csv'", &settings).evaluation.unwrap().attacks[0]
+                .mse
+        },
+    )
+}
+
+/// Both make a user receive whenever she sends. Only a minority of the senders get replies here.
+#[test]
+fn em_tells_replies_from_messages_to_oneself_by_their_known_share() {
+    let (mut replies, mut notes) = (String::new(), String::new());
+    for (time, (a, b)) in bursty_messages(2, 4000, 30, 30).into_iter().filter(|(a, b)| a != b).enumerate() {
+        replies += &format!("u{a},v{b},{time}\n");
+        if a < 6 {
+            replies += &format!("w{a}_{},u{a},{time}\n", time % 50);
+        }
+        notes += &format!("u{a},u{},{time}\n", if time % 5 < 3 { a } else { b });
+    }
+    let [default, none, free] = em_errors(&replies);
+    assert!(default <= 1.25 * none && free > 5.0 * none, "{default} {none} {free}");
+    let [default, none, free] = em_errors(&notes);
+    assert!(default <= 1.25 * free && none > 5.0 * free, "{default} {none} {free}");
+}
+
+/// A timed mix drops its empty rounds, so their number says nothing of the time.
+#[test]
+fn exposure_is_for_good_and_in_the_time_of_the_log() {
+    let messages = bursty_messages(4, 1200, SENDERS, RECEIVERS).into_iter().enumerate();
+    let rows = messages.map(|(index, (s, r))| format!("s{s},r{r},{}\n", 500 + index + index / 600 * 9000));
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", rows.collect::<String>());
+    let findings = run(&sandbox, "out", "kind = 'timed', period = 10", "log = 'log.csv'", "attacks = ['em']");
+    let [curve, errors, exposure] =
+        ["curve", "errors", "exposure"].map(|name| sandbox.table(&format!("out/{name}.csv")));
+    let times: Vec<f64> = curve.iter().map(|point| point.number("time")).collect();
+    assert_eq!(times, [120., 240., 360., 480., 600., 9720., 9840., 9960., 10080., 10200.]);
+    assert!(findings.to_string().starts_with("After 120 rounds (2.83 h)"), "{findings}");
+
+    for row in &exposure {
+        let own = errors.iter().rev().filter(|own| own.text("sender") == row.text("sender"));
+        let since = own.take_while(|own| own.text("top_found") == "true").last();
+        assert_eq!(row.text("time"), since.map_or("", |own| own.text("time")));
+    }
+    let exposed = |time: f64| {
+        exposure.iter().filter(|row| row.text("time").parse().is_ok_and(|since: f64| since <= time)).count()
+    };
+    for point in &curve {
+        assert_close(
+            point.number("exposed"),
+            exposed(point.number("time")) as f64 / exposure.len() as f64,
+            "share",
+        );
+    }
+    let half = curve.iter().find(|point| point.number("steady_exposed") >= 0.5).unwrap();
+    assert!(exposed(120.0) < exposed(10_200.0));
+    assert!(findings.measures().contains(&(Measure::TimeToExposure, Some(half.number("time")))));
 }

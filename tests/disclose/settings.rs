@@ -72,6 +72,8 @@ fn what_cannot_be_done_is_refused_with_its_cure() {
         ("kind = 'poisson', mean_delay = 1", log, "", "needs rounds"),
         (ten, log, "attacks = []", "at least one attack"),
         (ten, log, "repeats = 3", "only synthetic traffic"),
+        (ten, log, "attacks = ['lsda']\nself_share = 0", "only em reads this"),
+        (ten, "observed = 'log.csv'", "target_error = 0.1", "without links"),
         (ten, log, "targets = ['ann']", "\"ann\" sends nothing"),
         (ten, "log = 'crowd.csv'", "", "traffic.top_senders"),
         (ten, "messages = 100\nreceivers = 5\ncontacts = 6", "", "at most 5"),

@@ -16,8 +16,10 @@ pub(crate) mod scoring;
 mod sink;
 pub(crate) mod theory;
 pub(crate) mod truth;
+pub(crate) mod uncertainty;
 
 pub use self::behaviour::{Behaviour, Bin, Recipients};
 pub use self::counts::Counts;
 pub use self::covariance::Covariance;
 pub use self::theory::Predictions;
+pub use self::uncertainty::ERRORS_IN_AN_INTERVAL;

@@ -1,5 +1,6 @@
 //! What enters and leaves a mix, round by round.
 
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::algebra::{Entry, Sparse};
@@ -38,10 +39,18 @@ impl Rounds {
         self.sent.rows()
     }
 
-    /// The number of rounds at each tenth of them, the largest first.
-    pub(crate) fn checkpoints(&self) -> Vec<usize> {
+    /// Draws the number of flushes that a message stays in the pool for.
+    pub(crate) fn stay(&self, rng: &mut impl RngExt) -> usize {
+        if self.leave == 1.0 {
+            return 0;
+        }
+        (libm::log(1.0 - rng.random::<f64>()) / libm::log1p(-self.leave)) as usize
+    }
+
+    /// The number of rounds at the end of each of so many equal `parts`, the largest first.
+    pub(crate) fn checkpoints(&self, parts: usize) -> Vec<usize> {
         let mut checkpoints: Vec<usize> =
-            (1..=10).rev().map(|tenth| (self.count() * tenth / 10).max(1)).collect();
+            (1..=parts).rev().map(|part| (self.count() * part / parts).max(1)).collect();
         checkpoints.dedup();
         checkpoints
     }
@@ -135,6 +144,29 @@ impl View {
         let counts = self.received.column_sums(self.received.rows());
         let total = counts.iter().sum::<f64>().max(1.0);
         counts.iter().map(|count| count / total).collect()
+    }
+
+    /// The share of all messages that would have to be self-addressed to explain how much more users
+    /// receive in the rounds in which they send, and its standard error. Replies raise it too.
+    pub(crate) fn apparent_self_share(&self) -> (f64, f64) {
+        let (sizes, sent) = (self.expected.row_sums(), self.expected.column_sums(self.expected.rows()));
+        let all: f64 = sizes.iter().sum();
+        let excess = |round: usize, sender: usize| {
+            let row = self.expected.row(round);
+            let own =
+                row.binary_search_by_key(&sender, |entry| entry.column()).map_or(0.0, |at| row[at].value());
+            own - sizes[round] * sent[sender] / all
+        };
+        let spread: f64 =
+            self.expected.cells().map(|(round, sender, count)| count * excess(round, sender)).sum();
+        let (mut sum, mut squares) = (0.0, 0.0);
+        for (round, receiver, count) in self.received.cells() {
+            let sender =
+                self.namesakes[receiver].map(|sender| sender as usize).filter(|&sender| sender < sent.len());
+            let term = sender.map_or(0.0, |sender| count * excess(round, sender));
+            (sum, squares) = (sum + term, squares + term * term);
+        }
+        (sum / spread, squares.sqrt() / spread)
     }
 
     /// The rounds that `keep` accepts.

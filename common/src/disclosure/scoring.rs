@@ -1,21 +1,14 @@
-//! What is kept of an attack's estimates: the likeliest receivers, and either their error against
-//! the truth or their standard errors.
+//! What is kept of an attack's estimates: the likeliest receivers, and their error against the truth.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::algebra::{Entry, Sparse};
-use super::attacks::{Diagnostics, Estimator, Noise};
-use super::rounds::View;
+use super::attacks::Diagnostics;
 use super::sink::{Listing, Sink, keep_largest};
 use super::truth::Profiles;
 use crate::Result;
-
-/// The groups of rounds that the jackknife leaves out in turn.
-const GROUPS: usize = 20;
-
-/// The runs of consecutive rounds in a group. Runs keep a burst together; many of them spread a
-/// short-lived sender over the groups.
-const RUNS: usize = 10;
 
 /// How many of each sender's receivers are listed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,13 +76,13 @@ fn estimates(listing: Listing) -> Vec<Vec<Estimate>> {
 
 /// The entries of `row` from column `first` on, of `count` columns.
 #[inline(always)]
-fn within(row: &[Entry], first: usize, count: usize) -> impl Iterator<Item = (usize, Entry)> {
+pub(super) fn within(row: &[Entry], first: usize, count: usize) -> impl Iterator<Item = (usize, Entry)> {
     let start = row.partition_point(|entry| entry.column() < first);
     (start..).zip(row[start..].iter().copied()).take_while(move |(_, entry)| entry.column() < first + count)
 }
 
 /// Adds up Σp̂² and Σp̂·p, so that the truth can stay sparse.
-struct Tally {
+pub(crate) struct Tally {
     listing: Listing,
     weights_by_receiver: Sparse,
     squares: Vec<f64>,
@@ -107,44 +100,28 @@ impl Sink for Tally {
     }
 }
 
-/// Picks out the estimates of some pairs.
-struct Probe<'a> {
-    pairs_by_receiver: &'a Sparse,
-    values: Vec<f64>,
-}
-
-impl Sink for Probe<'_> {
-    fn put(&mut self, receiver: usize, first_sender: usize, probabilities: &[f64]) {
-        let start = self.pairs_by_receiver.span(receiver).start;
-        for (at, entry) in within(self.pairs_by_receiver.row(receiver), first_sender, probabilities.len()) {
-            self.values[start + at] = probabilities[entry.column() - first_sender];
-        }
-    }
-}
-
 impl Estimates {
-    /// Runs `estimator` and scores it against the `truth`.
+    /// Scores the estimates that `attack` puts for `receivers` against the `truth`.
     pub(crate) fn scored(
-        estimator: &Estimator,
-        view: &View,
+        receivers: &Range<usize>,
         detail: &Detail,
         truth: &Profiles,
-        noise: Option<&Noise>,
+        attack: impl FnOnce(&mut Tally) -> Result<Diagnostics>,
     ) -> Result<Self> {
-        let senders = view.senders();
+        let senders = truth.totals.len();
         let mut tally = Tally {
             listing: detail.listing(senders),
             weights_by_receiver: truth.weights.transposed(),
             squares: vec![0.0; senders],
             products: vec![0.0; senders],
         };
-        let diagnostics = estimator.run(view, noise, &mut tally)?;
+        let diagnostics = attack(&mut tally)?;
         let profiles = estimates(tally.listing);
         let score = |(sender, profile): (usize, &Vec<Estimate>)| {
             let guess = profile.first().map(|top| top.receiver as usize);
             let (mut own_squares, mut largest, mut true_probability) = (0.0, 0.0_f64, 0.0);
             for (receiver, p) in truth.of(sender) {
-                own_squares += if estimator.receivers.contains(&receiver) { p * p } else { 0.0 };
+                own_squares += if receivers.contains(&receiver) { p * p } else { 0.0 };
                 true_probability += if guess == Some(receiver) { p } else { 0.0 };
                 largest = largest.max(p);
             }
@@ -158,41 +135,15 @@ impl Estimates {
         Ok(Self { scores: profiles.iter().enumerate().map(score).collect(), profiles, diagnostics })
     }
 
-    /// Runs `estimator`, and again without each group of rounds for the standard errors.
-    pub(crate) fn jackknifed(estimator: &Estimator, view: &View, detail: &Detail) -> Result<Self> {
-        let mut listing = detail.listing(view.senders());
-        let diagnostics = estimator.run(view, None, &mut listing)?;
-        let mut profiles = estimates(listing);
-        let estimator = Estimator {
-            self_addressed: estimator.self_addressed.or(Some(!diagnostics.replies)),
-            ..estimator.clone()
-        };
-
-        let listed = profiles.iter().enumerate();
-        let listed =
-            listed.flat_map(|(sender, row)| row.iter().map(move |e| (e.receiver as usize, sender, 1.0)));
-        let pairs = Sparse::sum(view.receivers(), view.senders(), listed);
-        let rounds = view.expected.rows();
-        let (groups, runs) = (GROUPS.min(rounds), (GROUPS * RUNS).min(rounds));
-        let mut moments = vec![(0.0, 0.0); pairs.entries().len()];
-        for group in 0..groups {
-            let mut probe = Probe { pairs_by_receiver: &pairs, values: vec![0.0; moments.len()] };
-            estimator.run(&view.select(|round| round * runs / rounds % groups != group), None, &mut probe)?;
-            for ((mean, squares), value) in moments.iter_mut().zip(probe.values) {
-                let change = value - *mean;
-                *mean += change / (group + 1) as f64;
-                *squares += change * (value - *mean);
-            }
-        }
-        for (sender, profile) in profiles.iter_mut().enumerate() {
-            for estimate in profile {
-                let receiver = estimate.receiver as usize;
-                let at =
-                    pairs.span(receiver).start + pairs.row(receiver).partition_point(|e| e.column() < sender);
-                estimate.error = Some((moments[at].1 * (groups - 1) as f64 / groups as f64).sqrt());
-            }
-        }
-        Ok(Self { profiles, scores: Vec::new(), diagnostics })
+    /// Lists the estimates that `attack` puts for so many `senders`.
+    pub(super) fn listed(
+        senders: usize,
+        detail: &Detail,
+        attack: impl FnOnce(&mut Listing) -> Result<Diagnostics>,
+    ) -> Result<Self> {
+        let mut listing = detail.listing(senders);
+        let diagnostics = attack(&mut listing)?;
+        Ok(Self { profiles: estimates(listing), scores: Vec::new(), diagnostics })
     }
 
     /// Takes in the result for further receivers.

@@ -19,9 +19,14 @@ pub struct Disclosure {
     pub targets: Vec<String>,
     /// Messages that senders add and the mix drops. They do not count toward its threshold.
     pub dummies: Dummies,
-    /// Whether `em` believes that users write to themselves. By default it does, unless most of them
-    /// would then be their own top contact, which is how replies within a round look.
+    /// The share of real messages that users address to themselves, as `em` is told it. By default the
+    /// true one, or 0 if the links are not known.
+    pub self_share: Option<f64>,
+    /// In place of `self_share`: false for a share of 0, or true to leave it to `em`, which then takes
+    /// quick replies for messages to oneself.
     pub self_addressed: Option<bool>,
+    /// The number of evenly spaced moments at which the attacks run.
+    pub checkpoints: u32,
     /// How synthetic senders choose receivers. By default `multinomial`.
     pub output_model: Option<OutputModel>,
     /// How unequal synthetic senders are: the k-th sends in proportion to 1/k^skew. By default 0.
@@ -39,7 +44,9 @@ impl Default for Disclosure {
             target_error: 0.01,
             targets: Vec::new(),
             dummies: Dummies::default(),
+            self_share: None,
             self_addressed: None,
+            checkpoints: 10,
             output_model: None,
             skew: None,
             repeats: None,
@@ -118,6 +125,15 @@ impl Disclosure {
         }
     }
 
+    /// The share of self-addressed messages that `em` is told, where `known` is the default.
+    pub(crate) fn told_self_share(&self, known: f64) -> Option<f64> {
+        match self.self_addressed {
+            Some(true) => None,
+            Some(false) => Some(0.0),
+            None => self.self_share.or(Some(known)),
+        }
+    }
+
     fn validate(&self) -> Result<()> {
         let Self { attacks, dummies, .. } = self;
         let all_differ = attacks.iter().enumerate().all(|(index, attack)| !attacks[..index].contains(attack));
@@ -127,6 +143,17 @@ impl Disclosure {
             ("targets", self.targets.len() <= 1000, "name at most 1000 senders"),
             ("dummies.per_round", (0.0..=1e3).contains(&dummies.per_round), "give from 0 to 1000"),
             ("dummies.per_message", (0.0..=1e3).contains(&dummies.per_message), "give from 0 to 1000"),
+            (
+                "self_share",
+                self.self_share.is_none_or(|share| (0.0..=1.0).contains(&share)),
+                "give from 0 to 1",
+            ),
+            (
+                "self_share",
+                self.self_share.zip(self.self_addressed).is_none(),
+                "remove it, or self_addressed",
+            ),
+            ("checkpoints", (1..=1000).contains(&self.checkpoints), "give from 1 to 1000"),
             ("skew", self.skew.is_none_or(|skew| (0.0..=5.0).contains(&skew)), "give from 0 to 5"),
             ("repeats", self.repeats.is_none_or(|n| (1..=10_000).contains(&n)), "give from 1 to 10000"),
             ("receivers_per_task", self.receivers_per_task >= 1, "give at least 1"),
@@ -146,6 +173,11 @@ impl Experiment {
             return Ok(());
         }
         let is_real = traffic.log.is_some() || traffic.observed.is_some();
+        let (has_no_links, unset) =
+            (traffic.observed.is_some() || traffic.trace.is_some(), Disclosure::default());
+        let lacks_em = !disclosure.attacks.contains(&Attack::Em);
+        let no_truth = "without links there is no error to follow over time; remove this";
+        let only_em = "only em reads this; remove it, or add em to disclosure.attacks";
         let one_mix = "disclose treats the network as a single mix; remove this";
         let made_up = "only synthetic traffic has this setting; remove it";
         let no_knowledge = "a disclosure attack starts with no knowledge of senders; remove this";
@@ -172,6 +204,14 @@ impl Experiment {
                 traffic.observed.is_some() && disclosure.dummies.any(),
                 "observations already hold whatever dummies were sent; remove this",
             ),
+            (
+                "disclosure.target_error",
+                has_no_links && disclosure.target_error != unset.target_error,
+                no_truth,
+            ),
+            ("disclosure.checkpoints", has_no_links && disclosure.checkpoints != unset.checkpoints, no_truth),
+            ("disclosure.self_share", lacks_em && disclosure.self_share.is_some(), only_em),
+            ("disclosure.self_addressed", lacks_em && disclosure.self_addressed.is_some(), only_em),
         ];
         misplaced.into_iter().try_for_each(|(key, wrong, cure)| require(!wrong, key, cure))
     }

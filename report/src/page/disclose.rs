@@ -1,7 +1,7 @@
 //! The figures and tables of a disclosure attack, as in Oya, Troncoso and Pérez-González.
 
 use maud::{Markup, html};
-use mixtrace_common::disclosure::{Behaviour, Predictions, Recipients};
+use mixtrace_common::disclosure::{Behaviour, ERRORS_IN_AN_INTERVAL, Predictions, Recipients};
 use mixtrace_common::experiment::{Attack, OutputModel};
 use mixtrace_common::kinds::disclose::{Evaluation, Exposed, Findings, Outcome};
 use mixtrace_common::wording::{grouped, number, optional, percent};
@@ -26,7 +26,7 @@ fn curve(outcome: &Outcome) -> Series {
     let style = Attack::ALL.iter().position(|&attack| attack == outcome.attack).unwrap_or(0);
     let colour = if outcome.attack == Attack::Background { GREY } else { COLOURS[style] };
     let data = outcome.curve.iter().map(|point| Datum {
-        x: point.rounds.into(),
+        x: point.rounds as f64,
         y: point.mse,
         range: point.error.map(|error| (point.mse - error, point.mse + error)),
     });
@@ -57,7 +57,7 @@ fn attacks(findings: &Findings, evaluation: &Evaluation, figures: &mut Figures) 
             number(outcome.mse),
             ratio.map_or(optional(None), |ratio| format!("{}×", number(ratio))),
             percent(outcome.top_found),
-            outcome.reached_target.map_or("not reached".to_owned(), |rounds| grouped(rounds.into())),
+            outcome.reached_target.map_or("not reached".to_owned(), grouped),
         ]
     };
     let target = format!("#rounds to an error of {}", number(evaluation.target_error));
@@ -84,7 +84,11 @@ fn exposed(findings: &Findings) -> Markup {
             row.push(sender.true_probability.map_or(optional(None), percent));
             row.extend([sender.mse, sender.background_mse].map(optional));
         } else {
-            row.push(sender.error.map_or(optional(None), percent));
+            row.push(
+                sender
+                    .error
+                    .map_or(optional(None), |error| format!("± {}", percent(ERRORS_IN_AN_INTERVAL * error))),
+            );
         }
         row
     };
@@ -92,7 +96,7 @@ fn exposed(findings: &Findings) -> Markup {
     headings.extend(if has_truth {
         &["#true share", "#error", "#background's error"][..]
     } else {
-        &["#standard error"]
+        &["#95% interval"]
     });
     html! {
         h3 { "The senders whom " code { (findings.strongest.name()) } " exposes most" }

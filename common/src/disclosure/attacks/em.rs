@@ -5,16 +5,17 @@
 //! its shares. Subtracting the round's own share stops a chance meeting from confirming itself.
 //! The weights are scaled until each sender's shares add up to what she sent. A profile is a
 //! sender's credits over their sum.
+//!
+//! Whoever is answered within the round receives whenever she sends, just as if she wrote to herself.
+//! No count tells the two apart, so the credits of such pairs are scaled to the share that is known.
 
 use std::ops::Range;
 
+use super::own::OwnPairs;
 use super::shares::{Share, choose_shares};
 use crate::disclosure::algebra::{Entry, Sparse};
 use crate::disclosure::rounds::View;
 use crate::disclosure::sink::Sink;
-
-/// The iteration after which replies are looked for.
-const FIRST_LOOK: usize = 8;
 
 /// The weight of the background in a profile, in messages. Behind a pool or dummies a message
 /// says less, so the background must too.
@@ -57,6 +58,7 @@ struct Fit<'a> {
     receipts: Sparse,
     background: Vec<f64>,
     sent: Vec<f64>,
+    received: f64,
     sendings: Vec<Sending>,
     /// The shares of each receipt in turn, and where each receipt's begin.
     shares: Vec<Share>,
@@ -65,38 +67,31 @@ struct Fit<'a> {
     base_shares: Vec<f32>,
     /// Each pair's credit in the last iteration, in the order in which pairs are met.
     last_credits: Vec<f32>,
-    /// Each sender's largest credit, and whether it is to her own name.
-    favourites: Vec<(f64, bool)>,
+    own: OwnPairs,
 }
 
-/// Returns whether it found that receipts in a user's own rounds are replies.
-pub(super) fn run(view: &View, self_addressed: Option<bool>, sink: &mut impl Sink) -> bool {
+pub(super) fn run(view: &View, self_addressed: Option<f64>, sink: &mut impl Sink) {
     let room = (SHARES_FOR_A_RECEIPT * view.received.entries().len()).clamp(LEAST_ROOM, MOST_ROOM);
-    run_within(view, self_addressed, room, sink)
+    run_within(view, self_addressed, room, sink);
 }
 
-fn run_within(view: &View, self_addressed: Option<bool>, most_shares: usize, sink: &mut impl Sink) -> bool {
-    let mut fit = Fit::new(view, most_shares);
+fn run_within(view: &View, self_addressed: Option<f64>, most_shares: usize, sink: &mut impl Sink) {
+    let mut fit = Fit::new(view, self_addressed, most_shares);
     // Plain EM needs about as many iterations as a round has messages, and momentum their root.
     let round_size = fit.sent.iter().sum::<f64>() / view.expected.rows() as f64;
     let iterations = ((4.0 * round_size.sqrt()) as usize).clamp(30, 300);
-    let mut replies = false;
     for iteration in 1..=iterations {
         if iteration > 1 {
             fit.rescale();
         }
         let momentum = MOMENTUM * iteration.saturating_sub(3) as f64 / iteration as f64;
-        fit.share_receipts(momentum, self_addressed.unwrap_or(!replies));
-        if iteration == FIRST_LOOK && self_addressed.is_none() {
-            replies = fit.most_write_to_themselves();
-        }
+        fit.share_receipts(momentum);
     }
     fit.report(sink);
-    replies
 }
 
 impl<'a> Fit<'a> {
-    fn new(view: &'a View, most_shares: usize) -> Self {
+    fn new(view: &'a View, self_addressed: Option<f64>, most_shares: usize) -> Self {
         let sending = |entry: &Entry| {
             let count = entry.value() as f32;
             Sending { sender: entry.column() as u32, count, weight: count, explained: count }
@@ -110,11 +105,12 @@ impl<'a> Fit<'a> {
             receipts,
             background,
             sent: view.expected.column_sums(view.expected.rows()),
+            received: view.received.row_sums().iter().sum(),
             sendings: view.expected.entries().iter().map(sending).collect(),
             shares,
             starts,
             last_credits: Vec::new(),
-            favourites: Vec::new(),
+            own: OwnPairs::new(self_addressed),
         }
     }
 
@@ -132,7 +128,7 @@ impl<'a> Fit<'a> {
     }
 
     /// One iteration, a receiver at a time.
-    fn share_receipts(&mut self, momentum: f64, self_addressed: bool) {
+    fn share_receipts(&mut self, momentum: f64) {
         let expected = &self.view.expected;
         let total_weight =
             |round| self.sendings[expected.span(round)].iter().map(|s| f64::from(s.weight)).sum();
@@ -140,7 +136,7 @@ impl<'a> Fit<'a> {
         let normalisers = self.normalisers();
         let prior = if self.view.is_exact { PRIOR } else { BLURRED_PRIOR };
         self.sendings.iter_mut().for_each(|sending| sending.explained = 0.0);
-        self.favourites = vec![(0.0, false); self.sent.len()];
+        self.own.adjust(self.own_share());
 
         let mut round_bases = vec![0.0; expected.rows()];
         let mut standings = vec![Standing::default(); self.sent.len()];
@@ -157,10 +153,7 @@ impl<'a> Fit<'a> {
                 *last = credit as f32;
                 let is_own = self.view.namesakes[receiver] == Some(sender as u32);
                 let boost = 1.0 + momentum * growth * credit / (credit + HALF_MOMENTUM);
-                standings[sender].factor = if is_own && !self_addressed { 0.0 } else { scale * boost };
-                if credit > self.favourites[sender].0 {
-                    self.favourites[sender] = (credit, is_own);
-                }
+                standings[sender].factor = if is_own { scale * self.own.factor() } else { scale * boost };
             }
             pairs += met.len();
 
@@ -243,10 +236,15 @@ impl<'a> Fit<'a> {
         }
     }
 
-    /// Whether most messages come from senders whose top contact seems to be themselves.
-    fn most_write_to_themselves(&self) -> bool {
-        let own = self.favourites.iter().zip(&self.sent).filter(|((_, is_own), _)| *is_own);
-        2.0 * own.map(|(_, sent)| sent).sum::<f64>() > self.sent.iter().sum::<f64>()
+    /// The share of all receipts that senders of the receiver's own name explain.
+    fn own_share(&self) -> f64 {
+        let namesakes = self.view.namesakes.iter().enumerate();
+        let own = namesakes.filter_map(|(receiver, &namesake)| {
+            let (namesake, shares) = (namesake?, &self.shares[self.shares_of(self.receipts.span(receiver))]);
+            let own = shares.iter().filter(|share| self.sendings[share.sending as usize].sender == namesake);
+            Some(own.map(|share| f64::from(share.amount)).sum::<f64>())
+        });
+        own.sum::<f64>() / self.received
     }
 
     fn report(&self, sink: &mut impl Sink) {
@@ -295,8 +293,8 @@ mod tests {
             };
             listing.finish().into_iter().enumerate().map(error).sum::<f64>()
         };
-        let all = Fit::new(&view, usize::MAX).shares.len();
-        assert!(Fit::new(&view, all / 5).shares.len() <= all / 5);
+        let all = Fit::new(&view, None, usize::MAX).shares.len();
+        assert!(Fit::new(&view, None, all / 5).shares.len() <= all / 5);
         let errors @ [whole, half, fifth, least] = [usize::MAX, all / 2, all / 5, 0].map(error);
         assert!(half < 1.2 * whole && fifth < 2.0 * whole && least > 2.0 * whole, "{errors:?}");
     }

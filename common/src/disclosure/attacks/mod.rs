@@ -3,6 +3,7 @@
 mod constrained;
 mod em;
 mod lsda;
+mod own;
 mod sda;
 mod shares;
 
@@ -22,15 +23,14 @@ pub(crate) struct Estimator {
     pub(crate) attack: Attack,
     /// All of them, unless the attack [splits](splits_by_receiver).
     pub(crate) receivers: Range<usize>,
-    pub(crate) self_addressed: Option<bool>,
+    /// The share of all real messages that senders address to themselves, if `em` is told it.
+    pub(crate) self_addressed: Option<f64>,
 }
 
 /// What an attack learned besides profiles.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Diagnostics {
     pub(crate) solution: Option<Solution>,
-    /// Whether `em` took receipts in a user's own rounds for replies.
-    pub(crate) replies: bool,
 }
 
 /// Whether `attack` estimates each receiver apart from the others.
@@ -51,7 +51,7 @@ impl Estimator {
         match self.attack {
             Attack::Lsda => diagnostics.solution = Some(lsda::run(view, receivers, noise, sink)?),
             Attack::Constrained => constrained::run(view, sink),
-            Attack::Em => diagnostics.replies = em::run(view, self.self_addressed, sink),
+            Attack::Em => em::run(view, self.self_addressed, sink),
             Attack::Sda => sda::run(view, receivers, sink),
             Attack::Background => {
                 let (background, mut guess) = (view.background(), vec![0.0; view.senders()]);

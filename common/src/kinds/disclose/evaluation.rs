@@ -1,7 +1,7 @@
 //! From the answers to the findings.
 
-use super::findings::{Evaluation, Exposed, Findings, Outcome, Point, Rank, RoundsNeeded};
-use super::results::{Checkpoint, Curves, Results};
+use super::findings::{Evaluation, Exposed, Findings, Outcome, Point, Rank};
+use super::results::{Checkpoint, Curves, Means, Results};
 use crate::disclosure::attacks::Solution;
 use crate::disclosure::scoring::Estimates;
 use crate::disclosure::theory::{Predictions, steady_mean};
@@ -27,15 +27,35 @@ impl Results {
         self.estimates(Attack::Lsda, rounds)?.diagnostics.solution.as_ref()
     }
 
-    pub(super) fn curves(&self) -> Curves {
-        let point = |attack, rounds| {
-            let scores = &self.estimates(attack, rounds)?.scores;
-            let found = scores.iter().map(|score| f64::from(u8::from(score.top_found)));
-            Some([
-                steady_mean(&self.census.steady, scores.iter().map(|score| score.mse()))?,
-                steady_mean(&self.census.steady, found)?,
-            ])
+    /// For each sender, the number of checkpoints from the last back at which `attack` has her top contact.
+    pub(super) fn exposures(&self, attack: Attack) -> Vec<usize> {
+        let all: Vec<_> =
+            self.census.checkpoints.iter().map_while(|at| self.estimates(attack, at.rounds)).collect();
+        let is_found =
+            |estimates: &Estimates, sender: usize| estimates.scores.get(sender).is_some_and(|s| s.top_found);
+        let streak = |sender| all.iter().take_while(|estimates| is_found(estimates, sender)).count();
+        (0..self.census.senders.len()).map(streak).collect()
+    }
+
+    fn means(&self, attack: Attack) -> Vec<Option<Means>> {
+        let (steady, exposures) = (&self.census.steady, self.exposures(attack));
+        let means = |(index, at): (usize, &Checkpoint)| {
+            let scores = &self.estimates(attack, at.rounds)?.scores;
+            let exposed = exposures.iter().map(|&streak| f64::from(u8::from(streak > index)));
+            Some(Means {
+                mse: steady_mean(steady, scores.iter().map(|score| score.mse()))?,
+                top_found: steady_mean(
+                    steady,
+                    scores.iter().map(|score| f64::from(u8::from(score.top_found))),
+                )?,
+                exposed: exposed.clone().sum::<f64>() / exposures.len() as f64,
+                steady_exposed: steady_mean(steady, exposed)?,
+            })
         };
+        self.census.checkpoints.iter().enumerate().map(means).collect()
+    }
+
+    pub(super) fn curves(&self) -> Curves {
         let predictions =
             self.theory.iter().zip(&self.census.checkpoints).map(|(&closed, &Checkpoint { rounds, .. })| {
                 let given = |model: usize| {
@@ -46,11 +66,7 @@ impl Results {
                 };
                 Predictions { given_multinomial: given(0), given_max_variance: given(1), ..closed }
             });
-        Curves {
-            attacks: Attack::ALL
-                .map(|attack| self.census.checkpoints.iter().map(|at| point(attack, at.rounds)).collect()),
-            predictions: predictions.collect(),
-        }
+        Curves { attacks: Attack::ALL.map(|attack| self.means(attack)), predictions: predictions.collect() }
     }
 
     /// None until every attack has its final result.
@@ -67,22 +83,26 @@ impl Results {
             rank: solution.rank as u32,
             unidentifiable: solution.identifiable.iter().filter(|&&known| !known).count() as u32,
         });
+        let last = self.census.checkpoints[0];
+        let self_share =
+            self.settings.told_self_share(last.self_share).filter(|_| attacks.contains(&Attack::Em));
         Some(Findings {
             read: self.census.read.clone(),
-            rounds: rounds as u32,
-            messages: self.census.messages.iter().sum::<f64>() as u64,
+            rounds: rounds as u64,
+            duration: last.time,
+            latency: self.census.latency,
+            messages: self.census.messages.iter().sum::<f64>().round() as u64,
             dummies: self.census.dummies,
             senders: self.census.senders.len() as u32,
             receivers: self.census.receivers.len() as u32,
             steady: self.census.steady.iter().filter(|&&steady| steady).count() as u32,
             all_steady: self.census.all_steady,
             rank,
-            replies: self
-                .estimates(Attack::Em, rounds)
-                .is_some_and(|estimates| estimates.diagnostics.replies),
+            replies: false,
+            self_share,
             evaluation,
             strongest,
-            exposed: self.exposed(self.estimates(strongest, rounds)?),
+            exposed: self.exposed(strongest, self.estimates(strongest, rounds)?),
             behaviour: self.behaviour.clone(),
             listed_receivers: self.listed_receivers.map(|listed| listed as u32),
         })
@@ -113,12 +133,14 @@ impl Results {
         };
         let predictions: Vec<Predictions> =
             first.predictions.iter().enumerate().rev().map(averaged).collect();
+        let lsda = attacks.iter().find(|outcome| outcome.attack == Attack::Lsda);
+        let rounds_needed = predictions.last().and_then(|last| self.rounds_needed(last, lsda));
         Some(Evaluation {
             attacks,
             background_mse: background.mse,
             background_top_found: background.top_found,
             target_error: self.settings.target_error,
-            rounds_needed: predictions.last().and_then(|last| self.rounds_needed(last)),
+            rounds_needed,
             predictions,
             repeats: draws.len() as u32,
         })
@@ -126,11 +148,13 @@ impl Results {
 
     fn outcome(&self, attack: Attack, draws: &[&Curves]) -> Option<Outcome> {
         let slot = Attack::ALL.iter().position(|&known| known == attack)?;
-        let point = |(index, &Checkpoint { rounds, .. }): (usize, &Checkpoint)| {
+        let point = |(index, &Checkpoint { rounds, time, .. }): (usize, &Checkpoint)| {
             let points = || draws.iter().filter_map(|draw| *draw.attacks[slot].get(index)?);
-            let (mse, error) = mean_and_error(points().map(|[mse, _]| mse))?;
-            let (top_found, _) = mean_and_error(points().map(|[_, found]| found))?;
-            Some(Point { rounds: rounds as u32, mse, error, top_found })
+            let (mse, error) = mean_and_error(points().map(|means| means.mse))?;
+            let mean = |share: fn(Means) -> f64| mean_and_error(points().map(share)).map(|(mean, _)| mean);
+            let (exposed, steady_exposed) = (mean(|means| means.exposed), mean(|means| means.steady_exposed));
+            let top_found = mean(|means| means.top_found)?;
+            Some(Point { rounds: rounds as u64, time, mse, error, top_found, exposed, steady_exposed })
         };
         let mut curve: Vec<Point> = self.census.checkpoints.iter().enumerate().map_while(point).collect();
         let &Point { mse, top_found, .. } = curve.first()?;
@@ -140,37 +164,25 @@ impl Results {
         Some(Outcome { attack, mse, top_found, reached_target, curve })
     }
 
-    /// The error falls as 1/rounds. The prediction given the inputs is the better start, but it
-    /// leaves out the bias of a sender who is not identifiable.
-    fn rounds_needed(&self, last: &Predictions) -> Option<RoundsNeeded> {
-        let is_unbiased = self.solution(self.census.rounds()).is_some_and(|solution| {
-            solution.identifiable.iter().zip(&self.census.steady).all(|(&known, &steady)| known || !steady)
-        });
-        let (multinomial, max_variance) = if is_unbiased {
-            (last.given_multinomial?, last.given_max_variance?)
-        } else {
-            (last.multinomial?, last.max_variance?)
-        };
-        // With fewer rounds than senders, no noise is small enough.
-        let needed = |mse: f64| {
-            ((f64::from(last.rounds) * mse / self.settings.target_error).ceil() as u64)
-                .max(self.census.senders.len() as u64)
-        };
-        Some(RoundsNeeded { multinomial: needed(multinomial), max_variance: needed(max_variance) })
-    }
-
     /// The senders of whom `estimates` learns most beyond the background guess or, with no truth,
     /// whose top contacts stand clearest of their standard errors.
-    fn exposed(&self, estimates: &Estimates) -> Vec<Exposed> {
+    fn exposed(&self, attack: Attack, estimates: &Estimates) -> Vec<Exposed> {
         let background = self.estimates(Attack::Background, self.census.rounds());
+        let is_covered = |sender: usize| match attack {
+            Attack::Em | Attack::Constrained => true,
+            Attack::Lsda => {
+                estimates.diagnostics.solution.as_ref().is_some_and(|own| own.identifiable[sender])
+            }
+            Attack::Sda | Attack::Background => false,
+        };
         let exposed = estimates.profiles.iter().enumerate().filter_map(|(sender, profile)| {
             let (top, score) = (profile.first()?, estimates.scores.get(sender));
             self.census.steady[sender].then(|| Exposed {
                 sender: self.census.senders[sender].clone(),
-                messages: self.census.messages[sender] as u64,
+                messages: self.census.messages[sender].round() as u64,
                 contact: self.census.receivers[top.receiver as usize].clone(),
                 probability: top.probability,
-                error: top.error,
+                error: top.error.filter(|_| is_covered(sender)),
                 true_probability: score.map(|score| score.true_probability),
                 mse: score.map(|score| score.mse()),
                 background_mse: background
@@ -181,6 +193,7 @@ impl Results {
         let mut exposed: Vec<Exposed> = exposed.collect();
         let gain = |exposed: &Exposed| match exposed.mse.zip(exposed.background_mse) {
             Some((mse, background)) => background - mse,
+            None if attack == Attack::Lsda && exposed.error.is_none() => f64::MIN,
             None => exposed.probability - 3.0 * exposed.error.unwrap_or_default(),
         };
         exposed.sort_by(|a, b| gain(b).total_cmp(&gain(a)));

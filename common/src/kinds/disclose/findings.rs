@@ -14,7 +14,13 @@ pub struct Findings {
     /// What was read from the file. None for synthetic traffic.
     pub read: Option<FileSummary>,
     /// The rounds observed.
-    pub rounds: u32,
+    pub rounds: u64,
+    /// The seconds from the first message to the end, if there is a clock.
+    #[serde(default)]
+    pub duration: Option<f64>,
+    /// The median and the 99th percentile of a real message's latency, in seconds, if they are known.
+    #[serde(default)]
+    pub latency: Option<[f64; 2]>,
     /// The real messages that entered them.
     pub messages: u64,
     /// The dummies that entered them.
@@ -29,9 +35,11 @@ pub struct Findings {
     pub all_steady: bool,
     /// How far the rounds determine least-squares profiles. None if `lsda` did not run.
     pub rank: Option<Rank>,
-    /// Whether `em` took users' receipts in their own rounds for replies, and not for messages to
-    /// themselves.
+    /// Only in results of release 0.1: whether `em` guessed that receipts in users' own rounds are replies.
     pub replies: bool,
+    /// The share of self-addressed messages that `em` was told, if it ran and was told one.
+    #[serde(default)]
+    pub self_share: Option<f64>,
     /// The errors against the true profiles. None if only sends and receipts were observed.
     pub evaluation: Option<Evaluation>,
     /// The attack that `exposed` comes from: the one with the least error, or with no truth the one
@@ -63,11 +71,11 @@ pub struct Evaluation {
     pub background_mse: f64,
     /// The share of steady senders whose top contact that guess finds.
     pub background_top_found: f64,
-    /// LSDA's predicted error at each tenth of the rounds.
+    /// LSDA's predicted error at each checkpoint.
     pub predictions: Vec<Predictions>,
     /// The error that counts as exposed.
     pub target_error: f64,
-    /// The rounds that LSDA is predicted to need for it.
+    /// The rounds that LSDA is predicted to need for it, where that can be told to within a third.
     pub rounds_needed: Option<RoundsNeeded>,
     /// The draws of synthetic traffic that errors are averaged over; 1 for a log.
     pub repeats: u32,
@@ -83,8 +91,8 @@ pub struct Outcome {
     /// The share of steady senders whose top contact it finds after all rounds.
     pub top_found: f64,
     /// The first point of the curve from which its error stays within the target.
-    pub reached_target: Option<u32>,
-    /// Its error at each tenth of the rounds (Figure 3).
+    pub reached_target: Option<u64>,
+    /// Its error at each checkpoint (Figure 3).
     pub curve: Vec<Point>,
 }
 
@@ -92,13 +100,22 @@ pub struct Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     /// The rounds observed.
-    pub rounds: u32,
+    pub rounds: u64,
+    /// The seconds since the first message.
+    #[serde(default)]
+    pub time: Option<f64>,
     /// The mean squared error of a profile.
     pub mse: f64,
     /// The standard error of that mean over repeats, if there are several.
     pub error: Option<f64>,
     /// The share of senders whose top contact is found.
     pub top_found: f64,
+    /// The share of all senders who are exposed: their top contact is found here and at every later point.
+    #[serde(default)]
+    pub exposed: Option<f64>,
+    /// The same share of the steady senders.
+    #[serde(default)]
+    pub steady_exposed: Option<f64>,
 }
 
 /// The rounds that LSDA needs if traffic goes on as it was, under each output model.
@@ -108,6 +125,9 @@ pub struct RoundsNeeded {
     pub multinomial: u64,
     /// If they draw one for each round.
     pub max_variance: u64,
+    /// If they go on choosing as they did.
+    #[serde(default)]
+    pub expected: Option<u64>,
 }
 
 /// One sender, and what the strongest attack says of her.
@@ -121,7 +141,8 @@ pub struct Exposed {
     pub contact: String,
     /// The share of her messages that the attack gives that contact.
     pub probability: f64,
-    /// The standard error of that share, if there is no truth.
+    /// The error of that share, if there is no truth: 2.1 of them either way make a 95% interval. None
+    /// where the attack's bias is not known.
     pub error: Option<f64>,
     /// The true share.
     pub true_probability: Option<f64>,
@@ -129,6 +150,21 @@ pub struct Exposed {
     pub mse: Option<f64>,
     /// That of the background guess.
     pub background_mse: Option<f64>,
+}
+
+impl Outcome {
+    /// The first point of the curve at which half of the steady senders are exposed.
+    pub fn half_exposed(&self) -> Option<&Point> {
+        self.curve.iter().find(|point| point.steady_exposed.is_some_and(|share| share >= 0.5))
+    }
+}
+
+impl Evaluation {
+    /// The attack that exposes half of the steady senders first, or else the most of them.
+    pub fn quickest(&self) -> Option<&Outcome> {
+        let when = |outcome: &Outcome| outcome.half_exposed().map_or(u64::MAX, |point| point.rounds);
+        self.attacks.iter().min_by(|a, b| when(a).cmp(&when(b)).then(b.top_found.total_cmp(&a.top_found)))
+    }
 }
 
 impl Finding for Findings {
@@ -143,9 +179,31 @@ impl Finding for Findings {
         vec![
             (Measure::Mse, attacks.first().map(|strongest| strongest.mse)),
             (Measure::TopFound, attacks.first().map(|strongest| strongest.top_found)),
+            (Measure::TimeToExposure, evaluation.and_then(|all| all.quickest()?.half_exposed()?.time)),
+            (Measure::Overhead, (self.messages > 0).then(|| self.dummies as f64 / self.messages as f64)),
+            (Measure::LatencyP50, self.latency.map(|[median, _]| median)),
+            (Measure::LatencyP99, self.latency.map(|[_, high]| high)),
             (Measure::LsdaMse, lsda.map(|lsda| lsda.mse)),
             (Measure::BackgroundMse, evaluation.map(|evaluation| evaluation.background_mse)),
-            (Measure::Rounds, Some(self.rounds.into())),
+            (Measure::Rounds, Some(self.rounds as f64)),
         ]
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let Some(evaluation) = &self.evaluation else { return Vec::new() };
+        let ran = |attack| evaluation.attacks.iter().any(|outcome| outcome.attack == attack);
+        // Results that were stored before exposure was followed have no shares.
+        let quickest =
+            evaluation.quickest().filter(|outcome| outcome.curve.iter().all(|point| point.exposed.is_some()));
+        let half = quickest.and_then(Outcome::half_exposed);
+        let is_at = |point: Option<&Point>| half.is_some() && half == point;
+        let unidentified = self.rank.is_some_and(|rank| rank.unidentifiable > 0);
+        let caveats = [
+            (!ran(Attack::Em), "em not run"),
+            (unidentified && self.strongest == Attack::Lsda, "lsda undetermined"),
+            (quickest.is_some() && half.is_none(), "not exposed by the end"),
+            (is_at(quickest.and_then(|outcome| outcome.curve.first())), "exposed at the first checkpoint"),
+        ];
+        caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, caveat)| caveat.to_owned()).collect()
     }
 }

@@ -4,6 +4,7 @@
 
 mod evaluation;
 mod findings;
+mod forecast;
 mod plan;
 mod results;
 mod tables;

@@ -2,7 +2,7 @@
 
 use super::findings::Findings;
 use super::results::{Results, unfit};
-use super::traffic::{BatchMix, Synthetic, Traffic, check_size};
+use super::traffic::{self, BatchMix, Synthetic, check_size};
 use super::work::Work;
 use crate::Result;
 use crate::analysis::Analysis;
@@ -20,7 +20,7 @@ struct Plan {
 pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = Findings> + use<>> {
     let settings = &experiment.disclosure;
     let mix = BatchMix::of(experiment)?;
-    let traffic = Traffic::of(experiment, mix)?;
+    let traffic = traffic::load(experiment, mix)?;
     check_size(&traffic, &settings.attacks)?;
     let (results, requests) = Results::ask(settings, traffic.census(), true)?;
     let mut inputs = vec![Blob::of(&traffic.rounds)?];
@@ -29,10 +29,11 @@ pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = F
     let last = requests.partition_point(|request| request.rounds == results.census.rounds());
     let mut works: Vec<Work> = requests.into_iter().map(Work::Attack).collect();
     let threshold = mix.threshold();
-    let theory = traffic.truth.as_ref().map(|_| Work::Theory { threshold });
+    let theory =
+        traffic.truth.as_ref().map(|_| Work::Theory { threshold, checkpoints: settings.checkpoints });
     works.splice(last..last, theory.into_iter().chain([Work::Behaviour { threshold }]));
     for repeat in 1..settings.repeats.unwrap_or(1) {
-        let (traffic, seed) = (Synthetic::of(experiment)?, Traffic::seed(experiment, repeat));
+        let (traffic, seed) = (Synthetic::of(experiment)?, traffic::seed(experiment, repeat));
         works.push(Work::Repeat { traffic, mix, settings: Box::new(settings.of_one_draw()), seed });
     }
     Ok(Plan { results, works, inputs: Some(inputs) })

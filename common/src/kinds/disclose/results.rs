@@ -17,7 +17,7 @@ const MOST_PAIRS_LISTED: usize = 1_000_000;
 const RECEIVERS_LISTED: usize = 20;
 
 /// Who sent and received, and how much.
-pub(super) struct Census {
+pub(crate) struct Census {
     pub(super) senders: Vec<String>,
     pub(super) receivers: Vec<String>,
     pub(super) read: Option<FileSummary>,
@@ -29,14 +29,20 @@ pub(super) struct Census {
     pub(super) all_steady: bool,
     /// The last first.
     pub(super) checkpoints: Vec<Checkpoint>,
+    /// The median and the 99th percentile, in seconds.
+    pub(super) latency: Option<[f64; 2]>,
 }
 
 /// A moment at which the attacks run on all that has been seen.
 #[derive(Clone, Copy)]
-pub(super) struct Checkpoint {
+pub(crate) struct Checkpoint {
     pub(super) rounds: usize,
     /// The senders seen so far.
     pub(super) senders: usize,
+    /// The seconds since the first message, if there is a clock.
+    pub(super) time: Option<f64>,
+    /// The share of real messages so far that were addressed to their own senders. 0 if unknown.
+    pub(super) self_share: f64,
 }
 
 /// An attack to run on the first `rounds` rounds.
@@ -50,9 +56,19 @@ pub(crate) struct Request {
 /// The means over steady senders in one draw of the traffic, by checkpoint from the last back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Curves {
-    /// The error and the share of top contacts found, for each of [`Attack::ALL`].
-    pub(super) attacks: [Vec<Option<[f64; 2]>>; 5],
+    /// For each of [`Attack::ALL`].
+    pub(super) attacks: [Vec<Option<Means>>; 5],
     pub(super) predictions: Vec<Predictions>,
+}
+
+/// How well an attack does at one checkpoint.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Means {
+    pub(super) mse: f64,
+    pub(super) top_found: f64,
+    /// The shares of all senders, and of the steady ones, whose top contact stays found from here on.
+    pub(super) exposed: f64,
+    pub(super) steady_exposed: f64,
 }
 
 /// One attack at one checkpoint.
@@ -105,7 +121,7 @@ impl Results {
         let (mut slots, mut requests) = (Vec::new(), Vec::new());
         for (attack, at, detail) in wanted {
             let parts = if splits_by_receiver(attack) { most_parts } else { 1 };
-            let self_addressed = settings.self_addressed.filter(|_| attack == Attack::Em);
+            let self_addressed = settings.told_self_share(at.self_share).filter(|_| attack == Attack::Em);
             requests.extend((0..parts).map(|part| {
                 let receivers = receivers * part / parts..receivers * (part + 1) / parts;
                 let estimator = Estimator { attack, receivers, self_addressed };
@@ -169,4 +185,14 @@ fn detail(settings: &Disclosure, senders: &[String], receivers: usize) -> Result
         ));
     }
     Ok(Detail { receivers: Some(RECEIVERS_LISTED), targets })
+}
+
+/// The median and the 99th percentile of `latencies`, if there are any.
+pub(super) fn percentiles(mut latencies: Vec<f64>) -> Option<[f64; 2]> {
+    let last = latencies.len().checked_sub(1)?;
+    Some(
+        [50, 99].map(|percent| {
+            *latencies.select_nth_unstable_by((last * percent).div_ceil(100), f64::total_cmp).1
+        }),
+    )
 }

@@ -16,6 +16,7 @@ impl Results {
         self.write_profiles(tables)?;
         if let Some(evaluation) = &findings.evaluation {
             self.write_errors(tables)?;
+            self.write_exposure(tables)?;
             self.write_curve(evaluation, tables)?;
         }
         findings.behaviour.as_ref().map_or(Ok(()), |behaviour| write_behaviour(behaviour, tables))
@@ -61,10 +62,11 @@ impl Results {
                 "top_found",
                 "given_multinomial",
                 "given_max_variance",
+                "time",
             ],
         )?;
         for &attack in &self.settings.attacks {
-            for &Checkpoint { rounds, .. } in self.census.checkpoints.iter().rev() {
+            for &Checkpoint { rounds, time, .. } in self.census.checkpoints.iter().rev() {
                 let Some(estimates) = self.estimates(attack, rounds) else { continue };
                 let solution = self.solution(rounds);
                 for (sender, score) in estimates.scores.iter().enumerate() {
@@ -80,8 +82,28 @@ impl Results {
                         Flag(score.top_found),
                         number(predicted.map(|both| both[0])),
                         number(predicted.map(|both| both[1])),
+                        number(time),
                     ])?;
                 }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_exposure(&self, tables: &mut dyn Tables) -> Result<()> {
+        tables.begin("exposure.csv", &["attack", "sender", "steady", "messages", "rounds", "time"])?;
+        let census = &self.census;
+        for &attack in &self.settings.attacks {
+            for (sender, streak) in self.exposures(attack).into_iter().enumerate() {
+                let since = streak.checked_sub(1).map(|first| census.checkpoints[first]);
+                tables.row(&[
+                    Text(attack.name()),
+                    Text(&census.senders[sender]),
+                    Flag(census.steady[sender]),
+                    Count(census.messages[sender] as u64),
+                    since.map_or(Empty, |at| Count(at.rounds as u64)),
+                    number(since.and_then(|at| at.time)),
+                ])?;
             }
         }
         Ok(())
@@ -102,17 +124,22 @@ impl Results {
                 "given_max_variance",
                 "top_found",
                 "error",
+                "time",
+                "exposed",
+                "steady_exposed",
             ],
         )?;
         for &attack in &self.settings.attacks {
             let outcome = evaluation.attacks.iter().find(|outcome| outcome.attack == attack);
             for point in outcome.into_iter().flat_map(|outcome| &outcome.curve) {
-                let predictions =
-                    evaluation.predictions.iter().find(|predictions| predictions.rounds == point.rounds);
+                let predictions = evaluation
+                    .predictions
+                    .iter()
+                    .find(|predictions| u64::from(predictions.rounds) == point.rounds);
                 let predicted = predictions.copied().unwrap_or_default();
                 tables.row(&[
                     Text(attack.name()),
-                    Count(point.rounds.into()),
+                    Count(point.rounds),
                     Number(point.mse),
                     number(predicted.multinomial),
                     number(predicted.max_variance),
@@ -122,6 +149,9 @@ impl Results {
                     number(predicted.given_max_variance),
                     Number(point.top_found),
                     number(point.error),
+                    number(point.time),
+                    number(point.exposed),
+                    number(point.steady_exposed),
                 ])?;
             }
         }

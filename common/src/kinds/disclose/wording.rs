@@ -2,31 +2,18 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::findings::{Evaluation, Findings};
-use crate::disclosure::Predictions;
+use super::findings::{Evaluation, Findings, Point};
+use crate::disclosure::{ERRORS_IN_AN_INTERVAL, Predictions};
 use crate::experiment::{Attack, OutputModel};
-
-/// A number to three significant digits.
-struct Short(f64);
-
-impl Display for Short {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.0.abs() {
-            ..1e-12 => f.write_str("0"),
-            size @ 1e-5..1e6 => {
-                write!(f, "{:.*}", (2.0 - libm::log10(size).floor()).max(0.0) as usize, self.0)
-            }
-            _ => write!(f, "{:.2e}", self.0),
-        }
-    }
-}
+use crate::wording::{counted, grouped, listed, number, percent, shortened, time, with_error};
 
 impl Display for Findings {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match &self.evaluation {
             Some(evaluation) => {
                 self.lead(evaluation, f)?;
-                compare(evaluation, f)?;
+                self.tell_exposure(evaluation, f)?;
+                self.compare(evaluation, f)?;
                 self.predict(evaluation, f)?;
             }
             None => self.lead_without_truth(f)?,
@@ -36,24 +23,80 @@ impl Display for Findings {
 }
 
 impl Findings {
+    /// A length of observation, as in `120 rounds (60 days)`.
+    fn span(&self, rounds: u64, seconds: Option<f64>) -> String {
+        let rounds = counted(rounds, "round");
+        seconds.map_or(rounds.clone(), |seconds| format!("{rounds} ({})", time(seconds)))
+    }
+
+    fn until(&self, point: &Point) -> String {
+        self.span(point.rounds, point.time)
+    }
+
+    fn tell_exposure(&self, evaluation: &Evaluation, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(outcome) = evaluation.quickest() else { return Ok(()) };
+        let Some((last, all)) = outcome.curve.last().and_then(|last| Some((last, last.exposed?))) else {
+            return Ok(());
+        };
+        let (name, steady) = (outcome.attack.name(), if self.all_steady { "" } else { "steady " });
+        f.write_str(" A sender is exposed once her top contact is found for good: ")?;
+        match outcome.half_exposed() {
+            Some(half) => {
+                write!(f, "{name} exposes half of the {steady}senders within {}", self.until(half))?
+            }
+            None => write!(
+                f,
+                "no attack exposes half of the {steady}senders in that time, and {name} comes nearest"
+            )?,
+        }
+        let earlier = [10, 2]
+            .map(|part| outcome.curve.iter().rfind(|point| point.rounds <= last.rounds.div_ceil(part)));
+        let share = |point: &Point| {
+            Some(format!(
+                "{} after {}",
+                percent(point.exposed?),
+                point.time.map_or_else(|| self.until(point), time)
+            ))
+        };
+        let mut shares: Vec<String> = earlier.into_iter().flatten().filter_map(share).collect();
+        shares.dedup();
+        shares.push(format!("{} at the end", percent(all)));
+        write!(f, ". Of all {} it has exposed {}.", counted(self.senders.into(), "sender"), listed(&shares))
+    }
+
+    fn compare(&self, evaluation: &Evaluation, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "\n\n  attack       error      top contact  error within {}", evaluation.target_error)?;
+        for outcome in &evaluation.attacks {
+            let found = format!("{:.0}%", 100.0 * outcome.top_found);
+            let reached = outcome.curve.iter().find(|point| Some(point.rounds) == outcome.reached_target);
+            let reached =
+                reached.map_or("not reached".into(), |point| format!("after {}", self.until(point)));
+            write!(f, "\n  {:<12} {:<10} {found:<12} {reached}", outcome.attack.name(), number(outcome.mse))?;
+        }
+        if evaluation.repeats > 1 {
+            write!(f, "\n\nThese are means over {} draws of the traffic.", evaluation.repeats)?;
+        }
+        Ok(())
+    }
+
     fn lead(&self, evaluation: &Evaluation, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(best) = evaluation.attacks.first() else { return Ok(()) };
         let (name, background) = (best.attack.name(), evaluation.background_mse);
-        write!(f, "After {} rounds ", self.rounds)?;
+        write!(f, "After {} ", self.span(self.rounds, self.duration))?;
         if best.mse < background && best.attack != Attack::Background {
             write!(
                 f,
                 "the strongest attack, {name}, has an error of {} against {} for the background guess of overall \
                  receiver frequencies: {:.0}% less.",
-                Short(best.mse),
-                Short(background),
+                number(best.mse),
+                number(background),
                 (100.0 * (1.0 - best.mse / background)).min(if best.mse > 1e-12 { 99.0 } else { 100.0 })
             )?;
         } else {
             let guess = "the background guess of overall receiver frequencies";
-            write!(f, "no attack that was run beats {guess}, whose error is {}.", Short(background))?;
+            write!(f, "no attack that was run beats {guess}, whose error is {}.", number(background))?;
             if best.attack != Attack::Background {
-                write!(f, " The best, {name}, has {}.", Short(best.mse))?;
+                write!(f, " The best, {name}, has {}.", number(best.mse))?;
             }
         }
         write!(f, " It finds the top contact of {:.0}% of ", 100.0 * best.top_found)?;
@@ -71,17 +114,26 @@ impl Findings {
     fn lead_without_truth(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "From {} rounds of sends and receipts, {} estimated the profiles of {} senders. The file has no links, \
-             so there is no error against a truth; each probability has a standard error instead.\n\n\
-             The clearest contacts:",
-            self.rounds,
+            "From {} of sends and receipts, {} estimated the profiles of {} senders. The file has no links, \
+             so there is no error against a truth.\n\nThe clearest contacts{}:",
+            self.span(self.rounds, self.duration),
             self.strongest.name(),
-            self.senders
+            self.senders,
+            if self.exposed.iter().any(|exposed| exposed.error.is_some()) {
+                ", with 95% intervals"
+            } else {
+                ""
+            }
         )?;
         self.exposed.iter().take(5).try_for_each(|exposed| {
-            let (sender, contact) = (exposed.sender.escape_debug(), exposed.contact.escape_debug());
-            write!(f, "\n  {sender} → {contact}: {:.3}", exposed.probability)?;
-            exposed.error.map_or(Ok(()), |error| write!(f, " ± {error:.3}"))
+            let [sender, contact] =
+                [&exposed.sender, &exposed.contact].map(|name| shortened(name, 80).replace('\n', " "));
+            let interval = |error| with_error(exposed.probability, ERRORS_IN_AN_INTERVAL * error);
+            write!(
+                f,
+                "\n  {sender} → {contact}: {}",
+                exposed.error.map_or(number(exposed.probability), interval)
+            )
         })
     }
 
@@ -89,10 +141,10 @@ impl Findings {
         let Predictions { multinomial, max_variance, pool, given_multinomial, given_max_variance, .. } =
             evaluation.predictions.last().copied().unwrap_or_default();
         let range =
-            |low: Option<f64>, high, source| Some(format!("{} to {} {source}", Short(low?), Short(high?)));
+            |low: Option<f64>, high, source| Some(format!("{} to {} {source}", number(low?), number(high?)));
         let predictions = [
             range(multinomial, max_variance, "by equations 15 and 17"),
-            pool.map(|pool| format!("{} by the pool formula", Short(pool))),
+            pool.map(|pool| format!("{} by the pool formula", number(pool))),
             range(given_multinomial, given_max_variance, "given the observed inputs"),
         ];
         let predictions: Vec<String> = predictions.into_iter().flatten().collect();
@@ -100,17 +152,17 @@ impl Findings {
             write!(f, "\n\nLSDA's predicted error is {}.", predictions.join(", and "))?;
         }
         if let Some(needed) = evaluation.rounds_needed {
-            let (target, low, high) = (evaluation.target_error, needed.multinomial, needed.max_variance);
-            write!(f, " At that rate it needs {low} to {high} rounds for an error of {target}")?;
+            let seconds = |rounds| self.duration.map(|all| all * rounds as f64 / self.rounds as f64);
+            let range =
+                || format!("{} to {} rounds", grouped(needed.multinomial), grouped(needed.max_variance));
+            let needed = needed.expected.map_or_else(range, |rounds| self.span(rounds, seconds(rounds)));
+            write!(
+                f,
+                " If traffic goes on as it was, it needs {needed} for an error of {}",
+                evaluation.target_error
+            )?;
             let is_beaten = ![Attack::Lsda, Attack::Background].contains(&self.strongest);
             f.write_str(if is_beaten { ", and a stronger attack fewer." } else { "." })?;
-            let lsda = evaluation.attacks.iter().find(|outcome| outcome.attack == Attack::Lsda);
-            let highest = [max_variance, given_max_variance].into_iter().flatten().fold(0.0, f64::max);
-            if lsda.is_some_and(|lsda| lsda.mse > 1.25 * highest) {
-                f.write_str(
-                    " But its measured error is higher, as when profiles drift, so do not rely on that.",
-                )?;
-            }
         }
         let Some((spread, model)) = self.behaviour.as_ref().and_then(|b| b.spread.zip(b.output_model)) else {
             return Ok(());
@@ -146,11 +198,11 @@ impl Findings {
                 rank.unidentifiable, rank.rank
             )?;
         }
+        if let Some(share) = self.self_share.filter(|&share| share > 0.0) {
+            write!(f, " em was told that {} of all messages go to their own senders.", percent(share))?;
+        }
         if self.replies {
-            f.write_str(
-                " Most senders receive in the very rounds in which they send; em took that for replies. If they do \
-                 write to themselves, set disclosure.self_addressed = true.",
-            )?;
+            f.write_str(" em took receipts in a user's own rounds for replies.")?;
         }
         self.listed_receivers.map_or(Ok(()), |listed| {
             write!(
@@ -160,19 +212,4 @@ impl Findings {
             )
         })
     }
-}
-
-fn compare(evaluation: &Evaluation, f: &mut Formatter<'_>) -> fmt::Result {
-    write!(f, "\n\n  attack       error      top contact  error within {}", evaluation.target_error)?;
-    for outcome in &evaluation.attacks {
-        let found = format!("{:.0}%", 100.0 * outcome.top_found);
-        let reached =
-            outcome.reached_target.map_or("not reached".into(), |rounds| format!("by round {rounds}"));
-        let mse = Short(outcome.mse).to_string();
-        write!(f, "\n  {:<12} {mse:<10} {found:<12} {reached}", outcome.attack.name())?;
-    }
-    if evaluation.repeats > 1 {
-        write!(f, "\n\nThese are means over {} draws of the traffic.", evaluation.repeats)?;
-    }
-    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::disclosure::attacks::Noise;
 use crate::disclosure::rounds::Rounds;
 use crate::disclosure::scoring::Estimates;
 use crate::disclosure::truth::Truth;
-use crate::disclosure::{Predictions, behaviour, theory};
+use crate::disclosure::{Predictions, behaviour, theory, uncertainty};
 use crate::experiment::{Attack, Disclosure};
 use crate::task::{self, Blob, decode, encode};
 use crate::{Error, Result, Seed};
@@ -21,7 +21,7 @@ pub(crate) enum Work {
     /// Answers with [`Estimates`].
     Attack(Request),
     /// The closed formulas at every checkpoint.
-    Theory { threshold: Option<u32> },
+    Theory { threshold: Option<u32>, checkpoints: u32 },
     /// How senders use the rounds.
     Behaviour { threshold: Option<u32> },
     /// The whole experiment on another draw of synthetic traffic. Answers with its curves.
@@ -48,18 +48,19 @@ fn attack(request: &Request, rounds: &Rounds, truth: Option<&Truth>) -> Result<E
     if !(1..=rounds.count()).contains(count) || estimator.receivers.end > rounds.received.columns() {
         return Err(malformed());
     }
-    let view = rounds.view(*count);
-    let Some(truth) = truth else { return Estimates::jackknifed(estimator, &view, detail) };
-    let profiles = truth.after(rounds, *count);
+    let Some(truth) = truth else { return uncertainty::estimate(estimator, rounds, detail) };
+    let (view, profiles) = (rounds.view(*count), truth.after(rounds, *count));
     let predicts = estimator.attack == Attack::Lsda && estimator.receivers.start == 0;
     let noise = predicts.then(|| Noise::new(rounds, &view, &profiles.uniformities()));
-    Estimates::scored(estimator, &view, detail, &profiles, noise.as_ref())
+    Estimates::scored(&estimator.receivers, detail, &profiles, |sink| {
+        estimator.run(&view, noise.as_ref(), sink)
+    })
 }
 
-fn predict(rounds: &Rounds, truth: &Truth, threshold: Option<u32>) -> Vec<Predictions> {
+fn predict(rounds: &Rounds, truth: &Truth, threshold: Option<u32>, checkpoints: u32) -> Vec<Predictions> {
     let steady = theory::steady_senders(&rounds.sent).unwrap_or_else(|| vec![true; rounds.sent.columns()]);
     let predict = |count| theory::predict(rounds, truth, &steady, threshold, count);
-    rounds.checkpoints().into_iter().map(predict).collect()
+    rounds.checkpoints(checkpoints.min(1000) as usize).into_iter().map(predict).collect()
 }
 
 impl task::Work for Work {
@@ -71,9 +72,9 @@ impl task::Work for Work {
                 let (rounds, truth) = open(inputs)?;
                 encode(&attack(&request, &rounds, truth.as_deref())?)
             }
-            Self::Theory { threshold } => {
+            Self::Theory { threshold, checkpoints } => {
                 let (rounds, truth) = open(inputs)?;
-                encode(&predict(&rounds, truth.as_deref().ok_or_else(malformed)?, threshold))
+                encode(&predict(&rounds, truth.as_deref().ok_or_else(malformed)?, threshold, checkpoints))
             }
             Self::Behaviour { threshold } => {
                 let (rounds, truth) = open(inputs)?;
@@ -87,7 +88,7 @@ impl task::Work for Work {
                 for request in &requests {
                     results.add(request, attack(request, rounds, Some(truth))?)?;
                 }
-                results.theory = predict(rounds, truth, mix.threshold());
+                results.theory = predict(rounds, truth, mix.threshold(), settings.checkpoints);
                 encode(&results.curves())
             }
         }

@@ -4,8 +4,8 @@ use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
-use super::mixing::{bursts, exponential};
-use super::{BatchMix, Traffic};
+use super::counter::{BatchMix, bursts, exponential};
+use super::observation::Traffic;
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::truth::Truth;
 use crate::experiment::{Experiment, MAX_MESSAGES, OutputModel};
@@ -73,7 +73,7 @@ impl Synthetic {
     }
 
     /// Draws the profiles and the messages, and mixes them.
-    pub(in crate::kinds::disclose) fn draw(self, mix: BatchMix, seed: Seed) -> Result<Traffic> {
+    pub(crate) fn draw(self, mix: BatchMix, seed: Seed) -> Result<Traffic> {
         self.validate()?;
         let mut rng = seed.child("sending", 0).rng();
         let activity = zipf(self.senders, self.skew)?;
@@ -115,7 +115,6 @@ impl Synthetic {
             stretches: vec![(0, Sparse::sum(senders.len(), receivers.len(), weights))],
             bursts: bursts(&messages, &batches, senders.len()),
         };
-        let rounds = mix.mix(&messages, &batches, &senders, &receivers, seed)?;
-        Ok(Traffic { senders, receivers, rounds, truth: Some(truth), read: None })
+        Ok(Traffic { truth: Some(truth), ..mix.mix(&messages, &batches, senders, receivers, seed)? })
     }
 }

@@ -1,17 +1,21 @@
-//! Sending messages through one mix.
+//! Counting messages through one batch mix: a fast path that makes rounds, and no trace of links.
 
 use std::ops::Range;
 
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
-use super::{Traffic, namesakes};
+use super::observation::{Traffic, namesakes};
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::rounds::Rounds;
 use crate::disclosure::truth::Truth;
 use crate::experiment::{Dummies, Experiment, MAX_MESSAGES, Mix, Seconds};
 use crate::input::{Log, Message};
+use crate::kinds::disclose::results::{Checkpoint, percentiles};
 use crate::{Error, Result, Seed};
+
+/// The most messages whose latencies make the percentiles.
+const LATENCY_SAMPLE: usize = 50_000;
 
 /// What ends a round.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -26,6 +30,7 @@ pub(crate) struct BatchMix {
     pub(super) trigger: Trigger,
     pub(super) leave: f64,
     dummies: Dummies,
+    checkpoints: u32,
 }
 
 /// A draw from the exponential distribution with mean 1.
@@ -51,7 +56,12 @@ impl BatchMix {
                 return Err(Error::setting("network.mix", cure));
             }
         };
-        Ok(Self { trigger, leave, dummies: experiment.disclosure.dummies })
+        Ok(Self {
+            trigger,
+            leave,
+            dummies: experiment.disclosure.dummies,
+            checkpoints: experiment.disclosure.checkpoints,
+        })
     }
 
     /// The messages in a round, if their number ends it.
@@ -66,18 +76,19 @@ impl BatchMix {
         let batches = self.batch(&mut log.messages)?;
         log.renumber();
         let Log { senders, receivers, messages, summary } = log;
-        let rounds = self.mix(&messages, &batches, &senders, &receivers, seed)?;
+        let traffic = self.mix(&messages, &batches, senders, receivers, seed)?;
+        let Traffic { senders, receivers, .. } = &traffic;
 
         let mut stretches = Vec::new();
         let mut start = 0;
-        for checkpoint in rounds.checkpoints().into_iter().rev() {
+        for &Checkpoint { rounds: checkpoint, .. } in traffic.checkpoints.iter().rev() {
             let end = batches[checkpoint - 1].end;
             let links = messages[start..end].iter().map(|m| (m.sender as usize, m.receiver as usize, 1.0));
             stretches.push((checkpoint, Sparse::sum(senders.len(), receivers.len(), links)));
             start = end;
         }
         let truth = Truth { stretches, bursts: bursts(&messages, &batches, senders.len()) };
-        Ok(Traffic { senders, receivers, rounds, truth: Some(truth), read: Some(summary) })
+        Ok(Traffic { truth: Some(truth), read: Some(summary), ..traffic })
     }
 
     /// The messages of each round. Those that fill no round are dropped, and so are empty rounds.
@@ -119,10 +130,10 @@ impl BatchMix {
         self,
         messages: &[Message],
         batches: &[Range<usize>],
-        senders: &[String],
-        receivers: &[String],
+        senders: Vec<String>,
+        receivers: Vec<String>,
         seed: Seed,
-    ) -> Result<Rounds> {
+    ) -> Result<Traffic> {
         let count = batches.len();
         let entries = batches.iter().enumerate();
         let entries =
@@ -133,16 +144,43 @@ impl BatchMix {
             entries.clone().map(|(round, m)| (round, m.sender as usize, 1.0)),
         );
 
-        let mut rng = seed.child("pool", 0).rng();
-        let mut delay =
-            || if self.leave < 1.0 { exponential(&mut rng) / -libm::log1p(-self.leave) } else { 0.0 };
-        let exits: Vec<u32> =
-            entries.map(|(round, _)| (round as u32).saturating_add(delay() as u32)).collect();
-        let exits = exits.iter().zip(messages).map(|(&round, m)| (round as usize, m.receiver as usize, 1.0));
-        let received = Sparse::sum(count, receivers.len(), exits.filter(|&(round, ..)| round < count));
-
         let padded = self.dummies.any().then(|| self.pad(&sent, seed)).transpose()?;
-        Ok(Rounds { sent, padded, received, leave: self.leave, namesakes: namesakes(senders, receivers) })
+        let namesakes = namesakes(&senders, &receivers);
+        let mut rounds = Rounds { sent, padded, received: Sparse::new(0), leave: self.leave, namesakes };
+
+        let mut rng = seed.child("pool", 0).rng();
+        let exit = |(round, _): (usize, _)| round.saturating_add(rounds.stay(&mut rng)).min(count) as u32;
+        let exits: Vec<u32> = entries.map(exit).collect();
+        let exits =
+            exits.iter().map(|&round| round as usize).zip(messages).filter(|&(round, _)| round < count);
+        rounds.received = Sparse::sum(
+            count,
+            receivers.len(),
+            exits.clone().map(|(round, m)| (round, m.receiver as usize, 1.0)),
+        );
+
+        let flush = |round: usize| self.flush_time(messages[0].time, messages[batches[round].end - 1].time);
+        let sample = exits.step_by(messages.len() / LATENCY_SAMPLE + 1);
+        let latency =
+            percentiles(sample.map(|(round, m)| flush(round) - (m.time - messages[0].time)).collect());
+        let is_own = |m: &&Message| rounds.namesakes[m.receiver as usize] == Some(m.sender);
+        let (mut checkpoints, mut start, mut own) = (Vec::new(), 0, 0);
+        for count in rounds.checkpoints(self.checkpoints as usize).into_iter().rev() {
+            let end = batches[count - 1].end;
+            own += messages[std::mem::replace(&mut start, end)..end].iter().filter(is_own).count();
+            let (senders, time) = (rounds.senders_seen(count), Some(flush(count - 1)));
+            checkpoints
+                .insert(0, Checkpoint { rounds: count, senders, time, self_share: own as f64 / end as f64 });
+        }
+        Ok(Traffic { senders, receivers, rounds, truth: None, read: None, checkpoints, latency })
+    }
+
+    /// The seconds from the `first` message of all to the flush of a round whose `last` is given.
+    fn flush_time(self, first: f64, last: f64) -> f64 {
+        match self.trigger {
+            Trigger::Threshold(_) => last - first,
+            Trigger::Period(period) => (periods(first, last, period) + 1.0) * period,
+        }
     }
 
     /// Adds each sender's dummies, as a Poisson process over the rounds.

@@ -11,8 +11,8 @@ use crate::{Error, Result};
 pub struct Sampler {
     /// The algorithm.
     pub method: Method,
-    /// The largest standard error of a link probability. The mean total-variation error of a
-    /// message stays under five times this. By default 0.005, or 0.02 when calibrating.
+    /// The largest error of a link probability. If it is stated and missed, the exit status is 3. By
+    /// default 0.005, or 0.02 when calibrating, is the aim.
     pub precision: Option<f64>,
     /// The number of independent chains: a multiple of 16, and by default 16.
     pub chains: Option<u32>,
@@ -33,11 +33,14 @@ pub struct Sampler {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
-    /// An exact computation where there is one, else the sampler.
+    /// An exact computation where there is one. Else propagation if that meets the precision, the sampler if
+    /// that is quick enough, or propagation with its stated error.
     #[default]
     Auto,
     /// The sampler, even where an exact computation exists.
     Sampler,
+    /// An approximation that is quick at any size, with a bound on its error.
+    Propagation,
     /// The algorithm of Troncoso and Danezis (2009), which cannot reach every hidden state.
     Paper,
 }

@@ -67,7 +67,9 @@ struct Path {
     end: Option<(LinkId, u32)>,
     /// The probability that it is no cover, given its receiver.
     real: f64,
-    /// The probability of the choices seen, for a compliant sender and for a non-compliant one.
+    /// The probability of its receiver.
+    receiver: f64,
+    /// The probability of its route, for a compliant sender and for a non-compliant one.
     weights: [f64; 2],
 }
 
@@ -121,7 +123,29 @@ impl Search<'_> {
             (Some(real), Some((_, user))) => (real.floor + entry(&real.contacts, user)) / receiver,
             _ => 1.0,
         };
-        Path { input, sender, end, real, weights: weights.map(|weight| weight * receiver) }
+        Path { input, sender, end, real, receiver, weights }
+    }
+
+    /// The probability of the receivers, once for each message. 0 if the packets of a message part, or a reply
+    /// returns to another than the sender.
+    fn ends(&self, paths: &[Path]) -> f64 {
+        let relations = &self.trace.relations;
+        let returns_home = |(reply, answered): (&LinkId, &LinkId)| {
+            let end = paths.iter().find(|path| path.input == *reply).and_then(|path| path.end);
+            let reached = relations.returns.iter().find(|own| end.is_some_and(|end| end.0 == own.0));
+            let sender = paths.iter().find(|path| path.end.is_some_and(|end| end.0 == *answered));
+            reached.map(|own| own.1) == sender.map(|path| path.sender)
+        };
+        let mut weight = f64::from(relations.replies.iter().zip(&relations.answered).all(returns_home));
+        let mut receivers = BTreeMap::new();
+        for (position, path) in paths.iter().enumerate() {
+            let Some((_, receiver)) = path.end else { continue };
+            match receivers.insert(relations.messages.get(position).unwrap_or(&path.input), receiver) {
+                None => weight *= path.receiver,
+                Some(earlier) => weight *= f64::from(earlier == receiver),
+            }
+        }
+        weight
     }
 
     fn count(&mut self) {
@@ -136,7 +160,7 @@ impl Search<'_> {
             let both = labels.entry(label(path)).or_insert([1.0 - prior, prior]);
             *both = [both[0] * path.weights[0], both[1] * path.weights[1]];
         }
-        let weight: f64 = labels.values().map(|both| both[0] + both[1]).product();
+        let weight = self.ends(&paths) * labels.values().map(|both| both[0] + both[1]).product::<f64>();
         if weight == 0.0 {
             return;
         }

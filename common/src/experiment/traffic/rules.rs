@@ -171,7 +171,6 @@ impl Experiment {
         traffic.validate_values()?;
         self.calibration.validate()?;
         self.validate_combinations()?;
-        self.refuse_unsupported()?;
         let has_mixes = !network.groups().is_empty() || network.rewarded_set.is_some();
         require(has_mixes || self.kind == Kind::Disclose, "network", "give mixes, or layers")?;
         self.routing.iter().try_for_each(|routing| routing.validate(network))?;
@@ -244,18 +243,5 @@ impl Experiment {
             require(hidden.is_none(), "traffic.packets", hidden.map(problem).unwrap_or_default())?;
         }
         Ok(())
-    }
-
-    /// Refuses what no analysis takes into account.
-    fn refuse_unsupported(&self) -> Result<()> {
-        let Self { traffic, adversary, .. } = self;
-        let unused = [
-            ("replies", traffic.replies.is_some(), Ignored::Replies),
-            ("packets", traffic.packets_per_message() > 1, Ignored::Packets),
-        ];
-        unused.into_iter().try_for_each(|(key, given, ignored)| {
-            let cure = format!("no method uses these, which overstates anonymity; to accept that, add \"{key}\" to adversary.ignores");
-            require(!given || self.kind == Kind::Disclose || adversary.ignores.contains(&ignored), &format!("traffic.{key}"), cure)
-        })
     }
 }

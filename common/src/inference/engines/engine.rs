@@ -37,7 +37,6 @@ pub(crate) struct Context<'a> {
     pub(crate) sampler: &'a Sampler,
     pub(crate) seed: Seed,
     /// By class of inputs, the forward rule's summary of the targets. Empty unless a comparison is requested.
-    #[expect(dead_code, reason = "for engines that keep only some rows")]
     pub(crate) forward_rule: &'a [Summary],
     /// What an engine before this one found, short of the precision.
     pub(crate) earlier: Option<&'a Posterior>,

@@ -9,6 +9,7 @@ pub(crate) mod exact;
 mod forward;
 mod inference;
 mod paper;
+mod propagation;
 mod sampler;
 mod work;
 

@@ -18,6 +18,8 @@ pub enum Algorithm {
     Sampler,
     /// The chain of Troncoso and Danezis (2009).
     Paper,
+    /// Prices on links, at which each is used once on average: an approximation.
+    Propagation,
 }
 
 /// What kind of error a result has, from none to the least well known.
@@ -50,6 +52,7 @@ impl Algorithm {
         match self {
             Self::Forward | Self::Exact => Accuracy::Exact,
             Self::Sampler | Self::Paper => Accuracy::MonteCarlo,
+            Self::Propagation => Accuracy::Approximate,
         }
     }
 
@@ -71,6 +74,9 @@ pub struct Approximation {
     pub precision: Option<f64>,
     /// Whether it meets that precision, or else the default one.
     pub precise: bool,
+    /// The row of a link for which no packet was found. The trace may be impossible under the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unexplained: Option<u32>,
 }
 
 /// The evidence that chains agree.
@@ -106,6 +112,7 @@ impl fmt::Display for Algorithm {
             Self::Exact => "a sum over all hidden states",
             Self::Sampler => "the sampler",
             Self::Paper => "the 2009 paper's sampler",
+            Self::Propagation => "propagation",
         })
     }
 }
@@ -121,7 +128,12 @@ impl Approximation {
             Some(precision) => worst <= precision,
             None => total_variation <= 5.0 * sampler.precision() && worst <= 15.0 * sampler.precision(),
         };
-        Self { total_variation, precision: sampler.precision, precise }
+        Self { total_variation, precision: sampler.precision, precise, unexplained: None }
+    }
+
+    /// Whether its numbers may be used.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.unexplained.is_none() && (self.precise || self.precision.is_none())
     }
 }
 
@@ -132,6 +144,13 @@ impl fmt::Display for Approximation {
             "The total-variation error of a message is within {:.4} on average.",
             self.total_variation
         )?;
+        if let Some(row) = self.unexplained {
+            write!(
+                f,
+                " No packet fits row {row}, so the trace may be impossible. Check the route lengths, known mixes \
+                 and profiles."
+            )?;
+        }
         match self.precision.filter(|_| !self.precise) {
             Some(precision) => {
                 write!(f, " That misses sampler.precision = {precision}. Remove it, or ask for less.")

@@ -3,9 +3,12 @@
 use super::accuracy::Algorithm;
 use super::dirichlet::Dirichlet;
 use super::entropy::{Anonymity, Entropy, EntropySums};
-use super::estimate::Estimate;
+use super::estimate::{Estimate, Z_975};
 use super::kept::Summary;
 use super::links::Posterior;
+
+/// The share of an approximate entropy's margin that may be a bias common to all messages.
+const SHARED: f64 = 1.0 / 3.0;
 
 /// The summary of each class of inputs, or of outputs.
 #[derive(Default)]
@@ -35,7 +38,7 @@ impl Side {
     /// Where inputs go. Summaries that the posterior kept are moved here, since they may be millions.
     pub(crate) fn sent(posterior: &mut Posterior, measured: &Measured) -> Self {
         if !posterior.kept.sent.is_empty() {
-            return Self { classes: std::mem::take(&mut posterior.kept.sent), errors: [0.0; 2] };
+            return Self::computed(std::mem::take(&mut posterior.kept.sent), measured);
         }
         let problem = &posterior.problem;
         let bound = (posterior.algorithm == Algorithm::Paper).then(|| {
@@ -60,7 +63,7 @@ impl Side {
     /// Where outputs come from. Every input must have been analysed.
     pub(crate) fn received(posterior: &mut Posterior, measured: &Measured) -> Self {
         if !posterior.kept.received.is_empty() {
-            return Self { classes: std::mem::take(&mut posterior.kept.received), errors: [0.0; 2] };
+            return Self::computed(std::mem::take(&mut posterior.kept.received), measured);
         }
         let problem = &posterior.problem;
         let mut links = vec![EntropySums::default(); problem.outputs.len() as usize];
@@ -86,6 +89,24 @@ impl Side {
             (Summary::new([1.0, real], 1.0, links.outcomes(), entropies), estimates)
         });
         Self::gather(measured, classes)
+    }
+
+    /// The errors of approximate entropies partly cancel in a mean, and partly are a bias that does not.
+    fn computed(classes: Vec<Summary>, measured: &Measured) -> Self {
+        let errors = [0, 1].map(|view| {
+            let (mut total, mut margins, mut squares) = (0.0, 0.0, 0.0);
+            for (class, summary) in classes.iter().enumerate() {
+                let (weight, own) = (measured.weight(class, summary), summary.anonymity);
+                let margin = weight * f64::from([own.link, own.user][view].margin);
+                (total, margins, squares) = (total + weight, margins + margin, squares + margin * margin);
+            }
+            if margins > 0.0 {
+                libm::hypot(SHARED * margins, squares.sqrt()).min(margins) / total / Z_975
+            } else {
+                0.0
+            }
+        });
+        Self { classes, errors }
     }
 
     fn gather(measured: &Measured, classes: impl Iterator<Item = (Summary, [Estimate; 2])>) -> Self {

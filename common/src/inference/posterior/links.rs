@@ -51,7 +51,7 @@ impl Posterior {
     /// False if chains disagreed or missed the precision, or an approximation missed one that was stated.
     pub fn converged(&self) -> bool {
         self.convergence.as_ref().is_none_or(|convergence| convergence.converged)
-            && self.approximation.is_none_or(|own| own.precise || own.precision.is_none())
+            && self.approximation.is_none_or(|own| own.is_sound())
     }
 
     /// Whether it meets the precision, be that stated or the default.
@@ -123,7 +123,7 @@ impl Posterior {
     pub fn noncompliance(&self, input: LinkId) -> Option<Estimate> {
         let class = Some(self.inputs().of(input)).filter(|&class| class < self.inputs().len())?;
         self.problem.weights.noncompliance.map(|_| match self.kept.noncompliance.get(class as usize) {
-            Some(&p) => Estimate::exact(p),
+            Some(&p) => Estimate::with_error(p, self.bound(class)),
             None => self.tally.noncompliance(&self.problem, class),
         })
     }

@@ -25,6 +25,8 @@ use crate::trace::{LinkId, Trace};
 pub(crate) struct Problem {
     /// Whether packets may be lost or of unseen origin, or their delays tell them apart.
     pub(crate) open: bool,
+    /// Whether the adversary ties packets together: a reply to what it answers, or the packets of a message.
+    pub(crate) related: bool,
     pub(crate) graph: Graph,
     pub(crate) weights: Weights,
     pub(crate) cover: Cover,
@@ -81,10 +83,11 @@ impl Problem {
             }
         };
         let open = trace.weights.is_some();
+        let related = !(trace.relations.answered.is_empty() && trace.relations.messages.is_empty());
         let Partition { inputs, outputs, earliest } = if open {
             Partition::of_single_links(&graph)
         } else {
-            Partition::new(&graph, &weights, &cover, received.len(), pooled, share)
+            Partition::new(&graph, &weights, &cover, received.len(), pooled && !related, share)
         };
         let shares: Vec<_> = (0..inputs.len()).map(|class| share(inputs.members(class)[0])).collect();
         cover.assign(shares.into_iter());
@@ -93,6 +96,7 @@ impl Problem {
         let scope = Scope::default();
         let mut problem = Self {
             open,
+            related,
             graph,
             weights,
             cover,

@@ -95,7 +95,9 @@ impl Weights {
             weights.routes = Vec::new();
             weights.habits.iter_mut().chain(&mut weights.unseen).for_each(|habits| habits.routes = 0);
         }
-        if model.profiles.windows(2).all(|pair| pair[0].weighs_like(&pair[1]))
+        // A profile that all share still counts once for each message, and not for each packet.
+        if trace.relations.messages.is_empty()
+            && model.profiles.windows(2).all(|pair| pair[0].weighs_like(&pair[1]))
             && graph
                 .outputs
                 .iter()

@@ -1,5 +1,4 @@
 //! Where outputs come from, summed up from probabilities that arrive sixteen inputs at a time.
-#![expect(dead_code, reason = "for engines that cannot run backward")]
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -147,7 +146,9 @@ impl<'a> Columns<'a> {
         column.reach += sum(from_fn(|l| if p[l] > 0.0 { members[l] } else { 0.0 }));
         column.total += sum(from_fn(|l| real[l] * members[l]));
         column.links.add(&real, &weighted_logs, members, |l| block[l].class);
-        column.senders.add(&real, &weighted_logs, &self.singles, |l| block[l].single);
+        if self.singles != ZERO {
+            column.senders.add(&real, &weighted_logs, &self.singles, |l| block[l].single);
+        }
         let senders = self.contributors.repeated.len();
         let by_sender = &mut self.by_sender[output * senders..][..senders];
         self.repeated.iter().for_each(|&(l, sender)| by_sender[sender] += real[l] as f32);

@@ -14,9 +14,9 @@ pub(crate) fn only(lane: usize, value: f64) -> Lanes {
 
 /// Combines the lanes by halves, in an order that is the same for every width of vector.
 #[inline(always)]
-pub(crate) fn across(lanes: &Lanes, combine: impl Fn(f64, f64) -> f64) -> f64 {
-    let eight: [f64; 8] = from_fn(|l| combine(lanes[l], lanes[l + 8]));
-    let four: [f64; 4] = from_fn(|l| combine(eight[l], eight[l + 4]));
+pub(crate) fn across<T: Copy>(lanes: &[T; LANES], combine: impl Fn(T, T) -> T) -> T {
+    let eight: [T; 8] = from_fn(|l| combine(lanes[l], lanes[l + 8]));
+    let four: [T; 4] = from_fn(|l| combine(eight[l], eight[l + 4]));
     combine(combine(four[0], four[2]), combine(four[1], four[3]))
 }
 

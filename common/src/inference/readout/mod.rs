@@ -13,7 +13,6 @@ mod questions;
 mod readings;
 mod rows;
 
-#[expect(unused_imports, reason = "for engines that cannot run backward")]
 pub(crate) use self::columns::{Columns, Contributors};
 pub(crate) use self::questions::{Direction, Questions};
 pub(crate) use self::readings::Readings;

@@ -82,7 +82,6 @@ impl Questions {
     }
 
     /// The same, and the outputs of the senders who are traced.
-    #[expect(dead_code, reason = "for engines that cannot follow a sender as a whole")]
     pub(crate) fn with_senders(mut self, problem: &Problem, request: &Request) -> Self {
         self.traced = self.members(problem).filter(|member| request.traced.contains(&member.1)).collect();
         self.with_contacts(problem, request)

@@ -1,0 +1,25 @@
+//! Propagation: an approximate posterior whose cost is a few dozen times the forward rule's.
+//!
+//! A hidden state uses every link exactly once. Asking for that only on average makes packets independent: each
+//! takes its paths by their weight, the forward rule and a price on every link. Prices move until demand meets
+//! supply, and each packet corrects them for its own bid. See `docs/method.md`.
+
+mod cuts;
+mod engine;
+mod factors;
+mod gates;
+mod job;
+mod labels;
+mod lanes;
+mod messages;
+mod passes;
+mod program;
+mod rows;
+mod siblings;
+mod solve;
+mod stretch;
+mod tolls;
+mod tuning;
+
+pub(super) use self::engine::Propagation;
+pub(super) use self::job::Job;

@@ -1,0 +1,178 @@
+//! What passing each gate costs, and how prices move toward every link being used once.
+
+use super::gates::{Gate, Role};
+use super::stretch::Stretch;
+use super::tuning::{HIGHEST_PRICE, STEP, UNEXPLAINED};
+
+/// What a pass needs of a gate.
+#[derive(Clone, Copy)]
+pub(super) struct Toll {
+    /// The probability of passing by the forward rule, and that times the price.
+    pub passes: f32,
+    pub priced: f32,
+    /// 1 where a packet leaves its mix, else 0.
+    pub leaves: f32,
+    /// The exponent of the correction: ½ against one rival, and 1 against many.
+    pub kappa: f32,
+    /// How much a packet also bids against itself for the pair of this link and the one before.
+    pub pairs: f32,
+}
+
+/// What all packets together ask of one gate.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rivalry {
+    /// The sum of the squares of the larger probabilities, and the largest.
+    pub squares: f32,
+    pub largest: f32,
+}
+
+pub(super) struct Prices {
+    pub tolls: Vec<Toll>,
+    links: Vec<Link>,
+}
+
+struct Link {
+    gate: usize,
+    /// Whether the gate before is the same link for an unseen packet.
+    born: bool,
+    /// How often packets use it by the forward rule. A mix's dummies have the rest.
+    supply: f32,
+    /// The logarithm of its price, and how that last moved.
+    price: f32,
+    velocity: f32,
+    /// The logarithm of its supply over the demand.
+    misfit: f32,
+}
+
+/// What waits at a gate by the forward rule.
+#[derive(Clone, Copy, Default)]
+struct Waiting {
+    packets: f64,
+    /// Those that came from another mix.
+    relayed: f64,
+    /// Over the arrivals at its mix, the squares of their probabilities of being here.
+    squares: f64,
+}
+
+impl Prices {
+    /// Prices of 1, at which packets without habits follow the forward rule.
+    pub(super) fn new(stretch: &Stretch) -> Self {
+        let mut waiting = vec![Waiting::default(); stretch.gates.len()];
+        for packet in stretch.packets.iter().flatten() {
+            if let Some(own) = waiting.get_mut(packet.gate as usize) {
+                own.packets += f64::from(packet.count);
+                own.squares += f64::from(packet.count);
+            }
+        }
+        let (mut prices, mut born) = (Self { tolls: Vec::new(), links: Vec::new() }, None);
+        for (at, gate) in stretch.gates.iter().enumerate() {
+            let goes = pass(gate, waiting[at], &mut waiting);
+            let (leaves, crowd) = (gate.is_link(), (1.0 - goes.squares).max(0.0) as f32);
+            let is_priced = leaves && at < stretch.priced as usize;
+            if is_priced {
+                let supply = (goes.packets + born.unwrap_or(0.0)) as f32;
+                prices.links.push(Link {
+                    gate: at,
+                    born: born.is_some(),
+                    supply,
+                    price: 0.0,
+                    velocity: 0.0,
+                    misfit: 0.0,
+                });
+            }
+            born = matches!(gate.role, Role::Birth).then_some(goes.packets);
+            prices.tolls.push(Toll {
+                passes: gate.passes,
+                priced: gate.passes,
+                leaves: if leaves || born.is_some() { 1.0 } else { 0.0 },
+                kappa: if is_priced { crowd } else { 0.0 },
+                pairs: if is_priced { goes.relayed as f32 * crowd * crowd } else { 0.0 },
+            });
+        }
+        prices
+    }
+
+    /// Compares the `demand` for each gate with its supply, and gives the root mean square of the misfits.
+    pub(super) fn judge(&mut self, demand: &[f32]) -> f32 {
+        let mut squares = 0.0;
+        for link in &mut self.links {
+            let (toll, dummies) = (self.tolls[link.gate], (1.0 - link.supply).max(0.0));
+            let births = if link.born { demand[link.gate - 1] } else { 0.0 };
+            // Rounding must not pass for a dummy, which would take the link once its price is high enough.
+            let spare = if dummies > 1e-4 && toll.passes > 0.0 {
+                dummies * toll.priced / toll.passes
+            } else {
+                dummies
+            };
+            let asked = (demand[link.gate] + births + spare) / link.supply.max(1.0);
+            link.misfit = -libm::logf(asked.max(1e-3));
+            squares += f64::from(link.misfit * link.misfit);
+        }
+        (squares / self.links.len().max(1) as f64).sqrt() as f32
+    }
+
+    /// Moves each price against its misfit.
+    pub(super) fn adjust(&mut self, momentum: f32) {
+        for link in &mut self.links {
+            let overshot = link.velocity * link.misfit < 0.0;
+            link.velocity = link.velocity * momentum * if overshot { 0.5 } else { 1.0 } + STEP * link.misfit;
+            link.price = (link.price + link.velocity).clamp(-HIGHEST_PRICE, HIGHEST_PRICE);
+            let price = libm::expf(link.price);
+            for toll in &mut self.tolls[link.gate - usize::from(link.born)..=link.gate] {
+                toll.priced = toll.passes * price;
+            }
+        }
+    }
+
+    /// Moves each exponent toward 1 / (1 + h), where h is the chance that two rivals of the likeliest packet
+    /// are the same. That is exact for two packets and two links, and to first order for a whole flush.
+    pub(super) fn weigh_rivals(&mut self, demand: &[f32], rivalries: &[Rivalry]) {
+        for &Link { gate, .. } in &self.links {
+            let Rivalry { squares, largest } = rivalries[gate];
+            let others = demand[gate] - largest;
+            let same = ((squares - largest * largest) / (others * others).max(1e-6)).clamp(0.0, 1.0);
+            let kappa = &mut self.tolls[gate].kappa;
+            *kappa += 0.4 * (1.0 / (1.0 + same) - *kappa);
+        }
+    }
+
+    /// By gate, how far its link is from being used once.
+    pub(super) fn misfits(&self) -> Vec<f32> {
+        let mut misfits = vec![0.0; self.tolls.len()];
+        self.links.iter().for_each(|link| misfits[link.gate] = link.misfit.abs().min(1.0));
+        misfits
+    }
+
+    /// The gates that no price could get used once.
+    pub(super) fn unexplained(&self) -> impl Iterator<Item = usize> {
+        let is_stuck = |link: &&Link| {
+            link.price.abs() == HIGHEST_PRICE && link.misfit * link.price.signum() > UNEXPLAINED
+        };
+        self.links.iter().filter(is_stuck).map(|link| link.gate)
+    }
+}
+
+/// Hands on what waits at `gate`, and gives the part that passes.
+fn pass(gate: &Gate, here: Waiting, waiting: &mut [Waiting]) -> Waiting {
+    let part = |share: f64| Waiting {
+        packets: here.packets * share,
+        relayed: here.relayed * share,
+        squares: here.squares * share * share,
+    };
+    let goes = part(gate.passes.into());
+    let arrives =
+        Waiting { packets: goes.packets, relayed: goes.packets, squares: goes.packets * goes.packets };
+    for (to, more) in [
+        (gate.next, part(1.0 - f64::from(gate.passes))),
+        (gate.onward, if gate.is_link() { arrives } else { goes }),
+    ] {
+        if let Some(own) = waiting.get_mut(to as usize) {
+            *own = Waiting {
+                packets: own.packets + more.packets,
+                relayed: own.relayed + more.relayed,
+                squares: own.squares + more.squares,
+            };
+        }
+    }
+    goes
+}

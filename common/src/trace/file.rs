@@ -12,8 +12,8 @@ use crate::table::{Cell, Tables};
 use crate::{Error, Result};
 
 const FIELDS: [Field; 6] = [
-    Field::name("from", &["from", "source", "src"]),
-    Field::name("to", &["to", "destination", "dest", "dst", "target"]),
+    Field::name("from", &["from", "source", "src", "ipsrc", "ipv6src", "srcip"]),
+    Field::name("to", &["to", "destination", "dest", "dst", "target", "ipdst", "ipv6dst", "dstip"]),
     Field::time().optional(),
     Field::name("id", &["id", "linkid", "messageid", "msgid"]).optional(),
     Field::time()
@@ -147,7 +147,7 @@ fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Trace, 
         }
         arrived[index] = time;
     }
-    let previous = resolve(&ids, &continued, links.len(), fault)?;
+    let (previous, firsts) = resolve(&ids, &continued, &links, fault)?;
     let users = spellings.finish(file, columns.names)?;
     let senders = users.number(links.iter_mut().filter_map(|link| link.from.user_mut()));
     let receivers = users.number(links.iter_mut().filter_map(|link| link.to.user_mut()));
@@ -167,23 +167,32 @@ fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Trace, 
         ..Trace::default()
     };
     trace.reveal(&previous, &mixnet.corrupt);
+    if let Some(firsts) = firsts {
+        trace.estimates.doubled = (trace.links.len() - firsts.len()) as u64;
+        trace.rearrange(&firsts);
+    }
     Ok((trace, lines))
 }
 
-/// Checks that `ids` differ, and finds the link that each name in `continued` means.
+/// Finds the link that each name in `continued` means. A row with the id and the ends of an earlier one is
+/// its copy: if there are such, this also gives the other rows.
 fn resolve(
     ids: &[String],
     continued: &[(usize, String)],
-    links: usize,
+    links: &[Link],
     fault: impl Fn(usize, String) -> Error,
-) -> Result<Vec<LinkId>> {
-    let mut by_id = FxHashMap::default();
+) -> Result<(Vec<LinkId>, Option<Vec<LinkId>>)> {
+    let (mut by_id, mut firsts) = (FxHashMap::default(), Vec::new());
     for (index, id) in ids.iter().enumerate() {
-        if let Some(first) = by_id.insert(id.as_str(), index) {
+        let first = *by_id.entry(id.as_str()).or_insert(index);
+        if first == index {
+            firsts.push(index as LinkId);
+        } else if (links[first].from, links[first].to) != (links[index].from, links[index].to) {
             let cure = "Give each link its own id, or remove the column";
             return Err(fault(index, format!("the id {id} is also that of row {}. {cure}", first + 1)));
         }
     }
+    let links = links.len();
     let mut previous = vec![NO_LINK; if continued.is_empty() { 0 } else { links }];
     for (index, name) in continued {
         // A data frame writes a column of row numbers with gaps as 12.0.
@@ -199,7 +208,7 @@ fn resolve(
         let problem = || format!("previous is {name}, which is not the {what} of any row");
         previous[*index] = link.ok_or_else(|| fault(*index, problem()))? as LinkId;
     }
-    Ok(previous)
+    Ok((previous, (firsts.len() < ids.len()).then_some(firsts)))
 }
 
 /// Writes `trace.csv`, with the matchings of the corrupt mixes only.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use libm::{exp, lgamma, log, log1p};
 use rustc_hash::FxHashMap;
 
-use super::weights::Weights;
+use super::weights::Timing;
 use super::{LinkId, Round, Trace};
 
 /// The positions of a flush's departures in its round.
@@ -84,8 +84,21 @@ pub(super) struct Batch {
     pub first: usize,
     /// From there on, the probability that each is.
     pub kept: Vec<f64>,
+    /// The mean number of arrivals seen, lost ones included.
+    pub arrivals: f64,
     /// The flushes that they set off: in a pool, some send nothing.
     pub flushes: f64,
+}
+
+/// How a mix counts, and how well it is seen.
+pub(super) struct Rules {
+    pub threshold: u32,
+    /// That of a pool.
+    pub leave: Option<f64>,
+    pub loss: f64,
+    pub missed: f64,
+    pub running: bool,
+    pub timing: Timing,
 }
 
 /// The posterior of what a mix counted.
@@ -179,26 +192,19 @@ impl Counter {
 type Ends = Vec<(usize, f64)>;
 
 impl Counting {
-    /// `leave` is that of a pool.
-    pub(super) fn new(
-        trace: &Trace,
-        weights: &Weights,
-        whole: &Round,
-        threshold: u32,
-        leave: Option<f64>,
-    ) -> Self {
-        let (rates, timing) = (weights.mixes[whole.mix as usize], weights.timing);
+    pub(super) fn new(trace: &Trace, whole: &Round, rules: Rules) -> Self {
+        let Rules { threshold, leave, loss, missed, running, timing } = rules;
         let flushes = match leave {
             Some(_) => trace.bursts(whole, threshold, timing.tick),
             None => trace.batches(whole, threshold, timing.tick),
         };
         // The pool is as empty as it can be if it holds only the new arrivals.
         let silent = leave.map_or(0.0, |leave| libm::pow(1.0 - leave, threshold.into()).max(1e-6));
-        let (loss, missed, known) = (rates.loss, rates.missed, FxHashMap::default());
+        let known = FxHashMap::default();
         let mut counter = Counter { threshold: threshold as usize, loss, missed, silent, known };
         let place = |flush: usize| match flush {
             _ if flush == flushes.len() => Place::Closing,
-            0 if weights.running => Place::Opening,
+            0 if running => Place::Opening,
             _ => Place::Middle,
         };
         let allowed = |flush: &Flush| -> Ends {
@@ -242,7 +248,7 @@ impl Counter {
     /// The batch between two triggers, and the posterior of the first from that of the second.
     fn retreat(&mut self, place: Place, starts: &Ends, ends: &Ends) -> (Batch, Ends) {
         let (first, last) = (starts[0].0, ends[ends.len() - 1].0);
-        let mut batch = Batch { first, kept: vec![0.0; last.saturating_sub(first) + 1], flushes: 0.0 };
+        let mut batch = Batch { first, kept: vec![0.0; last.saturating_sub(first) + 1], ..Batch::default() };
         let mut smoothed: Ends = starts.iter().map(|start| (start.0, 0.0)).collect();
         for &(end, posterior) in ends {
             let earlier = starts.iter().take_while(|start| start.0 <= end);
@@ -252,6 +258,7 @@ impl Counter {
             for ((start, chance, interval), smoothed) in intervals.into_iter().zip(&mut smoothed) {
                 let both = posterior * chance * interval.weight / total;
                 smoothed.1 += both;
+                batch.arrivals += both * (end - start) as f64;
                 batch.flushes += both * interval.flushes;
                 // These are differences, summed below.
                 if end > start {

@@ -1,6 +1,7 @@
 //! What an adversary sees: links on the wire, and nothing of how mixes matched them.
 
 mod builder;
+mod clock;
 mod delay;
 mod file;
 mod fit;

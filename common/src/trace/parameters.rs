@@ -69,6 +69,26 @@ pub(super) fn merged_loss(mixnet: &Mixnet, loss: f64) -> f64 {
     if is_merged(mixnet) { 1.0 - libm::pow(1.0 - loss, mixnet.groups.len() as f64) } else { loss }
 }
 
+/// The dummies that arrive at the mixes of `layer` in a second: those that go on, and those that end.
+pub(super) fn dummy_arrivals(mixnet: &Mixnet, dummies: Option<MixDummies>, layer: usize) -> (f64, f64) {
+    let Some(MixDummies { rate, until }) = dummies else { return (0.0, 0.0) };
+    let layers = mixnet.groups.len();
+    let (mut passing, mut ending) = (0.0, 0.0);
+    for maker in 0..layers - 1 {
+        let route = match until {
+            Until::Next => 1,
+            Until::Last => layers - 1 - maker,
+            Until::Loop => layers,
+        };
+        let hops = (layer + layers - maker - 1) % layers + 1;
+        let kept = libm::pow(1.0 - mixnet.loss.unwrap_or(0.0), (hops - 1) as f64);
+        let flow = rate * mixnet.groups[maker].len() as f64 * kept;
+        passing += if hops < route { flow } else { 0.0 };
+        ending += if hops == route { flow } else { 0.0 };
+    }
+    (passing, ending)
+}
+
 impl Parameters {
     /// What is stated, and none of what is not.
     pub(super) fn stated(trace: &Trace, mixnet: &Mixnet, conditions: &Conditions) -> Self {
@@ -95,20 +115,25 @@ impl Parameters {
         let wait = |mixes: &Range<u32>| match mixnet.mix_of(mixes.start) {
             Mix::Poisson { mean_delay } => Some(Wait::Exponential(mean_delay.0)),
             Mix::Uniform { mean_delay } => Some(Wait::Uniform(mean_delay.0)),
+            Mix::Threshold { threshold: 1 } => Some(Wait::Uniform(0.0)),
             Mix::Threshold { .. } | Mix::Timed { .. } | Mix::Pool { .. } => None,
         };
         layers.iter().filter_map(wait).map(|wait| wait.scaled(self.scales[layer])).collect()
     }
 
     pub(super) fn releases(&self, mixnet: &Mixnet) -> Vec<Release> {
-        let release = |layer: usize| match mixnet.mix_of(mixnet.groups[layer].start) {
-            Mix::Threshold { threshold } => Release::Threshold(threshold),
-            Mix::Pool { threshold, leave } => Release::Pool(threshold, leave),
-            Mix::Timed { period } => Release::Timed(period.0),
-            Mix::Poisson { .. } | Mix::Uniform { .. } => {
-                let mut waits = self.waits(mixnet, layer);
-                waits.extend(vec![Wait::Uniform(self.jitter / 2.0); waits.len()]);
-                Release::Delay(Delay::new(waits))
+        let release = |layer: usize| {
+            let mut waits = self.waits(mixnet, layer);
+            waits.extend(vec![Wait::Uniform(self.jitter / 2.0); waits.len()]);
+            match mixnet.mix_of(mixnet.groups[layer].start) {
+                Mix::Threshold { threshold } if waits.iter().all(|wait| wait.mean() == 0.0) => {
+                    Release::Threshold(threshold)
+                }
+                Mix::Pool { threshold, leave } => Release::Pool(threshold, leave),
+                Mix::Timed { period } => Release::Timed(period.0),
+                Mix::Poisson { .. } | Mix::Uniform { .. } | Mix::Threshold { .. } => {
+                    Release::Delay(Delay::new(waits))
+                }
             }
         };
         (0..self.scales.len()).map(release).collect()
@@ -128,48 +153,34 @@ impl Parameters {
     /// Names a combination for which there is no analysis.
     pub(super) fn unsupported(&self, mixnet: &Mixnet) -> Option<&'static str> {
         let flushes = |mix: u32| mixnet.mix_of(mix).mean_delay().is_none();
-        let batches = mixnet.groups.iter().any(|mixes| flushes(mixes.start));
+        let is_instant = |mixes: &Range<u32>| mixnet.mix_of(mixes.start) == Mix::Threshold { threshold: 1 };
+        let batches = mixnet.groups.iter().any(|mixes| flushes(mixes.start) && !is_instant(mixes));
+        let (some_instant, all_instant) =
+            (mixnet.groups.iter().any(is_instant), mixnet.groups.iter().all(is_instant));
         let exposed = (0..).zip(&mixnet.corrupt).any(|(mix, &corrupt)| corrupt && flushes(mix));
         let merged = is_merged(mixnet);
         let combinations = [
             (mixnet.edges && !mixnet.layered && mixnet.names.len() > 1, "free routes seen only at the edges"),
-            (merged && batches, "threshold, timed or pool mixes seen only at the edges"),
+            (merged && (batches || all_instant), "threshold, timed or pool mixes seen only at the edges"),
             (merged && mixnet.corrupt.contains(&true), "corrupt mixes in a network seen only at the edges"),
             (
                 merged && !mixnet.latencies.is_empty(),
                 "a table of latencies in a network seen only at the edges",
             ),
-            (batches && self.dummies.is_some(), "dummies in a network with threshold, timed or pool mixes"),
+            (
+                (batches || some_instant) && self.dummies.is_some(),
+                "dummies in a network with threshold, timed or pool mixes, or with gateways that do not delay",
+            ),
             (batches && self.jitter > 0.0, "jitter in a network with threshold, timed or pool mixes"),
             (exposed && self.is_lossy(), "loss or missing rows with corrupt threshold, timed or pool mixes"),
         ];
         combinations.into_iter().find(|combination| combination.0).map(|combination| combination.1)
     }
 
-    /// The dummies that arrive at the mixes of `layer` in a second: those that go on, and those that end.
-    pub(super) fn dummy_arrivals(&self, mixnet: &Mixnet, layer: usize) -> (f64, f64) {
-        let Some(MixDummies { rate, until }) = self.dummies else { return (0.0, 0.0) };
-        let layers = mixnet.groups.len();
-        let (mut passing, mut ending) = (0.0, 0.0);
-        for maker in 0..layers - 1 {
-            let route = match until {
-                Until::Next => 1,
-                Until::Last => layers - 1 - maker,
-                Until::Loop => layers,
-            };
-            let hops = (layer + layers - maker - 1) % layers + 1;
-            let kept = libm::pow(1.0 - mixnet.loss.unwrap_or(0.0), (hops - 1) as f64);
-            let flow = rate * mixnet.groups[maker].len() as f64 * kept;
-            passing += if hops < route { flow } else { 0.0 };
-            ending += if hops == route { flow } else { 0.0 };
-        }
-        (passing, ending)
-    }
-
     /// `share` is the mix's part of its layer's traffic.
     fn rates(&self, trace: &Trace, mixnet: &Mixnet, whole: &Round, share: f64, stay: f64) -> MixRates {
         let (mix, layer) = (whole.mix as usize, mixnet.layer_of(whole.mix));
-        let (passing, ending) = self.dummy_arrivals(mixnet, layer);
+        let (passing, ending) = dummy_arrivals(mixnet, self.dummies, layer);
         let lags =
             whole.arrivals.iter().take(1000).map(|&link| trace.arrival(link) - trace.sent[link as usize]);
         let lag = lags.clone().sum::<f64>() / lags.len().max(1) as f64;

@@ -9,9 +9,6 @@ use crate::network::Mixnet;
 impl Trace {
     /// Fills in the trace's rounds, or finds a fault.
     pub(crate) fn find_rounds(&mut self, mixnet: &Mixnet) -> Result<(), Fault> {
-        if mixnet.layered {
-            self.check_layers(mixnet)?;
-        }
         let mixes = self.by_mix(false);
         // A mix that sends more than it ever receives explains best whatever else is wrong.
         let overdrawn = mixes.iter().filter_map(|whole| {
@@ -43,14 +40,15 @@ impl Trace {
         faults.into_iter().min_by_key(|fault| fault.link).map_or(Ok(()), Err)
     }
 
-    /// Refuses a link that skips a layer, goes back, or enters or leaves in the middle.
-    fn check_layers(&self, mixnet: &Mixnet) -> Result<(), Fault> {
+    /// Refuses a link that skips a layer, goes back, or enters or leaves in the middle. With `loops`, one may go
+    /// from the last layer to the first.
+    pub(super) fn check_layers(&self, mixnet: &Mixnet, loops: bool) -> Result<(), Fault> {
         let layers = mixnet.groups.len();
-        for (link, ends) in (0..).zip(&self.links) {
+        for (link, ends) in (0..).zip(&self.links).filter(|_| mixnet.layered) {
             // Senders are at depth 0 and receivers one past the last layer.
             let depth = |node: Node, user| node.mix().map_or(user, |mix| mixnet.layer_of(mix) + 1);
             let (from, to) = (depth(ends.from, 0), depth(ends.to, layers + 1));
-            if to != from + 1 {
+            if to != from + 1 && !(loops && (from, to) == (layers, 1)) {
                 let place = |depth| match depth {
                     0 => "a sender".to_owned(),
                     _ if depth > layers => "a receiver".to_owned(),
@@ -112,9 +110,8 @@ impl Trace {
         let cause = if on_its_way {
             "A message to it was still on its way: check the arrival times, or network.latency"
         } else {
-            "Either rows are missing or out of order, or the mix already held messages when the trace began, \
-             or it makes dummies of its own. The last two cannot be analysed: begin the trace while the \
-             mixes are empty, and leave out messages that mixes make"
+            "If the mix held messages when the trace began, give traffic.running = true; if it makes dummies, \
+             give network.dummies. Both need a column named time. Otherwise rows are missing or out of order"
         };
         let problem = format!(
             "more leaves {mix} than entered it. This is its departure {} after {early} had arrived (in all it \
@@ -129,8 +126,7 @@ impl Trace {
     fn below_threshold(&self, mix: u32, link: LinkId, held: usize, threshold: usize) -> Fault {
         let problem = format!(
             "{} flushes while it holds {held}, below the threshold of {threshold}. Check network.mix.threshold. \
-             If the mix already held messages when the trace began, or makes dummies of its own, the trace \
-             cannot be analysed",
+             If the mix held messages when the trace began, give traffic.running = true",
             self.mix_name(mix)
         );
         Fault { link, problem }

@@ -120,7 +120,7 @@ fn the_observation_printed_for_figure_1_is_impossible() {
 #[test]
 fn impossible_counts_name_the_row_and_the_cause() {
     let cases = [
-        (POISSON, "from,to|M0,x|a,M0", "t.csv:2", "already held messages"),
+        (POISSON, "from,to|M0,x|a,M0", "t.csv:2", "traffic.running"),
         (POOL, "from,to|a,M0|b,M0|M0,x|M0,y|M0,z", "t.csv:6", "dummies"),
         (POOL, "from,to|a,M0|M0,x", "t.csv:3", "below the threshold"),
         (THRESHOLD, "from,to|a,M0|M0,x|b,M0|M0,y", "t.csv:3", "below the threshold"),
@@ -141,6 +141,13 @@ fn links_must_follow_the_layers() {
     assert_refused(read(network, "from,to|a,M1"), &["row 1", "from a sender to layer 2"]);
     assert_refused(read(network, "from,to|a,M0|M0,M2"), &["row 2", "must be layer 2"]);
     assert_refused(read(network, "from,to|a,M0|M0,M1|M1,x"), &["row 3", "to a receiver"]);
+}
+
+#[test]
+fn a_row_with_the_id_and_the_ends_of_another_is_its_copy() {
+    let trace = "id,from,to|p,a,M0|p,a,M0|q,b,M0|r,M0,x|s,M0,y|r,M0,x";
+    assert_eq!(rounds(THRESHOLD, trace), ["p q > r/2 s/2"]);
+    assert_eq!(read(THRESHOLD, trace).unwrap().trace.estimates.doubled, 2);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use libm::{exp, log1p};
 
 use super::held::{self, Hazard};
 use super::mix::{Detail, Matched, Matching};
-use crate::trace::flushes::{Counting, Flush, binomial};
+use crate::trace::flushes::{Counting, Flush, Rules, binomial};
 
 /// The part of a period by which a timed mix may be late.
 const LATE: f64 = 0.01;
@@ -35,8 +35,20 @@ impl Matched {
     }
 }
 
+fn counting(matching: &Matching<'_>, threshold: u32, leave: Option<f64>) -> Counting {
+    let Matching { trace, weights, round, .. } = *matching;
+    let (rates, running, timing) = (weights.mixes[round.mix as usize], weights.running, weights.timing);
+    // A packet whose departure is missed was counted all the same.
+    let loss = (rates.loss - rates.missed) / (1.0 - rates.missed);
+    Counting::new(
+        trace,
+        round,
+        Rules { threshold, leave, loss: loss.max(rates.missed), missed: rates.missed, running, timing },
+    )
+}
+
 pub(super) fn threshold(matching: &Matching<'_>, threshold: u32) -> Matched {
-    let counting = Counting::new(matching.trace, matching.weights, matching.round, threshold, None);
+    let counting = counting(matching, threshold, None);
     let mut matched = Matched::of_batches(matching);
     for (flush, batch) in counting.flushes.iter().zip(&counting.batches) {
         // The rows of the departures that are missing could be those of any packets.
@@ -50,8 +62,8 @@ pub(super) fn threshold(matching: &Matching<'_>, threshold: u32) -> Matched {
 }
 
 pub(super) fn pool(matching: &mut Matching<'_>, threshold: u32, leave: f64, detail: Detail) -> Matched {
-    let Matching { trace, weights, round, .. } = *matching;
-    let counting = Counting::new(trace, weights, round, threshold, Some(leave));
+    let Matching { weights, round, .. } = *matching;
+    let counting = counting(matching, threshold, Some(leave));
     let (size, leave) = (f64::from(threshold), leave.min(1.0 - 1e-9));
     let per_flush = -log1p(-leave);
     let mut kept = vec![0.0; round.arrivals.len()];

@@ -249,7 +249,7 @@ fn chain(matching: &Matching<'_>, matched: &mut Matched, mut spreads: Vec<f64>) 
 }
 
 /// The error of the chain over the spread that a packet meets. Set against following each packet.
-const SPREAD_TO_ERROR: f64 = 2.0;
+const SPREAD_TO_ERROR: f64 = 0.8;
 
 /// Follows each arrival through the steps, given that it is held, to find the departures that it may be.
 fn follow(steps: &[Step], bands: &[Band], likelihoods: &[Band], matched: &mut Matched) {

@@ -2,6 +2,7 @@
 
 use mixtrace_common::experiment::Method;
 use mixtrace_common::inference::{Accuracy, Algorithm};
+use mixtrace_common::network::Lengths;
 use mixtrace_common::simulate::Observation;
 
 use crate::support::{Case, experiment, observe, small_case};
@@ -70,11 +71,12 @@ fn bounds_and_intervals_cover_brute_force() {
 #[test]
 fn they_do_not_cover_for_a_wrong_model() {
     let record = record(|observation| {
-        for routes in &mut observation.model.routes {
-            (1..)
-                .zip(&mut routes.lengths.exactly)
-                .for_each(|(hops, weight)| *weight *= f64::from(1 + 9 * (hops % 2)));
-            routes.mixes.iter_mut().step_by(2).for_each(|mix| mix.1 *= 0.1);
+        for routes in observation.model.routes.iter_mut().filter(|routes| !routes.lengths.exactly.is_empty())
+        {
+            let odd_ones = (0..)
+                .zip(&routes.lengths.exactly)
+                .map(|(hops, weight)| weight * f64::from(1 + 29 * (hops % 2)));
+            routes.lengths = Lengths::new(&odd_ones.collect::<Vec<_>>()).unwrap();
         }
         let profiles = observation.model.profiles.iter_mut();
         profiles

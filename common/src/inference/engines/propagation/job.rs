@@ -13,7 +13,7 @@ use super::program::Compiler;
 use super::rows::{self, Rows, Totals};
 use super::solve::{counts, solve};
 use super::stretch::{BEFORE_CORE, IN_CORE, Packet, Stretch};
-use super::tuning::{self, BITS_PER_BOUND, CUT_ERROR, LONG_TAIL};
+use super::tuning::{self, BITS_PER_BOUND, CUT_ERROR, LONG_TAIL, SIBLING_ERROR};
 use crate::inference::engines::work::{self, input};
 use crate::inference::posterior::{Algorithm, Summary};
 use crate::inference::problem::cover::Cover;
@@ -87,7 +87,8 @@ impl Assignment {
         // Corrections that were left out, and what cutting and forgetting cost, are errors of every row.
         let common = 0.25 * solution.effort.least_surprise
             + typical.forgetting as f32
-            + if self.is_cut { CUT_ERROR } else { 0.0 };
+            + if self.is_cut { CUT_ERROR } else { 0.0 }
+            + solution.siblings.messages.as_ref().map_or(0.0, |_| SIBLING_ERROR);
 
         let (mut compiler, mut scratch) =
             (Compiler::new(stretch, &typical), Scratch::new(stretch.gates.len()));
@@ -116,7 +117,7 @@ impl Assignment {
                     totals.doubt.0[lane] + packets[lane].sender.map_or(0.0, |own| own.doubt) + common
                 };
                 let bound = |lane: usize| tuning::bound(totals.shift.0[lane], mean_shift) + doubt(lane);
-                read(&mut readout, noncompliance.len(), stretch, (&rows, &totals), &bound);
+                read(&mut readout, noncompliance.len(), stretch, (&rows, &totals), (&bound, cover));
                 noncompliance.extend(&rows.noncompliance);
                 doubts =
                     (doubts.0 + (0..packets.len()).map(doubt).sum::<f32>(), doubts.1 + packets.len() as f32);
@@ -127,7 +128,7 @@ impl Assignment {
             solution.prices.unexplained().find(|&gate| stretch.core.contains(&(gate as GateId)));
         Answer {
             sent: readout.finish(),
-            received: received.map(|received| received.finish(doubt)),
+            received: received.map(|received| received.finish(doubt, cover.mean())),
             noncompliance,
             unexplained: unexplained.and_then(|gate| stretch.gates[gate].link()),
         }
@@ -153,7 +154,7 @@ fn read(
     position: usize,
     stretch: &Stretch,
     (rows, totals): (&Rows, &Totals),
-    bound: &dyn Fn(usize) -> f32,
+    (bound, cover): (&dyn Fn(usize) -> f32, &Cover),
 ) {
     let lanes = rows.noncompliance.len();
     for first in (0..lanes).step_by(PART) {
@@ -167,7 +168,9 @@ fn read(
             }
         }
         readout.lose(&part(&totals.lost, &totals.scale, first));
-        (first..).zip(readout.end()).for_each(|(lane, (_, summary))| qualify(summary, bound(lane)));
+        (first..)
+            .zip(readout.end())
+            .for_each(|(lane, (class, summary))| qualify(summary, bound(lane), cover.of(*class).undelivered));
     }
 }
 
@@ -198,25 +201,26 @@ impl<'a> Received<'a> {
         Self { columns, positions, shifts: vec![0.0; origins.ends.len()], taken: 0 }
     }
 
-    fn finish(self, doubt: f32) -> Readings {
+    fn finish(self, doubt: f32, real_share: f64) -> Readings {
         let mut readings = self.columns.finish();
         for (neighbours, shifts) in readings.summaries.chunks_mut(2 * PART).zip(self.shifts.chunks(2 * PART))
         {
             let mean = shifts.iter().sum::<f32>() / shifts.len() as f32;
             for ((_, summary), &shift) in neighbours.iter_mut().zip(shifts) {
-                qualify(summary, tuning::bound(shift, mean) + doubt);
+                qualify(summary, tuning::bound(shift, mean) + doubt, real_share);
             }
         }
         readings
     }
 }
 
-/// Gives `summary` its bound, and its entropies their intervals.
-fn qualify(summary: &mut Summary, bound: f32) {
+/// Gives `summary` its bound, and its entropies their intervals. Beforehand it was real with `real_share`.
+fn qualify(summary: &mut Summary, bound: f32, real_share: f64) {
     summary.bound = bound.min(1.0);
-    // An entropy is given delivery, so what is small in the row may be large in it.
-    let given_delivery = (bound / (summary.anonymity.delivered as f32).sqrt().max(1e-3)).min(1.0);
+    // An entropy is given that the packet is real and delivered, so what is small in the row may be large in it.
+    let given = summary.anonymity.delivered * (summary.real / real_share).min(1.0);
+    let margin = BITS_PER_BOUND * (bound / (given as f32).sqrt().max(1e-3)).min(1.0);
     for entropy in [&mut summary.anonymity.link, &mut summary.anonymity.user] {
-        entropy.margin = BITS_PER_BOUND * given_delivery;
+        (entropy.margin, entropy.min_margin) = (margin, margin);
     }
 }

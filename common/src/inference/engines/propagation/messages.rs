@@ -14,16 +14,19 @@ const UNREACHED: f32 = 1e-4;
 /// The most that one packet says, as the logarithm of a likelihood ratio.
 const STRONGEST: f32 = 14.0;
 /// The least that siblings leave of a receiver's weight, so that a packet can still speak for her.
-const LEAST_RATIO: f32 = 1e-9;
+const LEAST_RATIO: f32 = 1e-5;
 /// The packets whose word counts while prices are found without corrections. Where the word of all of them
 /// changes the answer, it is in doubt.
-const FIRST_HEARD: f32 = 8.0;
+const FIRST_HEARD: f32 = 16.0;
+/// Two long messages can share two receivers on average in a way that no hidden state allows, which blurs them.
+/// So the word of packets beyond this many counts half as much again, with which entropy meets the log score.
+const PLAINLY_HEARD: f32 = 8.0;
 
 #[derive(Clone)]
 pub(super) struct Messages {
     /// The most packets of one message.
     count: f32,
-    /// The share of their word that counts.
+    /// How much their word counts.
     trust: f32,
     /// By block and receiver, what each packet says for her.
     said: Vec<FxHashMap<u32, Lanes>>,
@@ -45,22 +48,22 @@ impl Messages {
             FxHashMap::default(),
             FxHashMap::default(),
         );
-        Some(Self { count, trust: (FIRST_HEARD / count).min(1.0), said, sums, ratios })
+        Some(Self { count, trust: (FIRST_HEARD / count).min(0.5), said, sums, ratios })
     }
 
     /// The share of a change that is taken in at once. A price moves what all packets of a message say, so more
     /// would swing.
     fn step(&self) -> f32 {
-        (1.5 / self.count).min(0.5)
+        (1.0 / self.count).min(0.5)
     }
 
     /// The passes in which nearly all of a change is taken in.
     pub(super) fn passes(&self) -> usize {
-        (3.0 / self.step()) as usize
+        (2.5 / self.step()) as usize
     }
 
     pub(super) fn trust_fully(&mut self) {
-        self.trust = 1.0;
+        self.trust = 1.0 + 0.5 * (1.0 - PLAINLY_HEARD / self.count).max(0.0);
     }
 
     /// Gives each packet of `block` the profile that its siblings leave.

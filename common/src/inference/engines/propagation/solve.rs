@@ -88,7 +88,7 @@ impl Solver<'_> {
             if least_surprise.is_none() && passes > 2 * WARM_UP { MOMENTUM } else { CORRECTED_MOMENTUM };
         let fewest = self.siblings.messages.as_ref().map_or(0, |messages| messages.passes());
         // Siblings move prices' misfits too, and they would swing.
-        let momentum = if fewest > 0 { CORRECTED_MOMENTUM } else { momentum };
+        let momentum = if fewest > 0 { 0.0 } else { momentum };
         for pass in 1.. {
             let misfit = self.pass(least_surprise);
             self.prices.adjust(momentum);

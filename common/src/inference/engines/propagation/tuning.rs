@@ -40,7 +40,7 @@ pub(super) const HIGHEST_PRICE: f32 = 15.0;
 /// A link is unexplained if its price has gone that far and its misfit is still this.
 pub(super) const UNEXPLAINED: f32 = 0.4;
 /// The least that a correction takes the other packets' share of a link to be.
-pub(super) const LEAST_SHARE: f32 = 0.002;
+pub(super) const LEAST_SHARE: f32 = 0.005;
 /// A packet counts as a rival for a link from this probability on.
 pub(super) const RIVAL: f32 = 0.05;
 
@@ -77,5 +77,7 @@ pub(super) fn bound(own_shift: f32, mean_shift: f32) -> f32 {
 
 /// What a stretch's margins leave of the error of cutting the trace.
 pub(super) const CUT_ERROR: f32 = 0.004;
+/// What is left in doubt by taking the packets of a message to speak independently.
+pub(super) const SIBLING_ERROR: f32 = 0.02;
 /// The half-width of an entropy's interval, in bits, for each unit of that bound.
 pub(super) const BITS_PER_BOUND: f32 = 3.0;

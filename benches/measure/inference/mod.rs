@@ -1,0 +1,86 @@
+//! What inference and calibration cost.
+
+mod propagation;
+
+use crate::harness::{Bench, Case, Result};
+
+pub(crate) const CASES: &[Case] = &[
+    ("inference/paper-step", paper_step),
+    ("inference/calibrations", calibrations),
+    ("inference/growth", growth),
+    ("inference/poisson", poisson),
+    ("propagation/accuracy", propagation::accuracy),
+    ("propagation/clients", propagation::clients),
+    ("propagation/growth", propagation::growth),
+];
+
+const SMALL: &str = "kind = 'infer'\nnetwork = { mixes = 3, mix = { kind = 'threshold', threshold = 3 } }\n";
+const LARGE: &str =
+    "kind = 'infer'\nnetwork = { mixes = 10, mix = { kind = 'threshold', threshold = 20 } }\n";
+
+fn paper_step(bench: &mut Bench<'_>) -> Result {
+    let iterations = bench.size(200_000, 2_000);
+    for (model, messages) in [(SMALL, 50), (LARGE, 1_000)] {
+        let sampler = format!("sampler = {{ method = 'paper', iterations = {iterations} }}");
+        let usage = bench.experiment(&format!("{model}traffic.messages = {messages}\n{sampler}"), &[])?;
+        let step = 1e9 * usage.cpu / (500.0 * f64::from(iterations));
+        let measure = format!("A step of `paper`, {messages} messages");
+        bench.row(&measure, "50 ns", &format!("{step:.0} ns"), Some(step <= 50.0));
+    }
+    Ok(())
+}
+
+fn calibrations(bench: &mut Bench<'_>) -> Result {
+    let observations = format!("calibration.observations={}", bench.size(2_000, 20));
+    let (mut times, mut passed) = (Vec::new(), true);
+    for figure in ["6", "7a", "7b", "8a", "8b"] {
+        let file = format!("{}/examples/papers/td09-figure-{figure}.toml", env!("CARGO_MANIFEST_DIR"));
+        let usage =
+            bench.measure(&mut bench.mixtrace(&["run", &file, "--out", figure, "--set", &observations]))?;
+        passed &= usage.status == 0;
+        times.push(usage.wall);
+    }
+    bench.row("The calibration of Figure 6", "15 s", &format!("{:.1} s", times[0]), Some(times[0] <= 15.0));
+    let total: f64 = times.iter().sum();
+    let each: Vec<_> = times.iter().map(|time| format!("{time:.1}")).collect();
+    let result = format!(
+        "{total:.0} s ({}), {}",
+        each.join(" + "),
+        if passed { "all passed" } else { "not all passed" }
+    );
+    bench.row("The five calibrations of Figures 6 to 8", "180 s", &result, Some(total < 180.0 && passed));
+    Ok(())
+}
+
+fn growth(bench: &mut Bench<'_>) -> Result {
+    let usage = bench.experiment(&format!("{LARGE}traffic.messages = {}", bench.size(10_000, 500)), &[])?;
+    let result = format!("{:.0} MB, {:.1} s", usage.megabytes, usage.wall);
+    bench.row("10,000 messages with the defaults", "50 MB", &result, Some(usage.megabytes < 50.0));
+    for messages in bench.size([100_000, 1_000_000], [1_000, 2_000]) {
+        let usage =
+            bench.experiment(&format!("{LARGE}traffic.messages = {messages}\nfocus.rows = 100000"), &[])?;
+        let result = format!("{:.0} MB, {:.1} s of CPU", usage.megabytes, usage.cpu);
+        bench.row(&format!("{messages} messages on free routes"), "linear", &result, None);
+    }
+    Ok(())
+}
+
+fn poisson(bench: &mut Bench<'_>) -> Result {
+    let network =
+        "kind = 'infer'\nnetwork = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 0.267 } }";
+    let text = |messages| format!("{network}\ntraffic = {{ messages = {messages}, rate = 100 }}\n");
+    let most = bench.size(1_000_000, 5_000);
+    let usage = bench.experiment(&format!("{}focus.targets = 1000", text(most)), &[])?;
+    let rate = f64::from(most) / usage.wall;
+    let measure =
+        format!("Poisson mixes in layers: {most} messages simulated, and analysed for 1,000 targets");
+    bench.row(&measure, "300,000 a second", &format!("{rate:.0} a second"), Some(rate >= 300_000.0));
+    for messages in [most / 10, most] {
+        let usage = bench.experiment(&text(messages), &[])?;
+        let met = (messages == most).then_some(usage.wall < 60.0 && usage.megabytes < 1_000.0);
+        let result = format!("{:.1} s, {:.0} MB", usage.wall, usage.megabytes);
+        let measure = format!("The entropy there of each of {messages} messages, from both sides");
+        bench.row(&measure, if met.is_some() { "60 s, 1 GB" } else { "linear" }, &result, met);
+    }
+    Ok(())
+}

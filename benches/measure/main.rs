@@ -6,6 +6,7 @@ mod cluster;
 mod disclosure;
 mod harness;
 mod inference;
+mod shares;
 
 use std::process::ExitCode;
 
@@ -14,7 +15,7 @@ use clap::Parser;
 use crate::harness::{Bench, Case};
 
 /// The cases of each area.
-const AREAS: &[&[Case]] = &[inference::CASES, disclosure::CASES, cluster::CASES];
+const AREAS: &[&[Case]] = &[inference::CASES, disclosure::CASES, cluster::CASES, shares::CASES];
 
 /// Measures the speed and memory of mixtrace.
 #[derive(Parser)]

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use mixtrace_common as common;
 use mixtrace_common::analysis;
 use mixtrace_common::kinds::AnyAnalysis;
-use mixtrace_common::task::Task;
+use mixtrace_common::task::{Digest, Task};
 use mixtrace_proto::MAX_CONTENT_BYTES;
 
 use crate::hub::Hub;
@@ -22,6 +23,9 @@ const WINDOW: usize = 1 << 16;
 const STEP: usize = 1 << 12;
 /// With the tasks before it in one message, a task of this size stays under gRPC's limit.
 const MAX_TASK_BYTES: usize = 3 << 20;
+
+/// About how much memory the answers of points that wait to be written may take.
+const WAITING_BYTES: usize = 256 << 20;
 
 /// The points of a run, and where their results go.
 pub trait Sweep: Send + Sync {
@@ -144,6 +148,7 @@ fn fold_wave(hub: &Hub, wave: &Arc<Wave>, analysis: &mut AnyAnalysis) -> Result<
             hub.submit(wave, step);
         }
         let answer = loop {
+            hold_back(hub, wave.point, key);
             match hub.journal.read(key)? {
                 Some(answer) => break answer,
                 None => hub.wait_for(wave, index)?,
@@ -160,6 +165,17 @@ fn fold_wave(hub: &Hub, wave: &Arc<Wave>, analysis: &mut AnyAnalysis) -> Result<
         }
     }
     Ok(())
+}
+
+/// Workers can finish points faster than they are written. A large answer therefore stays on disk until
+/// the points ahead of its own are few.
+fn hold_back(hub: &Hub, point: usize, key: &Digest) {
+    let Some(size) = hub.journal.size(key).filter(|&size| size > WAITING_BYTES / 1024) else { return };
+    while let Some(excess @ 1..) =
+        hub.points_ahead(point).and_then(|ahead| ahead.checked_sub(WAITING_BYTES / size))
+    {
+        std::thread::sleep(Duration::from_millis(excess as u64));
+    }
 }
 
 fn check_size(task: &Task) -> Result<()> {

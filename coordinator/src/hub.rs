@@ -158,6 +158,12 @@ impl Hub {
         Ok(())
     }
 
+    /// How many points are yet to be written before `point`, while the run goes on.
+    pub(crate) fn points_ahead(&self, point: usize) -> Option<usize> {
+        let state = self.state();
+        (!state.has_ended).then(|| point - state.progress.recorded)
+    }
+
     pub(crate) fn input(&self, digest: &Digest) -> Option<Blob> {
         self.state().pending.input(digest)
     }

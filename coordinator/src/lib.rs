@@ -32,6 +32,7 @@ pub use journal::{Appended, Journal};
 pub use listen::Listen;
 pub use replay::load_task;
 pub use run::{Coordinator, Settings};
+pub use scheduler::rehearsal::{Step, rehearse};
 pub use status::{State, Status, WorkerStatus};
 
 /// A panic ends the run, and the way out still needs the data that it left.

@@ -3,8 +3,10 @@
 use crate::forecast::Forecast;
 use crate::status::Status;
 
-/// More points than this are never in memory at once, however many workers there are.
-const MAX_OPEN_POINTS: usize = 1024;
+/// The most points in memory at once, when the workers have so many threads.
+pub(crate) fn most_open_points(threads: usize) -> usize {
+    (2 * threads + 2).min(1024)
+}
 
 #[derive(Default)]
 pub(crate) struct Progress {
@@ -36,7 +38,7 @@ impl Progress {
     pub(crate) fn has_room(&self, threads: usize) -> bool {
         self.begun < self.points
             && self.busy < self.most_busy
-            && self.begun - self.recorded < (2 * threads + 2).min(MAX_OPEN_POINTS)
+            && self.begun - self.recorded < most_open_points(threads)
     }
 
     /// The counts of a status, with `pending` tasks at the scheduler.

@@ -71,7 +71,7 @@ impl Sweep for StudyRun {
     }
 
     fn plan(&self, point: usize) -> Result<Box<AnyAnalysis>> {
-        kinds::plan(&self.study.points[point].experiment)
+        kinds::plan_point(&self.study, point)
     }
 
     fn record(&self, point: usize, analysis: Box<AnyAnalysis>) -> Result<()> {

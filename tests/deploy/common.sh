@@ -2,6 +2,7 @@
 # What the tests on Slurm and on Kubernetes share.
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck disable=SC2034 # the scripts that source this use it
 repository=$(cd "$here/../.." && pwd)
 test_name=$(basename "$0")
 binary=${MIXTRACE:+$(realpath "$MIXTRACE")}

@@ -7,15 +7,16 @@ pub mod calibrate;
 pub mod disclose;
 pub mod infer;
 pub mod search;
+mod whole;
 
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{self, Analysis};
-use crate::experiment::{Experiment, Kind};
+use crate::experiment::{Experiment, Kind, Study};
 use crate::finding::Finding;
 use crate::measure::Measure;
 use crate::table::Tables;
-use crate::task::{Echo, Task, Work};
+use crate::task::{Blob, Echo, Task, Work, decode};
 use crate::{Error, Result};
 
 macro_rules! register {
@@ -52,7 +53,7 @@ macro_rules! register {
         /// Reads and checks the inputs of `experiment`, and plans its analysis.
         pub fn plan(experiment: &Experiment) -> Result<Box<AnyAnalysis>> {
             if let Some(wanted) = &experiment.search {
-                let analysis = search::plan(experiment, wanted, plan)?;
+                let analysis = search::plan(experiment, wanted, |design| whole::plan::<Whole>(design, false))?;
                 return Ok(Box::new(Registered { analysis, wrap: Findings::Search }));
             }
             Ok(match experiment.kind {
@@ -65,6 +66,7 @@ macro_rules! register {
         pub fn compute(task: &Task) -> Result<Vec<u8>> {
             match task.work.first() {
                 Some(&Echo::TAG) => task.compute::<Echo>(),
+                Some(&Whole::TAG) => task.compute::<Whole>(),
                 $(Some(&$folder::Work::TAG) => task.compute::<$folder::Work>(),)*
                 _ => Err(Error::Malformed("a task is of no known kind".into())),
             }
@@ -81,6 +83,14 @@ register! {
 /// An analysis of any kind.
 pub type AnyAnalysis = dyn Analysis<Findings = Findings>;
 
+/// Plans a point of a run. The small points of a sweep each take one task, which also spells their rows,
+/// so their tables must go to files.
+pub fn plan_point(study: &Study, point: usize) -> Result<Box<AnyAnalysis>> {
+    let missing = || Error::setting("sweep", format!("it has no point {point}"));
+    let experiment = &study.points.get(point).ok_or_else(missing)?.experiment;
+    if study.keys.is_empty() { plan(experiment) } else { whole::plan::<Whole>(experiment, true) }
+}
+
 /// Computes all tasks of `analysis` on this thread, leaving it ready to finish.
 pub fn complete(analysis: &mut AnyAnalysis) -> Result<()> {
     analysis::complete(analysis, compute)
@@ -90,6 +100,35 @@ impl Findings {
     /// The measures that are known, the main one first.
     pub fn known_measures(&self) -> impl Iterator<Item = (Measure, f64)> + use<> {
         self.measures().into_iter().filter_map(|(measure, value)| Some((measure, value?)))
+    }
+}
+
+/// The task that does a whole point.
+#[derive(Serialize, Deserialize)]
+struct Whole(whole::Request);
+
+impl Work for Whole {
+    const TAG: u8 = u8::MAX;
+
+    fn compute(self, _: &[Blob]) -> Result<Vec<u8>> {
+        Ok(self.0.answer::<Self>())
+    }
+}
+
+impl whole::Registry for Whole {
+    type Findings = Findings;
+
+    fn plan(experiment: &Experiment) -> Result<Box<AnyAnalysis>> {
+        plan(experiment)
+    }
+
+    fn compute_light(task: &Task) -> Option<Vec<u8>> {
+        let (tag, work): (u8, infer::Work) = decode(&task.work).ok()?;
+        (tag == infer::Work::TAG && work.is_light()).then(|| work.compute(&task.inputs).ok())?
+    }
+
+    fn task(request: whole::Request) -> Result<Task> {
+        Task::new(&Self(request), Vec::new())
     }
 }
 

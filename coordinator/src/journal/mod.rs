@@ -137,6 +137,11 @@ impl Journal {
         self.place(key).is_some()
     }
 
+    /// About the size of the task's answer.
+    pub(crate) fn size(&self, key: &Digest) -> Option<usize> {
+        self.place(key).map(|place| place.extent.length as usize)
+    }
+
     /// The task's answer. One that was damaged since the journal was opened is forgotten.
     pub fn read(&self, key: &Digest) -> Result<Option<Bytes>> {
         let Some(Place { segment, extent }) = self.place(key) else { return Ok(None) };

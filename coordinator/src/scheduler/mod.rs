@@ -1,6 +1,7 @@
 //! Decides which worker computes which task. It has no clock, socket or disk: events and the time
 //! go in, actions come out.
 
+pub(crate) mod rehearsal;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]

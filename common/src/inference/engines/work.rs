@@ -31,6 +31,11 @@ pub(crate) struct Work {
 }
 
 impl Work {
+    /// Whether its time is bounded by the size of the trace, so that a small point may do it in passing.
+    pub(crate) fn is_light(&self) -> bool {
+        self.algorithm == Algorithm::Forward
+    }
+
     pub(super) fn compute_as<J: Job>(&self, inputs: &[Blob]) -> Result<Vec<u8>> {
         decode::<J>(&self.job)?.compute(inputs)
     }

@@ -1,0 +1,201 @@
+//! A small point in one task: a worker simulates it, analyses it and spells its rows, so that the
+//! coordinator has only to join them.
+//!
+//! Whatever stops that task, be it heavy work, long tables or an error, it declines with an empty answer.
+//! The point then goes the usual way, which gives the same results or explains the error.
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::{self, Analysis};
+use crate::experiment::{Experiment, Kind, Method};
+use crate::finding::Finding;
+use crate::simulate::Scenario;
+use crate::table::{Cell, Speller, Tables};
+use crate::task::{Task, encode};
+use crate::{Error, Result};
+
+/// The largest point that is tried, which takes a few seconds. These limits affect only speed and memory.
+const MOST_LINKS: u64 = 1_000_000;
+const MOST_EXPERIMENT_BYTES: usize = 64 << 10;
+const MOST_TABLE_BYTES: usize = 64 << 20;
+
+/// What the registry does with a point and its tasks.
+pub(super) trait Registry: 'static {
+    type Findings: std::ops::Deref<Target = dyn Finding> + Serialize + for<'a> Deserialize<'a> + Send;
+
+    fn plan(experiment: &Experiment) -> Result<Box<dyn Analysis<Findings = Self::Findings>>>;
+
+    /// The answer to `task`, unless it could take long.
+    fn compute_light(task: &Task) -> Option<Vec<u8>>;
+
+    fn task(request: Request) -> Result<Task>;
+}
+
+/// A point to do whole.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Request {
+    /// As JSON, since its keys take several forms.
+    experiment: String,
+    wants_tables: bool,
+}
+
+/// The start of an answer. The rows of each table follow it.
+#[derive(Serialize, Deserialize)]
+struct Head {
+    findings: String,
+    tables: Vec<TableHead>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TableHead {
+    name: String,
+    columns: Vec<String>,
+    /// Where its rows start, among those of all tables.
+    start: usize,
+}
+
+/// Plans `experiment`, to be tried in one task if it is small and needs no file.
+pub(super) fn plan<R: Registry>(
+    experiment: &Experiment,
+    wants_tables: bool,
+) -> Result<Box<dyn Analysis<Findings = R::Findings>>> {
+    match portable(experiment) {
+        Some(json) => {
+            let stage = Stage::Unasked(R::task(Request { experiment: json, wants_tables })?);
+            Ok(Box::new(Whole::<R> { experiment: experiment.clone(), stage }))
+        }
+        None => R::plan(experiment),
+    }
+}
+
+/// The experiment as JSON, if a worker can do it alone and has a chance to do so quickly.
+fn portable(experiment: &Experiment) -> Option<String> {
+    let may_be_light = match experiment.kind {
+        Kind::Infer => ![Method::Sampler, Method::Paper].contains(&experiment.sampler.method),
+        // Their tasks already do nearly all the work.
+        Kind::Calibrate | Kind::Disclose => false,
+    };
+    if !may_be_light || experiment.search.is_some() || !experiment.clone().files_mut().is_empty() {
+        return None;
+    }
+    let json = serde_json::to_string(experiment).ok().filter(|json| json.len() <= MOST_EXPERIMENT_BYTES)?;
+    serde_json::from_str(&json).is_ok_and(|read: Experiment| read == *experiment).then_some(json)
+}
+
+impl Request {
+    pub(super) fn answer<R: Registry>(self) -> Vec<u8> {
+        self.attempt::<R>().unwrap_or_default()
+    }
+
+    fn attempt<R: Registry>(self) -> Option<Vec<u8>> {
+        // Checked again, so that no task can make a worker read a file.
+        let experiment =
+            serde_json::from_str(&self.experiment).ok().filter(|read| portable(read).is_some())?;
+        Scenario::load(&experiment).ok().filter(|scenario| scenario.size().links <= MOST_LINKS)?;
+        let mut analysis = R::plan(&experiment).ok()?;
+        analysis::complete(analysis.as_mut(), |task| R::compute_light(task).ok_or_else(declined)).ok()?;
+        let mut spelled = Spelled { is_wanted: self.wants_tables, ..Spelled::default() };
+        let found = analysis.finish(&mut spelled).ok()??;
+        let findings = serde_json::to_string(&found).ok()?;
+        // JSON has no infinity.
+        let gist =
+            |found: &R::Findings| (found.status(), found.measures(), found.caveats(), found.to_string());
+        serde_json::from_str(&findings).ok().filter(|read| gist(read) == gist(&found))?;
+        Some([encode(&Head { findings, tables: spelled.tables }).ok()?, spelled.rows].concat())
+    }
+}
+
+fn declined() -> Error {
+    Error::GaveUp("this is too much for one task".to_owned())
+}
+
+/// The rows of all tables, one after another.
+#[derive(Default)]
+struct Spelled {
+    is_wanted: bool,
+    speller: Speller,
+    tables: Vec<TableHead>,
+    rows: Vec<u8>,
+}
+
+impl Tables for Spelled {
+    fn begin(&mut self, name: &'static str, columns: &[&str]) -> Result<()> {
+        if self.is_wanted {
+            let columns = columns.iter().map(|&column| column.to_owned()).collect();
+            self.tables.push(TableHead { name: name.to_owned(), columns, start: self.rows.len() });
+        }
+        Ok(())
+    }
+
+    fn row(&mut self, cells: &[Cell<'_>]) -> Result<()> {
+        let Some(table) = self.tables.last() else { return Ok(()) };
+        if table.columns.len() != cells.len() || self.rows.len() > MOST_TABLE_BYTES {
+            return Err(declined());
+        }
+        self.speller.push_cells(&mut self.rows, cells);
+        self.rows.push(b'\n');
+        Ok(())
+    }
+}
+
+struct Whole<R: Registry> {
+    experiment: Experiment,
+    stage: Stage<R::Findings>,
+}
+
+enum Stage<F> {
+    Unasked(Task),
+    Asked,
+    Answered { findings: F, tables: Vec<TableHead>, rows: Vec<u8> },
+    Declined(Box<dyn Analysis<Findings = F>>),
+}
+
+impl<R: Registry> Analysis for Whole<R> {
+    type Findings = R::Findings;
+
+    fn next_wave(&mut self) -> Result<Vec<Task>> {
+        match &mut self.stage {
+            Stage::Unasked(task) => {
+                let wave = vec![task.clone()];
+                self.stage = Stage::Asked;
+                Ok(wave)
+            }
+            Stage::Asked | Stage::Answered { .. } => Ok(Vec::new()),
+            Stage::Declined(analysis) => analysis.next_wave(),
+        }
+    }
+
+    fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
+        match &mut self.stage {
+            Stage::Declined(analysis) => return analysis.absorb(index, answer),
+            _ if answer.is_empty() => self.stage = Stage::Declined(R::plan(&self.experiment)?),
+            _ => {
+                self.stage = read(answer)
+                    .ok_or_else(|| Error::Malformed("the results of a point do not parse".into()))?
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, out: &mut dyn Tables) -> Result<Option<R::Findings>> {
+        match self.stage {
+            Stage::Unasked(_) | Stage::Asked => Ok(None),
+            Stage::Declined(analysis) => analysis.finish(out),
+            Stage::Answered { findings, tables, rows } => {
+                let ends = tables.iter().skip(1).map(|next| next.start).chain([rows.len()]);
+                for (table, end) in tables.iter().zip(ends) {
+                    let columns: Vec<_> = table.columns.iter().map(String::as_str).collect();
+                    out.spelled_rows(&table.name, &columns, &rows[table.start..end])?;
+                }
+                Ok(Some(findings))
+            }
+        }
+    }
+}
+
+fn read<F: for<'a> Deserialize<'a>>(answer: &[u8]) -> Option<Stage<F>> {
+    let (Head { findings, tables }, rows) = postcard::take_from_bytes(answer).ok()?;
+    let findings = serde_json::from_str(&findings).ok()?;
+    let fits = tables.iter().map(|table| table.start).chain([rows.len()]).is_sorted();
+    fits.then(|| Stage::Answered { findings, tables, rows: rows.to_vec() })
+}

@@ -103,6 +103,7 @@ measures! {
         "{} over senders at the 5th percentile",
     LogScore "log_score" Bits "log score (bits)" "a log score of {}",
     TopGuess "top_guess" Share "share of receivers named by the best guess" "{} of receivers guessed",
+    ActivityAuc "activity_auc" Share "share of real packets told from cover" "{} of real packets told from cover",
     Epsilon "epsilon" Plain "epsilon of two senders" "an epsilon of {}",
     Delta "delta" Plain "delta of two senders" "a delta of {}",
     LatencyP50 "latency_p50" Time "median latency (s)" "a median latency of {}",

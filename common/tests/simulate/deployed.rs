@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use mixtrace_common::experiment::Sampler;
 use mixtrace_common::network::Model;
 use mixtrace_common::simulate::{Observation, Origin, Purpose, Scenario};
-use mixtrace_common::{Seed, inference};
+use mixtrace_common::table::MemoryTables;
+use mixtrace_common::{Seed, inference, kinds};
 
 use crate::captures::is_near;
 use crate::folder::{Folder, assert_refused, inference as experiment};
@@ -73,6 +74,24 @@ fn a_packet_after_a_long_gap_is_likelier_to_be_real() {
     );
     // Under half of the packets are above the mean, and they hold two thirds of the real ones.
     assert!(sides[1][0] > 2.0 * sides[0][0], "{sides:?}");
+}
+
+#[test]
+fn the_adversary_tells_real_packets_by_their_gaps_and_by_loops() {
+    let activity = |traffic: &str| {
+        let keys = format!("network = {{ layers = [1], mix = {{ kind = 'threshold', threshold = 1 }} }}|focus.rows = 10|{traffic}");
+        let mut analysis = kinds::plan(&experiment(&format!("{keys}|traffic.senders = 40|traffic.rate = 2|traffic.duration = 300"))).unwrap();
+        kinds::complete(&mut *analysis).unwrap();
+        let Some(kinds::Findings::Infer(found)) = analysis.finish(&mut MemoryTables::default()).unwrap() else { panic!("{keys}") };
+        found.activity.map(|activity| (activity.auc, activity.error.unwrap()))
+    };
+    assert_eq!((activity(""), activity("traffic.cover.drop = 3")), (None, Some((0.5, 0.0))));
+    // A message falls into a gap in proportion to its length, and such a gap exceeds another with probability 3/4.
+    let (gaps, error) = activity("traffic.clients = { slots = 1, idle = 'drop' }").unwrap();
+    assert!((gaps - 0.75).abs() < 4.0 * error && error < 0.02, "{gaps} ± {error}");
+    // This mix hides nothing, so only a message to oneself looks like a loop, and then ties with it.
+    let (loops, error) = activity("traffic.cover.loop = 1").unwrap();
+    assert!((loops - (1.0 - 0.5 / 40.0)).abs() < 4.0 * error, "{loops} ± {error}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::distribution::Distribution;
 use super::figures::{Exposed, HeatMap, Named};
 use super::rounds::RoundNetwork;
+use super::activity::Activity;
 use super::scoring::Score;
 use super::unlinkability::{Leakage, Unlinkability};
 use crate::finding::{Finding, Status};
@@ -47,6 +48,9 @@ pub struct Findings {
     /// How the adversary did, where the truth is known.
     #[serde(default)]
     pub score: Option<Score>,
+    /// How well she tells real packets from cover, where the truth is known.
+    #[serde(default)]
+    pub activity: Option<Activity>,
     /// The real messages with the least entropy over outputs, worst first.
     pub exposed: Vec<Exposed>,
     /// Expected real messages of the most exposed senders. Empty if it would show only noise.
@@ -91,6 +95,7 @@ impl Finding for Findings {
         let others = [
             (Measure::LogScore, score.map(|score| score.log_score)),
             (Measure::TopGuess, score.map(|score| score.top_guess)),
+            (Measure::ActivityAuc, self.activity.map(|activity| activity.auc)),
             (Measure::Epsilon, leakage.and_then(|leakage| leakage.epsilon)),
             (Measure::Delta, leakage.map(|leakage| leakage.delta)),
             (Measure::LatencyP50, traffic.latency.map(|latency| latency.p50)),

@@ -1,5 +1,6 @@
 //! The `infer` experiment: who talks to whom in one trace.
 
+mod activity;
 mod distribution;
 mod figures;
 mod findings;
@@ -13,6 +14,7 @@ mod tables;
 mod unlinkability;
 mod wording;
 
+pub use self::activity::Activity;
 pub use self::distribution::{Distribution, Histogram};
 pub use self::figures::{Exposed, HeatMap, Named};
 pub use self::findings::Findings;

@@ -1,6 +1,7 @@
 //! The `infer` experiment: one inference, then its tables.
 
 use super::findings::Findings;
+use super::activity::Purposes;
 use super::results::Results;
 use super::scoring::Deliveries;
 use super::selection::Selection;
@@ -19,14 +20,16 @@ struct Infer {
     facts: TrafficSummary,
     selection: Selection,
     deliveries: Option<Deliveries>,
+    purposes: Option<Purposes>,
     inference: Inference,
 }
 
 pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = Findings> + use<>> {
     let observation = simulate::observe(experiment)?;
     let selection = Selection::new(&experiment.focus, &observation)?;
-    // The truth goes no further than these two.
+    // The truth goes no further than these three.
     let deliveries = observation.truth.as_ref().map(|truth| Deliveries::new(truth, &selection));
+    let purposes = Purposes::new(&observation, &selection);
     let (trace, model, mut facts) = {
         let Observation { trace, model, facts, .. } = { observation };
         (trace, model, facts)
@@ -38,7 +41,7 @@ pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = F
     let mut request = selection.narrow(&mut problem, seed);
     request.probes = deliveries.as_ref().map(|deliveries| deliveries.probes(&problem)).unwrap_or_default();
     let inference = Inference::new(problem, request, &experiment.sampler, seed);
-    Ok(Infer { trace, facts, selection, deliveries, inference })
+    Ok(Infer { trace, facts, selection, deliveries, purposes, inference })
 }
 
 impl Analysis for Infer {
@@ -53,10 +56,10 @@ impl Analysis for Infer {
     }
 
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
-        let Self { trace, facts, selection, deliveries, inference } = *self;
+        let Self { trace, facts, selection, deliveries, purposes, inference } = *self;
         let Some((posterior, request)) = inference.finish(&trace) else { return Ok(None) };
         Results::new(&trace, facts, posterior, &selection, &request)
-            .write(deliveries.as_ref(), tables)
+            .write(deliveries.as_ref(), purposes.as_ref(), tables)
             .map(Some)
     }
 }

@@ -1,6 +1,6 @@
 //! Marking the adversary against what really happened.
 //!
-//! This is the only place where the truth meets the posterior. The engines are asked for the probabilities of
+//! Only here and in `activity` does the truth meet the posterior. The engines are asked for the probabilities of
 //! some links, and are not told why.
 
 use std::fmt;
@@ -17,7 +17,7 @@ use crate::trace::LinkId;
 use crate::wording::{percent, with_error};
 
 /// Messages that are close in time share their luck, so errors come from this many stretches of the trace.
-const STRETCHES: usize = 20;
+pub(super) const STRETCHES: usize = 20;
 /// A log score contradicts the entropy if they differ by this many errors, and by this many bits.
 const ERRORS: f64 = 4.0;
 const BITS: f64 = 0.1;
@@ -120,7 +120,7 @@ fn probed(posterior: &Posterior, request: &Request) -> Vec<f64> {
 }
 
 /// A mean and its standard error, from independent counts and sums.
-fn mean(stretches: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, f64) {
+pub(super) fn mean(stretches: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, f64) {
     let (parts, count, sum) =
         stretches.clone().fold((0.0, 0.0, 0.0), |all, own| (all.0 + 1.0, all.1 + own.0, all.2 + own.1));
     let mean = sum / count;

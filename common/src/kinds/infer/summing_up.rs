@@ -2,6 +2,7 @@
 
 use super::figures::LISTED;
 use super::findings::Findings;
+use super::activity::Purposes;
 use super::results::Results;
 use super::rounds::round_network;
 use super::scoring::Deliveries;
@@ -11,7 +12,7 @@ use crate::wording::counted;
 
 impl Results<'_> {
     /// Writes the tables, and sums them up.
-    pub(super) fn write(self, deliveries: Option<&Deliveries>, tables: &mut dyn Tables) -> Result<Findings> {
+    pub(super) fn write(self, deliveries: Option<&Deliveries>, purposes: Option<&Purposes>, tables: &mut dyn Tables) -> Result<Findings> {
         let (posterior, problem) = (&self.posterior, &self.posterior.problem);
         self.write_links(tables)?;
         let left_out = self.write_contacts(tables)?;
@@ -38,6 +39,7 @@ impl Results<'_> {
             origin_anonymity,
             sender_anonymity,
             forward_rule_entropy: self.sent.mean_of(&posterior.forward_rule, &self.measured),
+            activity: purposes.and_then(|truth| truth.score(|input| self.summary(input).real)),
             score: deliveries.and_then(|truth| truth.score(posterior, self.request, &self.sent.classes)),
             exposed: ranking.iter().take(LISTED).map(|&input| self.exposed(input)).collect(),
             heat_map: self.heat_map(&ranking),

@@ -86,6 +86,7 @@ impl Findings {
             }),
             origins,
             self.score.map(|score| score.to_string()),
+            self.activity.map(|activity| activity.to_string()),
             self.leakage.map(|leakage| leakage.to_string()),
             self.unlinkability.as_ref().map(ToString::to_string),
             Some(self.traffic.to_string()),

@@ -79,10 +79,18 @@ fn a_packet_after_a_long_gap_is_likelier_to_be_real() {
 #[test]
 fn the_adversary_tells_real_packets_by_their_gaps_and_by_loops() {
     let activity = |traffic: &str| {
-        let keys = format!("network = {{ layers = [1], mix = {{ kind = 'threshold', threshold = 1 }} }}|focus.rows = 10|{traffic}");
-        let mut analysis = kinds::plan(&experiment(&format!("{keys}|traffic.senders = 40|traffic.rate = 2|traffic.duration = 300"))).unwrap();
+        let keys = format!(
+            "network = {{ layers = [1], mix = {{ kind = 'threshold', threshold = 1 }} }}|focus.rows = 10|{traffic}"
+        );
+        let mut analysis = kinds::plan(&experiment(&format!(
+            "{keys}|traffic.senders = 40|traffic.rate = 2|traffic.duration = 300"
+        )))
+        .unwrap();
         kinds::complete(&mut *analysis).unwrap();
-        let Some(kinds::Findings::Infer(found)) = analysis.finish(&mut MemoryTables::default()).unwrap() else { panic!("{keys}") };
+        let Some(kinds::Findings::Infer(found)) = analysis.finish(&mut MemoryTables::default()).unwrap()
+        else {
+            panic!("{keys}")
+        };
         found.activity.map(|activity| (activity.auc, activity.error.unwrap()))
     };
     assert_eq!((activity(""), activity("traffic.cover.drop = 3")), (None, Some((0.5, 0.0))));

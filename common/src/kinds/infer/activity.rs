@@ -27,11 +27,18 @@ pub(super) struct Purposes(Vec<(u32, LinkId, bool)>);
 
 impl Purposes {
     /// None without the truth or without cover.
-    pub(super) fn new(Observation { trace, truth, facts, .. }: &Observation, selection: &Selection) -> Option<Self> {
+    pub(super) fn new(
+        Observation { trace, truth, facts, .. }: &Observation,
+        selection: &Selection,
+    ) -> Option<Self> {
         let truth = truth.as_ref().filter(|_| facts.overhead.is_some_and(|overhead| overhead > 0.0))?;
-        let counts = |input: &LinkId| selection.steady.contains(input) && selection.targets.binary_search(input).is_ok();
+        let counts = |input: &LinkId| {
+            selection.steady.contains(input) && selection.targets.binary_search(input).is_ok()
+        };
         let packets = trace.inputs().zip(&truth.messages).filter(|((input, _), _)| counts(input));
-        let mut packets: Vec<_> = packets.map(|((input, sender), packet)| (sender, input, packet.purpose == Purpose::Real)).collect();
+        let mut packets: Vec<_> = packets
+            .map(|((input, sender), packet)| (sender, input, packet.purpose == Purpose::Real))
+            .collect();
         packets.sort_unstable();
         Some(Self(packets))
     }
@@ -40,10 +47,13 @@ impl Purposes {
     pub(super) fn score(&self, real: impl Fn(LinkId) -> f64) -> Option<Activity> {
         let mut groups = [(0.0, 0.0); STRETCHES];
         for (index, own) in self.0.chunk_by(|a, b| a.0 == b.0).enumerate() {
-            let mut cover: Vec<f64> = own.iter().filter(|packet| !packet.2).map(|packet| real(packet.1)).collect();
+            let mut cover: Vec<f64> =
+                own.iter().filter(|packet| !packet.2).map(|packet| real(packet.1)).collect();
             cover.sort_by(f64::total_cmp);
             let (count, wins) = &mut groups[index % STRETCHES];
-            for belief in own.iter().filter(|packet| packet.2 && !cover.is_empty()).map(|packet| real(packet.1)) {
+            for belief in
+                own.iter().filter(|packet| packet.2 && !cover.is_empty()).map(|packet| real(packet.1))
+            {
                 let below = cover.partition_point(|&other| other < belief * (1.0 - TIE));
                 let not_above = cover.partition_point(|&other| other <= belief * (1.0 + TIE));
                 *count += 1.0;
@@ -58,7 +68,13 @@ impl Purposes {
 
 impl fmt::Display for Activity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let share = self.error.map_or_else(|| percent(self.auc), |error| format!("{}%", with_error(100.0 * self.auc, 100.0 * error)));
-        write!(f, "Of a client's real packet and one of her cover, she picks the real one {share} of the time; a guess gets 50%.")
+        let share = self.error.map_or_else(
+            || percent(self.auc),
+            |error| format!("{}%", with_error(100.0 * self.auc, 100.0 * error)),
+        );
+        write!(
+            f,
+            "Of a client's real packet and one of her cover, she picks the real one {share} of the time; a guess gets 50%."
+        )
     }
 }

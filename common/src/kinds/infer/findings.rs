@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::activity::Activity;
 use super::distribution::Distribution;
 use super::figures::{Exposed, HeatMap, Named};
 use super::rounds::RoundNetwork;
-use super::activity::Activity;
 use super::scoring::Score;
 use super::unlinkability::{Leakage, Unlinkability};
 use crate::finding::{Finding, Status};

@@ -1,7 +1,7 @@
 //! The `infer` experiment: one inference, then its tables.
 
-use super::findings::Findings;
 use super::activity::Purposes;
+use super::findings::Findings;
 use super::results::Results;
 use super::scoring::Deliveries;
 use super::selection::Selection;

@@ -1,8 +1,8 @@
 //! From results to tables and findings.
 
+use super::activity::Purposes;
 use super::figures::LISTED;
 use super::findings::Findings;
-use super::activity::Purposes;
 use super::results::Results;
 use super::rounds::round_network;
 use super::scoring::Deliveries;
@@ -12,7 +12,12 @@ use crate::wording::counted;
 
 impl Results<'_> {
     /// Writes the tables, and sums them up.
-    pub(super) fn write(self, deliveries: Option<&Deliveries>, purposes: Option<&Purposes>, tables: &mut dyn Tables) -> Result<Findings> {
+    pub(super) fn write(
+        self,
+        deliveries: Option<&Deliveries>,
+        purposes: Option<&Purposes>,
+        tables: &mut dyn Tables,
+    ) -> Result<Findings> {
         let (posterior, problem) = (&self.posterior, &self.posterior.problem);
         self.write_links(tables)?;
         let left_out = self.write_contacts(tables)?;

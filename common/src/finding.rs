@@ -14,6 +14,12 @@ pub trait Finding: Display {
     /// The numbers by which points are compared, the main one first. One that is not known is `None`.
     fn measures(&self) -> Vec<(Measure, Option<f64>)>;
 
+    /// For a measure that is not known, a value that it is known to exceed, such as the time observed
+    /// when nobody was exposed in it.
+    fn lower_bound(&self, _measure: Measure) -> Option<f64> {
+        None
+    }
+
     /// A few words for each thing that qualifies those numbers, such as `no steady state`.
     fn caveats(&self) -> Vec<String> {
         Vec::new()

@@ -72,6 +72,9 @@ pub fn with_error(value: f64, error: f64) -> String {
             let scale = libm::exp10(-place);
             format!("{value:.0$} ± {1:.0$}", -place as usize, (error * scale - 1e-6).ceil() / scale)
         }
+        0.0.. if (0.0..1e12).contains(&value) => {
+            format!("{} ± {}", grouped(value.round() as u64), grouped(error.ceil() as u64))
+        }
         _ => format!("{} ± {}", number(value), number(error)),
     }
 }
@@ -125,6 +128,7 @@ mod tests {
     fn an_error_is_never_rounded_down() {
         assert_eq!(with_error(9.0412, 0.031), "9.04 ± 0.04");
         assert_eq!(with_error(8.4667, 0.012), "8.467 ± 0.012");
+        assert_eq!(with_error(468.2, 4.35), "468 ± 5");
         assert_eq!(with_error(5.0, 0.0), "5");
     }
 

@@ -37,6 +37,11 @@ fn reports_open_offline_without_a_fault() {
         ("run stuck.toml", 3),
         ("run synthetic.toml --set sweep.network.mix.threshold=[2,4] --set sweep.seed=[1,2]", 0),
         ("run synthetic.toml --set sweep.adversary.ignores=[[],['routing','mix_knowledge','profiles']]", 0),
+        (
+            "run synthetic.toml --set sweep={network.mix.threshold=[2,4],traffic.senders=[2,3,9],network.mixes=[1,2]}",
+            0,
+        ),
+        ("run synthetic.toml --set search={maximise='entropy_mean',vary={network.mix.threshold=[2,4]}}", 0),
         ("infer awkward-trace.csv --mixes 1 --threshold 2", 0),
         ("disclose awkward-log.csv --period 5s", 0),
     ];

@@ -3,6 +3,7 @@
 mod browser;
 mod chromium;
 mod commands;
+mod design;
 mod folder;
 mod inference;
 mod manual;

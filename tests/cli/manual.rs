@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use mixtrace_common::experiment::{Kind, Study, schema};
+use mixtrace_common::measure::Measure;
 use serde_json::Value;
 
 use crate::support::{Ran, Sandbox, repository};
@@ -43,6 +44,9 @@ fn reduced(study: &Study, sandbox: &Sandbox) -> Vec<String> {
     if experiment.kind == Kind::Calibrate {
         // Enough to fail, at a precision that is quick.
         settings.extend(["calibration.observations=48", "sampler.precision=0.05"].map(str::to_owned));
+    }
+    if experiment.search.is_some() {
+        settings.extend(["search.seeds=3", "traffic.rate=2"].map(str::to_owned));
     }
     if experiment.disclosure.repeats.is_some() {
         settings.push("disclosure.repeats=2".to_owned());
@@ -135,12 +139,14 @@ fn the_reference_has_every_key() {
         };
         here.chain(below).collect()
     }
-    let reference = read("docs/experiment.md");
+    let reference = read("docs/experiment.md") + &read("docs/search.md");
     let code = reference.split('`').skip(1).step_by(2);
     let words: Vec<_> =
         code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
     let schema = schema();
-    let missing: Vec<_> = keys(&schema).into_iter().filter(|key| !words.contains(&key.as_str())).collect();
+    let is_measure = |key: &str| Measure::ALL.iter().any(|measure| measure.name() == key);
+    let missing: Vec<_> =
+        keys(&schema).into_iter().filter(|key| !words.contains(&key.as_str()) && !is_measure(key)).collect();
     assert!(missing.is_empty(), "docs/experiment.md lacks {missing:?}");
 }
 

@@ -5,7 +5,8 @@
 use serde_json::Value;
 
 use super::Seconds;
-use crate::measure::Unit::{self, Plain, Share, Time};
+use crate::measure::Measure;
+use crate::measure::Unit::{self, Bits, Plain, Share, Time};
 use crate::wording::{counted, grouped, listed, shortened};
 
 /// How each key ends, its unit, its name, and the phrase that holds its value.
@@ -18,6 +19,11 @@ const KEYS: &[(&str, Unit, &str, &str)] = &[
     ("network.mix", Plain, "kind of mix", "{}"),
     ("network.mixes", Plain, "number of mixes", "{} mixes"),
     ("network.latency", Time, "link latency", "{} on each link"),
+    ("network.latencies", Plain, "link latencies", "link latencies from {}"),
+    ("network.jitter", Time, "jitter", "jitter up to {}"),
+    ("network.rewarded_set", Plain, "rewarded set", "the rewarded set {}"),
+    ("gateways.entry", Plain, "number of entry gateways", "{} entry gateways"),
+    ("gateways.exit", Plain, "number of exit gateways", "{} exit gateways"),
     ("network.corrupt", Share, "share of mixes set to be corrupt", "{} of mixes set to be corrupt"),
     ("network.loss", Share, "loss at each mix", "{} lost at each mix"),
     ("network.dummies.rate", Plain, "dummies a second from each mix", "{} dummies a second from each mix"),
@@ -39,6 +45,14 @@ const KEYS: &[(&str, Unit, &str, &str)] = &[
     ("traffic.observed", Plain, "observations", "the observations {}"),
     ("cover.drop", Plain, "drops per real message", "{} drops per real message"),
     ("cover.loop", Plain, "loops per real message", "{} loops per real message"),
+    ("clients.slots", Plain, "slots a second of each client", "{} slots a second each"),
+    ("clients.idle", Plain, "cover in idle slots", "a {} in each idle slot"),
+    ("clients.loop", Plain, "loops a second of each client", "{} loops a second each"),
+    ("clients.drop", Plain, "drops a second of each client", "{} drops a second each"),
+    ("replies.size", Plain, "size of replies", "replies of {} size"),
+    ("traffic.missed", Share, "share of rows missed", "{} of rows missed"),
+    ("traffic.doubled", Share, "share of rows doubled", "{} of rows doubled"),
+    ("traffic.clock_offset", Time, "clock offset", "clock offset {}"),
     ("packets.count", Plain, "packets in a message", "{} packets in a message"),
     ("packets.gap", Time, "gap between packets", "{} between packets"),
     ("window.start", Plain, "start of the capture", "capture from {}"),
@@ -63,6 +77,12 @@ pub struct Label {
 impl Label {
     /// The words for the dotted `key`.
     pub fn of(key: &str) -> Self {
+        let is_limit = |measure: &&Measure| key.starts_with(&format!("search.require.{}.", measure.name()));
+        if let Some(measure) = Measure::ALL.iter().find(is_limit) {
+            let side = if key.ends_with("min") { "at least {}" } else { "at most {}" };
+            let name = format!("limit on the {}", measure.noun());
+            return Self { key: key.to_owned(), name, unit: measure.unit(), phrase: measure.phrase(side) };
+        }
         let is_end = |end: &str| key.strip_suffix(end).is_some_and(|s| s.is_empty() || s.ends_with('.'));
         let (unit, name, phrase) = match KEYS.iter().find(|known| is_end(known.0)) {
             Some(&(_, unit, name, phrase)) => (unit, name.to_owned(), phrase.to_owned()),
@@ -118,8 +138,14 @@ impl Label {
             Value::Object(ends) if self.key.ends_with(".length") && ends.contains_key("max") => {
                 format!("routes of {} to {} mixes", ends.get("min").unwrap_or(&1.into()), ends["max"])
             }
-            Value::Object(_) => words,
-            Value::Array(names) if self.key == "network.mixes" => counted(names.len() as u64, "mix"),
+            Value::Object(_) if self.key.ends_with("gateways.mix") => format!("gateways that are {words}"),
+            Value::Object(_) => match self.key.strip_prefix("network.layer_mix.") {
+                Some(layer) => format!("{words} in layer {layer}"),
+                None => words,
+            },
+            Value::Array(names) if self.key == "network.mixes" || self.key.contains(".gateways.") => {
+                self.phrase(&names.len().into())
+            }
             Value::Array(_) if self.key == "network.corrupt" => format!("{words} corrupt"),
             _ if words == "1" => singular(&self.phrase.replace("{}", "1")),
             _ => self.phrase.replace("{}", &words),
@@ -133,8 +159,8 @@ impl Label {
         match self.unit {
             Plain if number.fract() == 0.0 && (0.0..1e18).contains(&number) => grouped(number as u64),
             Time if scaled.to_string().len() > 5 && size > 1.0 => format!("{number} s"),
-            Time => format!("{scaled} {symbol}"),
-            _ => format!("{scaled}{symbol}"),
+            Time | Bits => format!("{scaled} {symbol}"),
+            Plain | Share => format!("{scaled}{symbol}"),
         }
     }
 }
@@ -142,7 +168,18 @@ impl Label {
 /// `phrase`, in which the number is 1, with the noun after it in the singular.
 fn singular(phrase: &str) -> String {
     let nouns = [("mixes", "mix"), ("dummies", "dummy"), ("real messages", "real message")];
-    let regular = ["drops", "loops", "contacts", "senders", "receivers", "packets", "messages"];
+    let regular = [
+        "entry gateways",
+        "exit gateways",
+        "slots",
+        "drops",
+        "loops",
+        "contacts",
+        "senders",
+        "receivers",
+        "packets",
+        "messages",
+    ];
     let nouns = nouns.into_iter().chain(regular.map(|noun| (noun, noun.trim_end_matches('s'))));
     nouns.fold(phrase.to_owned(), |text, (many, one)| text.replace(&format!("1 {many}"), &format!("1 {one}")))
 }

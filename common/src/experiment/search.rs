@@ -15,8 +15,15 @@ use crate::{Error, Result};
 const MAX_KEYS: usize = 8;
 
 /// The keys whose values are paths.
-pub(super) const FILE_KEYS: [&str; 5] =
-    ["traffic.trace", "traffic.log", "traffic.observed", "knowledge.mixes", "knowledge.profiles"];
+pub(super) const FILE_KEYS: [&str; 7] = [
+    "network.latencies",
+    "network.rewarded_set",
+    "traffic.trace",
+    "traffic.log",
+    "traffic.observed",
+    "knowledge.mixes",
+    "knowledge.profiles",
+];
 
 /// The best design under limits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,7 +40,7 @@ pub struct Search {
     pub require: BTreeMap<Measure, Limits>,
     /// The keys to choose, each with a list of values or a range.
     pub vary: BTreeMap<String, Choices>,
-    /// The fresh seeds on which a design is confirmed. Where noise is costly, up to four times as many.
+    /// The fresh seeds on which a design is confirmed. Where noise is costly, up to eight times as many.
     #[serde(default = "default_seeds")]
     pub seeds: u32,
 }

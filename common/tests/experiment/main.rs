@@ -2,6 +2,7 @@
 
 mod errors;
 mod growth;
+mod search;
 
 use std::path::Path;
 

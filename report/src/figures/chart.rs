@@ -13,7 +13,7 @@ use super::series::{Datum, Marks, Series};
 const WIDTH: f64 = 520.0;
 
 /// The least room left of the frames, so that charts above one another line up, and the room to their right.
-const LEFT: f64 = 76.0;
+const LEFT: f64 = 68.0;
 const RIGHT: f64 = 22.0;
 
 /// The room between two frames.
@@ -98,9 +98,9 @@ impl Panels {
                 );
                 shapes.push(Shape::Moved((left + (frame.width + GAP) * column as f64, top + above), panel));
             }
-            top += above + height + frame.under() + 8.0;
+            top += above + height + frame.under() + 10.0;
         }
-        let middle = (start + top - frame.under() - 8.0) / 2.0;
+        let middle = (start + top - frame.under() - 10.0) / 2.0;
         for (line, words) in y_label.iter().enumerate() {
             shapes.push(turned_label(
                 (10.0 + LINE_HEIGHT * line as f64, middle),
@@ -113,7 +113,7 @@ impl Panels {
             shapes.push(label(((left + width - RIGHT) / 2.0, top + 4.0), Anchor::Middle, &words));
             top += LINE_HEIGHT;
         }
-        let columns = &["panel", "series", "x", "y", "low", "high", "x_label", "y_label"];
+        let columns = &["panel", "series", "x", "y", "low", "high", "x_label", "y_label", "point"];
         Drawing { width, height: top, shapes, columns, rows }
     }
 
@@ -162,12 +162,16 @@ impl Panels {
         for (title, all) in &self.panels {
             for series in all.iter().filter(|series| series.marks != Marks::Rule) {
                 rows.extend(series.data.iter().enumerate().map(|(position, datum)| {
-                    let name = series.names.get(position).unwrap_or(&series.name);
+                    let name = series.names.get(position).cloned().unwrap_or_default();
                     let (low, high) = datum.range.unzip();
-                    let mut row =
-                        vec![Entry::Words(title.clone()), Entry::Words(name.clone()), self.x.entry(datum.x)];
+                    let mut row = vec![
+                        Entry::Words(title.clone()),
+                        Entry::Words(series.name.clone()),
+                        self.x.entry(datum.x),
+                    ];
                     row.extend([Some(datum.y), low, high].map(Entry::Number));
                     row.extend([&self.x.label, &self.y.label].map(|label| Entry::Words(label.clone())));
+                    row.push(Entry::Words(name));
                     row
                 }));
             }

@@ -258,7 +258,9 @@ pub(super) fn wrapped(text: &str, width: f64) -> Vec<String> {
             None => {
                 let mut line = String::new();
                 for letter in word.chars() {
-                    if text_width(&line) + FONT_SIZE > width && !line.is_empty() {
+                    if text_width(&line) + text_width(letter.encode_utf8(&mut [0; 4])) > width + 1e-6
+                        && !line.is_empty()
+                    {
                         lines.push(std::mem::take(&mut line));
                     }
                     line.push(letter);

@@ -57,7 +57,7 @@ pub(crate) struct Series {
     colour: &'static str,
     pub(super) marks: Marks,
     pub(super) data: Vec<Datum>,
-    /// The name of each datum in the file of data, if the name of the series does not tell them apart.
+    /// What each datum is of, for the file of data, where its place does not say.
     pub(super) names: Vec<String>,
 }
 

@@ -1,12 +1,16 @@
 //! The figures and the evidence of an inference.
 
 use maud::{Markup, html};
-use mixtrace_common::inference::Convergence;
+use mixtrace_common::inference::{Accuracy, Convergence};
 use mixtrace_common::kinds::infer::{Distribution, Exposed, Findings, HeatMap, Histogram, Unlinkability};
-use mixtrace_common::wording::{grouped, number, optional, percent};
+use mixtrace_common::statistics::normal_quantile;
+use mixtrace_common::wording::{grouped, number, optional, percent, with_error};
 
 use super::parts::{Figures, name, table};
 use crate::figures::{Axis, COLOURS, Chart, Drawing, Grid, Marks, Series, network};
+
+/// The most messages in the table of the most exposed.
+const MOST_EXPOSED: usize = 10;
 
 pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
     html! {
@@ -50,10 +54,16 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
         }
         h2 { "How sure are these numbers?" }
         p { "They come from " (findings.method) "." }
-        @match &findings.convergence {
-            Some(evidence) => (convergence(evidence, figures)),
-            None => p { "Nothing was sampled, so they have no Monte Carlo error." },
+        @match findings.accuracy() {
+            Accuracy::Exact => p { "They are exact for this trace and this model." },
+            Accuracy::MonteCarlo => p { "They are sampled, and each ± is a 95% interval." },
+            Accuracy::Approximate => p {
+                "They are approximate."
+                @if let Some(approximation) = &findings.approximation { " " (approximation) }
+            },
         }
+        @if let Some(score) = &findings.score { p { (score) } }
+        @if let Some(evidence) = &findings.convergence { (convergence(evidence, figures)) }
     }
 }
 
@@ -116,6 +126,11 @@ fn distributions(outputs: &Distribution, receivers: Option<&Distribution>) -> Dr
 
 /// The percentage of messages at or below each number of bits.
 fn cumulative(bits: &Distribution) -> Vec<(f64, f64)> {
+    if let [_, rest @ ..] = &bits.quantiles[..] {
+        let step = 100.0 / rest.len().max(1) as f64;
+        return bits.quantiles.iter().zip(0..).map(|(&bits, n)| (bits, step * f64::from(n))).collect();
+    }
+    // The first release kept only a histogram.
     let Histogram { start, width, shares } = &bits.histogram;
     let mut below = 0.0;
     let edges = shares.iter().zip(1..).map(|(share, bin)| {
@@ -135,9 +150,9 @@ fn views(findings: &Findings) -> Markup {
     ];
     let rows = views.into_iter().filter_map(|(question, view)| {
         let view = view.as_ref()?;
-        let mean = match view.error {
+        let mean = match normal_quantile(0.975) * view.error {
             ..1e-9 => format!("{:.2}", view.mean),
-            error => format!("{:.3} ± {:.3}", view.mean, error.max(0.001)),
+            margin => with_error(view.mean, margin.max(0.001)),
         };
         let bits =
             [view.min, view.p5, view.median, view.max, view.mean_min_entropy].map(|b| format!("{b:.2}"));
@@ -169,9 +184,10 @@ fn exposed(messages: &[Exposed]) -> Markup {
     html! {
         h3 { "The most exposed messages" }
         (table(
-            &["message", "sender", "#delivered", "#entropy (bits)", "likeliest receivers"],
-            messages.iter().map(row),
+            &["message", "sender", "#delivered", "#bits over outputs", "likeliest receivers"],
+            messages.iter().take(MOST_EXPOSED).map(row),
         ))
+        p.note { "Of the messages that count in the averages above. anonymity.csv has them all." }
     }
 }
 

@@ -10,10 +10,15 @@ use mixtrace_common::finding::Status;
 /// The folder of the figures' own files, beside the page.
 pub(crate) const FIGURES: &str = "figures";
 
+/// The most bytes of figures in the page itself, so that it opens at once.
+const MOST_SVG: usize = 4_000_000;
+
 /// The figures of a page, each of which is also saved as SVG, as PDF and as its data.
 pub(super) struct Figures {
     prefix: String,
     context: Context,
+    /// The bytes of SVG that the page still has room for.
+    room: usize,
     pub(super) files: Vec<(String, Vec<u8>)>,
 }
 
@@ -27,7 +32,7 @@ pub(super) struct Context {
 
 impl Figures {
     pub(super) fn new(context: Context) -> Self {
-        Self { prefix: String::new(), context, files: Vec::new() }
+        Self { prefix: String::new(), context, room: MOST_SVG, files: Vec::new() }
     }
 
     /// The figures that follow are of this point of a sweep.
@@ -50,10 +55,15 @@ impl Figures {
             stem = format!("{stem}-{}", self.files.len());
         }
         let svg = drawing.svg(title);
+        let left = self.room.checked_sub(svg.0.len());
+        self.room = left.unwrap_or(self.room);
         let figure = html! {
             h3 { (shortened(title, 200)) }
             figure {
-                div.scroll.wide[drawing.is_wide()] { (svg) }
+                @match left {
+                    Some(_) => div.scroll.wide[drawing.is_wide()] { (svg) },
+                    None => p.note { "This figure is too large for the page, but its files are below." },
+                }
                 figcaption {
                     (shortened(caption, 1000))
                     @for form in ["svg", "pdf", "csv"] { " " a href={ (stem) "." (form) } { (form.to_uppercase()) } }

@@ -70,8 +70,7 @@ fn axis(findings: &Findings, measure: Measure) -> (Axis, f64) {
 fn markers(findings: &Findings, place: impl Fn(&Tried) -> Option<Datum>) -> Vec<Series> {
     let series = |name: &str, colour, marks, designs: Vec<&Tried>| {
         let placed = designs.into_iter().filter_map(|design| Some((place(design)?, design)));
-        let (data, names): (Vec<_>, _) =
-            placed.map(|(at, design)| (at, format!("{name}: {}", findings.describe(design)))).unzip();
+        let (data, names): (Vec<_>, _) = placed.map(|(at, design)| (at, findings.describe(design))).unzip();
         Series::new(name, colour, marks, data).naming(names)
     };
     let (feasible, others) = findings.designs.iter().partition(|design| design.feasible);

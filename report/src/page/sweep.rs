@@ -15,6 +15,9 @@ const MOST_ROWS: usize = 400;
 /// The most swept keys that the main measure is drawn against. Each such figure holds every point.
 const MOST_KEYS: usize = 6;
 
+/// A sweep with more rows than this has figures only of its leading measures.
+const MOST_FOR_ALL_MEASURES: usize = 5000;
+
 pub(super) fn overview(summary: &Summary, comparison: &Comparison<'_>, figures: &mut Figures) -> Markup {
     let mut grid = comparison.grid(&comparison.told(), MOST_ROWS).into_iter();
     let headings = grid.next().unwrap_or_default();
@@ -32,9 +35,10 @@ pub(super) fn overview(summary: &Summary, comparison: &Comparison<'_>, figures: 
         plots.extend(keys.chain(costs).map(|(along, against)| Plot { comparison, measures, along, against }));
     }
     let others = comparison.measures.iter().filter(|measure| !headline.concat().contains(measure));
+    let others = others.filter(|_| comparison.groups.len() <= MOST_FOR_ALL_MEASURES);
     let others: Vec<_> = others.filter_map(|measure| Some((measure, strongest(*measure)?))).collect();
     html! {
-        p.finding { (harmless(&summary.finding(comparison))) }
+        div.finding { @for line in harmless(&summary.finding(comparison)).lines() { p { (line) } } }
         @for plot in &plots { (plot.add_to(figures)) }
         h3 { "The points side by side" }
         (table(&headings, grid))

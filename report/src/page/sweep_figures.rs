@@ -210,8 +210,8 @@ impl Plot<'_> {
         };
         let series = Series::new(name, COLOURS[style.number], marks, data.iter().map(|(_, datum)| *datum));
         let varying = self.comparison.varying();
-        let names = || data.iter().map(|(group, _)| self.comparison.describe(group, &varying)).collect();
-        if style.is_cloud { series.naming(names()) } else { series }
+        let names = data.iter().map(|(group, _)| self.comparison.describe(group, &varying)).collect();
+        series.naming(names)
     }
 
     fn heat_map(&self, rows: usize) -> Drawing {

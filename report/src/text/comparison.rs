@@ -76,8 +76,9 @@ pub(crate) struct Spread {
 }
 
 impl Group<'_> {
+    /// `None` unless every seed has the measure: those that lack it are seldom like the others.
     pub(crate) fn spread(&self, measure: Measure) -> Option<Spread> {
-        let values = self.values.get(&measure)?;
+        let values = self.values.get(&measure).filter(|values| values.len() == self.points.len())?;
         let mean = values.iter().sum::<f64>() / values.len() as f64;
         Some(Spread {
             least: values.iter().copied().reduce(f64::min)?,
@@ -90,6 +91,15 @@ impl Group<'_> {
 
     pub(crate) fn mean(&self, measure: Measure) -> Option<f64> {
         self.spread(measure).map(|spread| spread.mean)
+    }
+
+    /// What its mean of `measure` is known to exceed.
+    pub(crate) fn lower_bound(&self, measure: Measure) -> Option<f64> {
+        let bound = |point: &&Outcome| {
+            let known = point.findings.known_measures().find(|known| known.0 == measure);
+            known.map(|known| known.1).or_else(|| point.findings.lower_bound(measure))
+        };
+        Some(self.points.iter().map(bound).sum::<Option<f64>>()? / self.points.len() as f64)
     }
 
     /// The design that its search chose, if it is of a search.
@@ -197,5 +207,10 @@ fn shown(summary: &Summary) -> Vec<Measure> {
             }
         }
     }
-    seen.into_iter().filter(|&(.., shown)| shown).map(|(measure, ..)| measure).collect()
+    let is_bounded =
+        |measure| summary.points.iter().any(|point| point.findings.lower_bound(measure).is_some());
+    seen.into_iter()
+        .filter(|&(measure, _, shown)| shown || is_bounded(measure))
+        .map(|(measure, ..)| measure)
+        .collect()
 }

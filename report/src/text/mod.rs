@@ -49,10 +49,10 @@ impl Summary {
         listed(&phrases.map(|phrase| shortened(&phrase, 80)).collect::<Vec<_>>())
     }
 
-    /// What a sweep found, in a paragraph.
+    /// What a sweep found, a line for each thing.
     pub(crate) fn finding(&self, comparison: &Comparison<'_>) -> String {
         let calibrates = self.points.iter().all(|point| matches!(point.findings, Findings::Calibrate(_)));
-        let verdict = if calibrates && self.status == Status::Done { "No calibration failed. " } else { "" };
+        let verdict = if calibrates && self.status == Status::Done { "No calibration failed.\n" } else { "" };
         format!("{verdict}{}", comparison.finding())
     }
 }
@@ -73,12 +73,15 @@ impl Comparison<'_> {
         }
         for (rank, &measure) in measures.iter().enumerate() {
             let spell = move |value| measure.unit().spell(value);
-            let mean = move |group: &Group<'_>| group.mean(measure).map_or(optional(None), spell);
+            let mean = move |group: &Group<'_>| match (group.mean(measure), group.lower_bound(measure)) {
+                (Some(mean), _) => spell(mean),
+                (None, bound) => bound.map_or(optional(None), |bound| format!("over {}", spell(bound))),
+            };
             columns.push((format!("#{}", measure.noun()), Box::new(mean)));
             if rank == 0 && self.has_seeds() {
                 let range = move |group: &Group<'_>| {
                     let ends = group.spread(measure).map(|spread| [spread.least, spread.most].map(spell));
-                    ends.map(|ends| ends.join(" to ").replacen(" bits to", " to", 1)).unwrap_or_default()
+                    ends.map(|[least, most]| trend::span(&least, &most)).unwrap_or_default()
                 };
                 columns.push(("#range over seeds".to_owned(), Box::new(range)));
             }

@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use crate::summary::{Outcome, Summary};
 
 /// The keys that lead their part of the line, in this order.
-const FIRST: [&str; 9] =
-    ["layers", "mixes", "mix", "trace", "log", "observed", "messages", "senders", "rate"];
+const FIRST: [&str; 10] =
+    ["layers", "mixes", "rewarded_set", "mix", "trace", "log", "observed", "messages", "senders", "rate"];
 
 /// Keys that say how a file is read or a result is written, and not what is modelled.
 const UNSAID: [&str; 3] = ["traffic.columns", "traffic.warm_up", "traffic.window"];
@@ -51,11 +51,23 @@ impl<'a> Setting<'a> {
         let (network, traffic) = (["network", "routing"], ["traffic", "disclosure.dummies"]);
         format!(
             "Network: {}. Traffic: {}. Adversary: {}.",
-            part(&network, phrases(&network)),
+            part(&network, joined(phrases(&network))),
             part(&traffic, phrases(&traffic)),
             part(&["adversary", "knowledge", "senders"], adversary(&file, &varied)),
         )
     }
+}
+
+/// `5 mixes` and `timed mixes with period 1 s` as one phrase.
+fn joined(mut phrases: Vec<String>) -> Vec<String> {
+    if let [count, kind, ..] = &mut phrases[..]
+        && let Some((count, noun)) = count.rsplit_once(' ').filter(|(_, noun)| noun.starts_with("mix"))
+        && kind.split(' ').nth(1) == Some("mixes")
+    {
+        *kind = format!("{count} {}", kind.replacen("mixes", noun, 1));
+        phrases.remove(0);
+    }
+    phrases
 }
 
 fn set(mut file: &mut Value, key: &str, value: &Value) {
@@ -82,6 +94,7 @@ fn phrases(file: &Value, section: &str) -> Vec<String> {
     entries.sort_by_key(|(name, _)| FIRST.iter().position(|first| first == name).unwrap_or(FIRST.len()));
     let phrase = |(name, value): (&String, &Value)| match &*format!("{section}.{name}") {
         key if UNSAID.contains(&key) || is_nothing(value) => Vec::new(),
+        "traffic.running" => vec!["seen from mid-run".to_owned()],
         "network.weights" => vec!["weighted mixes".to_owned()],
         key if value.is_object() && value.get("kind").is_none() && key != "routing.length" => {
             phrases(file, key)

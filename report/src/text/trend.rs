@@ -12,6 +12,9 @@ const SLIGHT_BITS: f64 = 0.05;
 const SLIGHT_SHARE: f64 = 0.05;
 const SLIGHT_ERRORS: f64 = 3.0;
 
+/// With one seed there is no standard error, and chance alone moves a median latency by this share.
+const UNSEEDED_SHARE: f64 = 0.15;
+
 /// Fewer bits than this leave the adversary in no doubt.
 const CERTAIN: f64 = 0.005;
 
@@ -49,7 +52,8 @@ impl Trend {
         let seeds = (freedom + count) as f64 / count.max(1) as f64;
         let error = if freedom == 0 { 0.0 } else { (2.0 * squares / freedom as f64 / seeds).sqrt() };
         let slight = |size: f64, lines: usize| {
-            let floor = if measure.unit() == Unit::Bits { SLIGHT_BITS } else { SLIGHT_SHARE * size };
+            let share = if freedom == 0 { UNSEEDED_SHARE } else { SLIGHT_SHARE };
+            let floor = if measure.unit() == Unit::Bits { SLIGHT_BITS } else { share * size };
             floor.max(SLIGHT_ERRORS * error / (lines as f64).sqrt())
         };
         let goes = |sign: f64| {
@@ -92,32 +96,44 @@ impl Trend {
             true => unit.spell(mean),
             false => format!("{} (at {})", unit.spell(mean), factor.value(level)),
         };
-        let course = format!("from {} to {}", end(first, 0), end(last, factor.levels.len() - 1));
+        let course = format!("from {}", span(&end(first, 0), &end(last, factor.levels.len() - 1)));
         Some(match factor.sizes {
             _ if self.means.len() == 1 => format!("is known only at {}", factor.value(first.0)),
             _ if self.is_flat() && low == high => format!("stays at {low}"),
-            _ if self.is_flat() => format!("stays between {low} and {high}"),
+            _ if self.is_flat() => format!("stays at {}", span(&low, &high)),
             Some(_) if self.is_mixed => {
                 "rises at some values of the other keys and falls at others".to_owned()
             }
             Some(_) if keeps(1.0) => format!("rises {course}"),
             Some(_) if keeps(-1.0) => format!("falls {course}"),
             _ => {
-                format!("ranges from {low} ({}) to {high} ({})", factor.value(least.0), factor.value(most.0))
+                format!(
+                    "ranges from {low} (at {}) to {high} (at {})",
+                    factor.value(least.0),
+                    factor.value(most.0)
+                )
             }
         })
     }
 }
 
+/// Two values with their units, as in `1.50 to 9.31 bits`.
+pub(super) fn span(from: &str, to: &str) -> String {
+    match (from.split_once(' '), to.split_once(' ')) {
+        (Some((number, unit)), Some((_, same))) if unit == same => format!("{number} to {to}"),
+        _ => format!("{from} to {to}"),
+    }
+}
+
 impl Comparison<'_> {
-    /// What the sweep found, in a paragraph.
+    /// What the sweep found, a line for each thing.
     pub(crate) fn finding(&self) -> String {
         let Some(&main) = self.measures.first() else {
             return ["No point of the sweep has a result to compare.".to_owned()]
                 .into_iter()
                 .chain(self.warnings())
                 .collect::<Vec<_>>()
-                .join(" ");
+                .join("\n");
         };
         let varying = self.varying();
         let mut sentences: Vec<_> =
@@ -135,7 +151,7 @@ impl Comparison<'_> {
             }
         }
         sentences.extend(self.warnings());
-        sentences.join(" ")
+        sentences.join("\n")
     }
 
     fn along(&self, position: usize) -> String {
@@ -144,7 +160,8 @@ impl Comparison<'_> {
         let mut clauses: Vec<String> = Vec::new();
         for (rank, &measure) in told.iter().enumerate() {
             let trend = Trend::of(self, position, measure);
-            let is_told = rank == 0 || PEOPLE.contains(&measure) || !trend.is_flat();
+            let is_the_key = measure == Measure::Overhead && factor.key.starts_with("traffic.cover");
+            let is_told = rank == 0 || PEOPLE.contains(&measure) || !(trend.is_flat() || is_the_key);
             let Some(words) = trend.words(self, position, measure.unit()).filter(|_| is_told) else {
                 continue;
             };
@@ -156,7 +173,7 @@ impl Comparison<'_> {
         }
         let (name, last) = (&factor.label.name, factor.levels.len() - 1);
         let opening = match factor.sizes {
-            Some(_) => format!("With the {name} going from {} to {}", factor.value(0), factor.value(last)),
+            Some(_) => format!("With the {name} going from {}", span(&factor.value(0), &factor.value(last))),
             None => format!("Over {} choices of {name}", grouped(last as u64 + 1)),
         };
         format!("{opening}, {}.", listed(&clauses))

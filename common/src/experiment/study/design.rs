@@ -85,7 +85,9 @@ pub(super) fn fill(table: &mut Table, swept: &[&Key]) -> Result<()> {
             Some(Value::Table(range)) if range.len() == 2 && range.contains_key("min") => &range["min"],
             _ => return refuse("give a list of one or more values, or both min and max"),
         };
-        key.set(table, first.clone())?;
+        // A saved range has `2.0` where its key may take only `2`.
+        let whole = first.as_float().and_then(|size| number(size).as_i64());
+        key.set(table, whole.map_or_else(|| first.clone(), Value::from))?;
     }
     Ok(())
 }

@@ -78,10 +78,23 @@ impl Goal {
         Ok(Self { objective, maximise: search.maximise.is_some(), limits })
     }
 
-    /// The objective, then each other measure that has a limit.
+    /// Whether more of `measure` is never worse, so that a lower bound may stand in for it.
+    pub(super) fn wants_more(&self, measure: Measure) -> bool {
+        (self.maximise || self.objective != measure)
+            && self.limits.iter().all(|limit| limit.is_min || limit.measure != measure)
+    }
+
+    /// The position of the limit that the objective is traded against: one on anonymity, if there is any.
+    pub(super) fn main_limit(&self) -> Option<usize> {
+        let costs = [Measure::LatencyP50, Measure::LatencyP99, Measure::Overhead];
+        let others = (0..self.limits.len()).filter(|&limit| self.limits[limit].measure != self.objective);
+        others.min_by_key(|&limit| costs.contains(&self.limits[limit].measure))
+    }
+
+    /// The objective, then each other measure that has a limit, that of the main limit first.
     pub fn measures(&self) -> Vec<Measure> {
         let mut measures = vec![self.objective];
-        for limit in &self.limits {
+        for limit in self.main_limit().map(|main| &self.limits[main]).into_iter().chain(&self.limits) {
             if !measures.contains(&limit.measure) {
                 measures.push(limit.measure);
             }

@@ -3,11 +3,14 @@
 
 mod batch;
 mod findings;
+mod front;
 mod goal;
 mod region;
 mod space;
 mod strategy;
 mod surface;
+#[cfg(test)]
+mod tests;
 mod trial;
 mod wording;
 
@@ -100,20 +103,22 @@ impl<F: Deref<Target = dyn Finding>> Searching<F> {
     }
 
     fn run_of(&mut self, finding: &dyn Finding) -> Run {
-        let measures = finding.measures();
-        for (measure, _) in &measures {
-            if !self.measures.contains(measure) {
-                self.measures.push(*measure);
+        let (caveats, fault) =
+            (finding.caveats().into_iter().collect(), finding.status().stamp().map(str::to_lowercase));
+        let mut run = Run { caveats, fault, ..Run::default() };
+        let goal = &self.strategy.goal;
+        for (measure, value) in finding.measures() {
+            if !self.measures.contains(&measure) {
+                self.measures.push(measure);
             }
+            let may_be_bound =
+                value.is_none() && goal.measures().contains(&measure) && goal.wants_more(measure);
+            let bound = finding.lower_bound(measure).filter(|_| may_be_bound);
+            run.caveats.extend(bound.map(|_| format!("the {} is a lower bound", measure.noun())));
+            run.measures
+                .extend(value.or(bound).filter(|value| value.is_finite()).map(|value| (measure, value)));
         }
-        let known =
-            |(measure, value): (Measure, Option<f64>)| Some((measure, value.filter(|v| v.is_finite())?));
-        Run {
-            seed: 0,
-            measures: measures.into_iter().filter_map(known).collect(),
-            caveats: finding.caveats().into_iter().collect(),
-            fault: finding.status().stamp().map(str::to_lowercase),
-        }
+        run
     }
 
     /// Refuses a search by a measure that no design has: at once if this kind never has it, else at the end.

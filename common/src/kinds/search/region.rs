@@ -13,7 +13,7 @@ use super::trial::Trial;
 use crate::measure::Measure;
 
 /// The first window stays clear of the ends of the axes, whose designs are often the slowest to run.
-const FIRST_RADIUS: f64 = 0.27;
+pub(super) const FIRST_RADIUS: f64 = 0.27;
 
 /// How far a window may move in one wave, in radii. The first can then reach every design.
 pub(super) const REACH: f64 = 2.0;
@@ -63,10 +63,8 @@ impl<'a> Forecast<'a> {
     /// What `design` is expected to measure: nothing, if the nearest design that was run gave no result.
     pub(super) fn at(&self, design: &Design, measure: Measure) -> Option<f64> {
         if self.failed.contains(&true) {
-            let distance = |trial: &Trial| {
-                trial.design.place.iter().zip(&design.place).map(|(a, b)| (a - b) * (a - b)).sum::<f64>()
-            };
-            let distances = self.trials.iter().map(|trial| distance(trial)).zip(&self.failed);
+            let distances =
+                self.trials.iter().map(|trial| trial.design.squared_distance(design)).zip(&self.failed);
             distances.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(_, failed)| !**failed)?;
         }
         Some(self.planes.get(&measure)?.at(self.window, design))

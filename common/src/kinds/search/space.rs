@@ -22,6 +22,12 @@ pub(super) struct Design {
     pub(super) place: Vec<f64>,
 }
 
+impl Design {
+    pub(super) fn squared_distance(&self, other: &Self) -> f64 {
+        self.place.iter().zip(&other.place).map(|(a, b)| (a - b) * (a - b)).sum()
+    }
+}
+
 /// A key whose values have an order. Its scale is logarithmic, on which delays, rates and thresholds
 /// give bits in a nearly straight line.
 pub(super) struct Axis {

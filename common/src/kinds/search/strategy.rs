@@ -3,14 +3,27 @@
 //!
 //! Every choice is a function of the earlier runs alone, so a search that is resumed retraces its steps.
 
+use super::front;
 use super::goal::{Goal, Rank};
 use super::region::{Forecast, REACH, Region};
 use super::space::{Design, Space};
 use super::trial::{Trial, half_width};
 use crate::measure::Measure;
 
-/// The most designs that are confirmed. Each is a chance for a design that misses a limit to pass by luck.
-const MAX_CONFIRMATIONS: usize = 5;
+/// The most times that the gap under the best design is halved.
+const MAX_NARROWINGS: usize = 4;
+
+/// The most confirmations. Each is a chance for a design that misses a limit to pass by luck.
+const MAX_CONFIRMATIONS: usize = 6;
+
+/// The most seeds that a design is planned for, as a multiple of the first confirmation's. One that
+/// then misses narrowly may get twice as many.
+const MOST_SEEDS: usize = 4;
+
+/// The standard errors by which a design is planned to pass: few while a miss can be mended, and
+/// many when the confirmations run out.
+const CAUTION: f64 = 0.5;
+const LAST_CAUTION: f64 = 2.5;
 
 /// A gain in cost that is not worth another confirmation, or more seeds for one.
 const SLIGHT: f64 = 0.015;
@@ -23,8 +36,10 @@ pub(super) struct Strategy {
     pub(super) goal: Goal,
     pub(super) trials: Vec<Trial>,
     regions: Vec<Region>,
+    narrowings: usize,
     /// The trials that were confirmed, in order.
     confirmed: Vec<usize>,
+    confirmations: usize,
     /// The fresh seeds of the first confirmation.
     seeds: usize,
 }
@@ -38,13 +53,23 @@ pub(super) struct Request {
 impl Strategy {
     pub(super) fn new(space: Space, goal: Goal, seeds: u32) -> Self {
         let regions = (0..space.branches).map(|branch| Region::new(&space, branch)).collect();
-        Self { space, goal, trials: Vec::new(), regions, confirmed: Vec::new(), seeds: seeds as usize }
+        Self {
+            space,
+            goal,
+            trials: Vec::new(),
+            regions,
+            narrowings: 0,
+            confirmed: Vec::new(),
+            confirmations: 0,
+            seeds: seeds as usize,
+        }
     }
 
     /// The next runs, once all earlier ones are among the trials. None means that the search is over.
     pub(super) fn next(&mut self) -> Vec<Request> {
-        while self.regions.iter().any(|region| !region.settled) {
-            let designs = self.explore();
+        while self.narrowings <= MAX_NARROWINGS {
+            let is_exploring = self.regions.iter().any(|region| !region.settled);
+            let designs = if is_exploring { self.explore() } else { self.narrow() };
             let requests: Vec<_> = designs.into_iter().filter_map(|design| self.first_run(design)).collect();
             if !requests.is_empty() {
                 return requests;
@@ -53,7 +78,9 @@ impl Strategy {
         let Some((design, seeds)) = self.candidate() else { return Vec::new() };
         let first = self.first_run(design.clone());
         let trial = self.position(&design).unwrap_or_default();
+        self.confirmed.retain(|&earlier| earlier != trial);
         self.confirmed.push(trial);
+        self.confirmations += 1;
         first.into_iter().chain((0..seeds).map(|_| Request { trial, is_fresh: true })).collect()
     }
 
@@ -62,10 +89,14 @@ impl Strategy {
         self.best_of(self.confirmed.iter().copied().filter(|&trial| self.trials[trial].is_confirmed()))
     }
 
-    /// The standard deviation of `measure` between seeds, as the last confirmation found it.
+    /// The standard deviation of `measure` between seeds, as the confirmations found it.
     pub(super) fn noise(&self, measure: Measure) -> f64 {
-        let sample = self.confirmed.iter().rev().find_map(|&trial| self.trials[trial].sample(measure));
-        sample.map_or(0.0, |sample| sample.deviation)
+        let samples = self.confirmed.iter().filter_map(|&trial| self.trials[trial].sample(measure));
+        let (squares, freedom) = samples.fold((0.0, 0.0), |(squares, freedom), sample| {
+            let own = sample.count as f64 - 1.0;
+            (squares + own * sample.deviation * sample.deviation, freedom + own)
+        });
+        (squares / f64::max(freedom, 1.0)).sqrt()
     }
 
     fn best_of(&self, trials: impl Iterator<Item = usize>) -> Option<usize> {
@@ -108,46 +139,93 @@ impl Strategy {
         designs
     }
 
-    /// The design to confirm next, and on how many seeds.
+    /// Halves the gap under the best design so far, and the last time traces the front through it.
+    fn narrow(&mut self) -> Vec<Design> {
+        self.narrowings += 1;
+        let Some(best) = self.best_of(0..self.trials.len()).map(|best| &self.trials[best]) else {
+            return Vec::new();
+        };
+        let trials = of_branch(&self.trials, best.design.branch);
+        if self.narrowings <= MAX_NARROWINGS {
+            front::halfway(&self.space, &self.goal, &trials, best).into_iter().collect()
+        } else {
+            front::alternatives(&self.space, &self.goal, &trials, best)
+        }
+    }
+
+    /// The design to confirm next, and on how many more seeds.
     fn candidate(&self) -> Option<(Design, usize)> {
-        if self.confirmed.len() == MAX_CONFIRMATIONS {
+        if self.confirmations == MAX_CONFIRMATIONS {
             return None;
         }
         let Some(leader) = self.leader().map(|leader| &self.trials[leader]) else {
-            let best =
-                self.best_of((0..self.trials.len()).filter(|&trial| !self.trials[trial].is_confirmed()))?;
-            return Some((self.trials[best].design.clone(), self.seeds));
+            let unconfirmed = (0..self.trials.len()).filter(|&trial| !self.trials[trial].is_confirmed());
+            return Some((self.trials[self.best_of(unconfirmed)?].design.clone(), self.seeds));
         };
         let held = leader.rank(&self.goal);
-        let most = 4 * self.seeds;
-        let (surest, expected) = self.proposal(most, 1.0)?;
+        // The next whole number is worth a look however little it gains.
+        let slight = if self.space.axes.iter().any(|axis| axis.is_continuous()) { SLIGHT } else { 0.0 };
+        let is_gain = |cost: f64| !held.is_feasible() || cost < held.cost - slight * held.cost.abs();
+        let is_new =
+            |design: &Design| self.position(design).is_none_or(|trial| !self.trials[trial].is_confirmed());
+        let most = MOST_SEEDS * self.seeds;
+        // The last chance must not be lost for a slight gain.
+        let is_last = self.confirmations + 2 >= MAX_CONFIRMATIONS && !held.is_feasible();
+        let caution = if is_last { LAST_CAUTION } else { CAUTION };
+        let (surest, expected) = self.proposal(most, caution)?;
+        let is_as_good =
+            |cost: f64| !expected.is_feasible() || cost <= expected.cost + slight * expected.cost.abs();
+        if let Some((trial, seeds)) =
+            self.top_up(|cost| is_gain(cost) && is_as_good(cost)).filter(|_| !is_last)
+        {
+            return Some((trial.design.clone(), seeds));
+        }
         if !expected.is_feasible() {
             // A design that may just meet the limits gets its chance, unless another already does.
             let (design, expected) = self.proposal(most, 0.0)?;
-            let was_tried = self.position(&design).is_some_and(|trial| self.trials[trial].runs.len() > most);
-            return (!held.is_feasible() && expected.is_feasible() && !was_tried).then_some((design, most));
+            return (!held.is_feasible() && expected.is_feasible() && is_new(&design))
+                .then_some((design, most));
         }
-        // The next whole number is worth a look however little it gains.
-        let slight = if self.space.axes.iter().any(|axis| axis.is_continuous()) { SLIGHT } else { 0.0 };
-        if held.is_feasible()
-            && (surest == leader.design || expected.cost >= held.cost - slight * held.cost.abs())
-        {
+        if !is_gain(expected.cost) || !is_new(&surest) {
             return None;
         }
         let suffices = |seeds| {
-            let (design, rank) = self.proposal(seeds, 1.0)?;
-            let is_as_good = rank.is_feasible() && rank.cost <= expected.cost + slight * expected.cost.abs();
-            (is_as_good && design != leader.design).then_some((design, seeds))
+            let (design, rank) = self.proposal(seeds, caution)?;
+            (rank.is_feasible() && is_as_good(rank.cost) && is_gain(rank.cost) && is_new(&design))
+                .then_some((design, seeds))
         };
-        suffices(self.seeds).or_else(|| suffices(2 * self.seeds)).or(Some((surest, most)))
+        self.seed_counts().take_while(|&seeds| seeds < most).find_map(suffices).or(Some((surest, most)))
     }
 
-    /// The best design that is expected to pass a confirmation on `seeds` seeds. `caution` is the number
-    /// of standard errors by which it is to pass, and grows with each design that fails.
+    fn seed_counts(&self) -> impl Iterator<Item = usize> + use<> {
+        std::iter::successors(Some(self.seeds), |seeds| Some(2 * seeds))
+    }
+
+    /// A confirmed trial whose cost is wanted and that misses only by the width of its intervals, with
+    /// the further seeds that would narrow them enough.
+    fn top_up(&self, is_wanted: impl Fn(f64) -> bool) -> Option<(&Trial, usize)> {
+        let trials = self.confirmed.iter().map(|&trial| &self.trials[trial]);
+        let mut missed = trials.filter(|trial| {
+            let rank = trial.rank(&self.goal);
+            !rank.is_feasible() && is_wanted(rank.cost)
+        });
+        missed.find_map(|trial| {
+            let would_pass = |&seeds: &usize| {
+                let width = half_width(seeds);
+                let narrowed =
+                    |measure| trial.sample(measure).map(|sample| (sample.mean, sample.deviation * width));
+                self.goal.rank(narrowed).is_feasible()
+            };
+            let seeds = self
+                .seed_counts()
+                .take_while(|&seeds| seeds <= 2 * MOST_SEEDS * self.seeds)
+                .find(would_pass)?;
+            Some((trial, seeds.checked_sub(trial.judged().len()).filter(|&more| more > 0)?))
+        })
+    }
+
+    /// The best design that is expected to pass a confirmation on `seeds` seeds, by `caution` standard errors.
     fn proposal(&self, seeds: usize, caution: f64) -> Option<(Design, Rank)> {
-        let failures =
-            self.confirmed.iter().skip(1).filter(|&&t| !self.trials[t].rank(&self.goal).is_feasible());
-        let caution = caution * (1.0 + 0.5 * failures.count() as f64);
         let proposals = self.regions.iter().map(|region| self.proposal_in(region, seeds, caution));
         proposals.min_by(|a, b| a.1.compare(b.1))
     }
@@ -155,31 +233,35 @@ impl Strategy {
     fn proposal_in(&self, region: &Region, seeds: usize, caution: f64) -> (Design, Rank) {
         let (mut window, branch) = (region.window.clone(), region.window.centre.branch);
         let trials = of_branch(&self.trials, branch);
-        let confirmed = self.confirmed.iter().rev().map(|&trial| &self.trials[trial]);
-        let mut confirmed = confirmed.filter(|trial| trial.design.branch == branch);
-        let anchor = confirmed.find(|trial| trial.rank(&self.goal) != Rank::WORST);
-        window.centre = anchor.map_or(window.centre, |anchor| anchor.design.clone());
+        let mut anchors: Vec<_> = self.confirmed.iter().rev().map(|&trial| &self.trials[trial]).collect();
+        anchors.retain(|trial| trial.design.branch == branch && trial.rank(&self.goal) != Rank::WORST);
+        window.centre = anchors.first().map_or(window.centre, |latest| latest.design.clone());
+        anchors.retain(|trial| window.offsets(&trial.design).all(|offset| offset.abs() <= 1.0));
         let mut forecast = Forecast::fit(&self.goal, &trials, &window);
         // The planes rest on one seed. They keep their slopes, and take their heights from fresh seeds.
-        let known = |measure| anchor?.sample(measure);
         for (&measure, plane) in &mut forecast.planes {
-            known(measure).into_iter().for_each(|sample| plane.pin(&window, &window.centre, sample.mean));
+            let used = if self.noise(measure) == 0.0 { &anchors[..anchors.len().min(1)] } else { &anchors };
+            plane.pin(&window, used.iter().filter_map(|trial| Some((&trial.design, trial.sample(measure)?))));
         }
-        let behind = anchor.map_or(trials.len(), |anchor| anchor.judged().len());
+        let behind = anchors.iter().map(|trial| trial.judged().len()).sum::<usize>().max(1);
         let spread = half_width(seeds) + caution * (1.0 / behind as f64 + 1.0 / seeds as f64).sqrt();
-        let facts: Vec<_> = self.goal.measures().into_iter().map(|m| (m, self.noise(m), known(m))).collect();
+        let fact = |measure| {
+            (measure, self.noise(measure), anchors.first().and(forecast.at(&window.centre, measure)))
+        };
+        let facts: Vec<_> = self.goal.measures().into_iter().map(fact).collect();
         window.best(&self.space, REACH, |design| {
             let tried = trials.iter().find(|trial| trial.design == *design);
+            if let Some(trial) = tried.filter(|trial| trial.is_confirmed()) {
+                return trial.rank(&self.goal);
+            }
             self.goal.rank(|measure| {
                 let &(_, noise, known) = facts.iter().find(|fact| fact.0 == measure)?;
-                match tried.filter(|trial| trial.is_confirmed() || noise == 0.0) {
-                    Some(trial) => Some((trial.sample(measure)?.mean, noise * spread)),
-                    None => {
-                        let value = forecast.at(design, measure)?;
-                        let change = known.map_or(0.0, |known| (value - known.mean).abs());
-                        Some((value, noise * spread + caution * SLOPE_ERROR * change))
-                    }
+                if let Some(trial) = tried.filter(|_| noise == 0.0) {
+                    return Some((trial.first(measure)?, 0.0));
                 }
+                let value = forecast.at(design, measure)?;
+                let change = known.map_or(0.0, |known| (value - known).abs());
+                Some((value, noise * spread + caution * SLOPE_ERROR * change))
             })
         })
     }

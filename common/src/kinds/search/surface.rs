@@ -6,12 +6,15 @@ use rand::RngExt;
 
 use super::goal::Rank;
 use super::space::{Design, Space};
-use super::trial::Trial;
+use super::trial::{Sample, Trial};
 use crate::Seed;
 use crate::measure::{Measure, Unit};
 
 /// Keeps a slope at zero along an axis on which no two designs differ.
 const RIDGE: f64 = 1e-12;
+
+/// What rounding leaves of an entropy of zero.
+const NO_BITS: f64 = 1e-9;
 
 /// The distance, in radii, at which a design has half the weight of one at the centre.
 const HALF_WEIGHT: f64 = 1.5;
@@ -73,7 +76,13 @@ pub(super) struct Plane {
 impl Plane {
     /// `None` if none of `trials` has the measure.
     pub(super) fn fit(measure: Measure, trials: &[&Trial], window: &Window) -> Option<Self> {
-        let known: Vec<_> = trials.iter().filter_map(|trial| Some((trial, trial.first(measure)?))).collect();
+        let mut known: Vec<_> =
+            trials.iter().filter_map(|trial| Some((trial, trial.first(measure)?))).collect();
+        // No design has less than no bits, so zeros flatten the slope. They count only until enough others do.
+        let above_zero = known.iter().filter(|known| known.1 > NO_BITS).count();
+        known.retain(|known| {
+            measure.unit() != Unit::Bits || above_zero <= 2 * window.radii.len() || known.1 > NO_BITS
+        });
         let least = known.iter().map(|known| known.1).reduce(f64::min)?;
         let most = known.iter().map(|known| known.1).fold(least, f64::max);
         let shift = (measure.unit() != Unit::Bits && least >= 0.0 && most > 0.0).then_some(if least > 0.0 {
@@ -117,8 +126,12 @@ impl Plane {
         self.shift.map_or(height, |shift| libm::exp(height) - shift)
     }
 
-    /// Raises the plane so that it gives `value` at `design`.
-    pub(super) fn pin(&mut self, window: &Window, design: &Design, value: f64) {
-        self.terms[0] += self.height(value) - self.height_at(window, design);
+    /// Raises the plane so that it passes through the mean of what some designs measured.
+    pub(super) fn pin<'a>(&mut self, window: &Window, known: impl Iterator<Item = (&'a Design, Sample)>) {
+        let (sum, count) = known.fold((0.0, 0), |(sum, count), (design, sample)| {
+            let gap = self.height(sample.mean) - self.height_at(window, design);
+            (sum + gap * sample.count as f64, count + sample.count)
+        });
+        self.terms[0] += sum / count.max(1) as f64;
     }
 }

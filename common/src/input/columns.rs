@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Spelling, TimeFormat};
+use crate::{Error, Result};
 
 /// Which column of a file is which.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,6 +13,10 @@ pub struct Columns {
     pub sender: Option<Column>,
     /// In a log: who received it.
     pub receiver: Option<Column>,
+    /// In a log: who received a copy.
+    pub cc: Option<Column>,
+    /// In a log: who received a blind copy.
+    pub bcc: Option<Column>,
     /// In a trace: where the link starts.
     pub from: Option<Column>,
     /// In a trace: where it ends.
@@ -35,6 +39,8 @@ pub struct Columns {
     pub time: Option<Column>,
     /// The date, if `time` has only the time of day.
     pub date: Option<Column>,
+    /// The time zone or offset of times that carry none.
+    pub zone: Option<Column>,
     /// How times are written. Needed only where the file leaves it in doubt.
     pub time_format: Option<TimeFormat>,
     /// Whether names that differ only in letter case are one user. Needed only where the file has such names.
@@ -51,35 +57,56 @@ pub enum Column {
     Name(String),
 }
 
+/// How a column of times is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TimeFormat {
+    /// Seconds, from 1970 or from any other start.
+    Seconds,
+    /// Thousandths of a second.
+    Milliseconds,
+    /// Millionths of a second.
+    Microseconds,
+    /// Billionths of a second.
+    Nanoseconds,
+    /// A spreadsheet's days since 1900.
+    SpreadsheetDays,
+    /// Dates that can be read in one way only, as in ISO 8601 and mail, or digits as in 2024 and 20240131.
+    Dates,
+    /// Dates such as 31/01/2024.
+    DayFirst,
+    /// Dates such as 01/31/2024.
+    MonthFirst,
+    /// Dates such as 24/01/31.
+    YearFirst,
+}
+
+/// Whether names that differ only in letter case are one user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Spelling {
+    /// They are one user.
+    AnyCase,
+    /// Every spelling is a user of its own, even of a mail address, and so is `NA`.
+    Exact,
+}
+
 impl Columns {
-    /// The columns that the user placed, by key.
-    pub(super) fn placed(&self) -> impl Iterator<Item = (&'static str, &Column)> {
-        [
-            ("sender", &self.sender),
-            ("receiver", &self.receiver),
-            ("from", &self.from),
-            ("to", &self.to),
-            ("id", &self.id),
-            ("arrival", &self.arrival),
-            ("previous", &self.previous),
-            ("user", &self.user),
-            ("event", &self.event),
-            ("round", &self.round),
-            ("count", &self.count),
-            ("time", &self.time),
-            ("date", &self.date),
-        ]
-        .into_iter()
-        .filter_map(|(key, column)| Some((key, column.as_ref()?)))
-    }
-
-    pub(super) fn get(&self, key: &str) -> Option<&Column> {
-        self.placed().find(|&(placed, _)| placed == key).map(|(_, column)| column)
-    }
-
-    /// Whether `key` is one that the user could set.
-    pub(super) fn has_key(key: &str) -> bool {
-        schemars::schema_for!(Self).get("properties").is_some_and(|keys| keys.get(key).is_some())
+    /// The column that the user gave to each of `fields`. One given to any other key is refused.
+    pub(super) fn of(&self, fields: &[Field]) -> Result<Vec<Option<Column>>> {
+        let keys: Vec<_> = fields.iter().map(|field| field.key).collect();
+        let mut given = vec![None; fields.len()];
+        let placed = serde_json::json!(Self { time_format: None, names: None, ..self.clone() });
+        for (key, column) in placed.as_object().into_iter().flatten() {
+            let Ok(column) = Column::deserialize(column) else { continue };
+            let refuse = |problem| Err(Error::setting(format!("traffic.columns.{key}"), problem));
+            match keys.iter().position(|known| known == key) {
+                None => return refuse(format!("this kind of file has only {}", keys.join(", "))),
+                _ if column == Column::Number(0) => return refuse("columns are numbered from 1".into()),
+                Some(field) => given[field] = Some(column),
+            }
+        }
+        Ok(given)
     }
 }
 
@@ -99,28 +126,23 @@ pub(super) enum Content {
     Time,
 }
 
-/// The endings of a time column's name that give its unit.
-const UNITS: [(&str, TimeFormat); 11] = [
-    ("s", TimeFormat::Seconds),
-    ("sec", TimeFormat::Seconds),
-    ("seconds", TimeFormat::Seconds),
-    ("ms", TimeFormat::Milliseconds),
-    ("millis", TimeFormat::Milliseconds),
-    ("milliseconds", TimeFormat::Milliseconds),
-    ("us", TimeFormat::Microseconds),
-    ("µs", TimeFormat::Microseconds),
-    ("microseconds", TimeFormat::Microseconds),
-    ("ns", TimeFormat::Nanoseconds),
-    ("nanoseconds", TimeFormat::Nanoseconds),
+/// The endings of a time column's header that give its unit: seconds, and each a thousandth of the last.
+pub(super) const UNITS: [&[&str]; 4] = [
+    &["s", "sec", "seconds"],
+    &["ms", "millis", "milliseconds"],
+    &["us", "µs", "microseconds"],
+    &["ns", "nanoseconds"],
 ];
 
 impl Field {
-    /// The companion of a time column that has only the time of day.
-    pub(super) const DATE: Self =
-        Self { key: "date", names: &["date", "datesent", "sentdate", "day"], ..Self::time().optional() };
+    /// The companions of a time column: its date, if it has only the time of day, and its zone.
+    pub(super) const DATE_AND_ZONE: [Self; 2] = [
+        Self::time().called("date", &["date", "datesent", "sentdate", "day"]).optional(),
+        Self::name("zone", &["timezone", "tz", "utcoffset", "tzoffset", "timezoneoffset"]).optional(),
+    ];
 
     /// A column of names. `names` are its usual headers, best first, in lower-case letters and
-    /// digits; `key` is what [`Columns`] and messages call it.
+    /// digits; `key` is what [`Columns`](super::Columns) and messages call it.
     pub const fn name(key: &'static str, names: &'static [&'static str]) -> Self {
         Self { key, names, content: Content::Name, required: true }
     }
@@ -132,21 +154,10 @@ impl Field {
 
     /// The column of times, or the two columns of dates and times of day.
     pub const fn time() -> Self {
+        #[rustfmt::skip]
         let names = &[
-            "time",
-            "timestamp",
-            "datetime",
-            "unixtime",
-            "unixts",
-            "epoch",
-            "ts",
-            "t",
-            "sentat",
-            "senttime",
-            "timesent",
-            "createdat",
-            "checkintime",
-            "when",
+            "time", "timestamp", "datetime", "unixtime", "unixts", "epoch", "ts", "t", "sentat", "senttime",
+            "timesent", "createdat", "checkintime", "when",
         ];
         Self { key: "time", names, content: Content::Time, required: true }
     }
@@ -161,23 +172,24 @@ impl Field {
         Self { required: false, ..self }
     }
 
-    /// Whether the folded `header` is `name`, perhaps with an ending such as `_id` or `(ms)`.
-    pub(super) fn is_headed(&self, header: &str, name: &str) -> bool {
-        header.strip_prefix(name).is_some_and(|ending| match self.content {
-            Content::Name => ["id", "name", "address", "email"].contains(&ending),
+    /// How usual the folded `header` is for this column, from 0. It may end as in `_id` or `(ms)`.
+    pub(super) fn rank(&self, header: &str) -> Option<usize> {
+        let is_ending = |ending: &str| match self.content {
+            Content::Name => ["id", "name", "address", "addresses", "email", "recipients"].contains(&ending),
             Content::Number => false,
-            Content::Time => ending == "utc" || UNITS.iter().any(|&(unit, _)| unit == ending),
+            Content::Time => ending == "utc" || UNITS.iter().any(|unit| unit.contains(&ending)),
+        };
+        self.names.iter().enumerate().find_map(|(rank, name)| match header.strip_prefix(name)? {
+            "" => Some(2 * rank),
+            ending => is_ending(ending).then_some(2 * rank + 1),
         })
     }
-}
 
-/// The unit that a time column's header gives, as in `time_ms` or `Time (ms)`.
-pub(super) fn unit_in(header: &str) -> Option<TimeFormat> {
-    let (_, last) = header
-        .trim_end_matches([')', ']'])
-        .rsplit_once(|c: char| !c.is_alphanumeric())
-        .or_else(|| header.rfind(char::is_uppercase).map(|at| header.split_at(at)))?;
-    UNITS.iter().find(|(unit, _)| unit.eq_ignore_ascii_case(last)).map(|&(_, format)| format)
+    /// The column that is headed most like this one, of those that are not `taken`.
+    pub(super) fn among(&self, folded: &[String], taken: &[Option<usize>]) -> Option<usize> {
+        let free = (0..folded.len()).filter(|&at| !taken.contains(&Some(at)));
+        free.filter_map(|at| Some((self.rank(&folded[at])?, at))).min().map(|(_, at)| at)
+    }
 }
 
 /// A header without its case, spaces and punctuation.

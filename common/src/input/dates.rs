@@ -1,168 +1,159 @@
-//! One cell of a time column, in any usual spelling.
+//! One cell of a time column, in any usual spelling. jiff reads each part; this finds the parts.
 
-use jiff::civil::{Date, Time};
+use std::sync::LazyLock;
+
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::strtime::parse;
 use jiff::fmt::temporal::Pieces;
+use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 /// The zones of mail dates, in hours east. Other abbreviations mean different things in different places.
-const ZONES: [(&str, i32); 12] = [
-    ("z", 0),
-    ("ut", 0),
-    ("utc", 0),
-    ("gmt", 0),
-    ("est", -5),
-    ("edt", -4),
-    ("cst", -6),
-    ("cdt", -5),
-    ("mst", -7),
-    ("mdt", -6),
-    ("pst", -8),
-    ("pdt", -7),
+#[rustfmt::skip]
+const ZONES: [(&str, i8); 12] = [
+    ("z", 0), ("ut", 0), ("utc", 0), ("gmt", 0), ("est", -5), ("edt", -4), ("cst", -6), ("cdt", -5),
+    ("mst", -7), ("mdt", -6), ("pst", -8), ("pdt", -7),
 ];
 
+/// Built in, so that every machine reads a file alike.
+static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
+
+const UNKNOWN: &str = "write a number of seconds, or a date as in 2024-01-31 14:30:00+01:00";
+
+pub(super) const NO_YEAR: &str = "the year is missing. Add it, as in Jan 31 2024 14:30:00";
+
 pub(super) const DAY: f64 = 86_400.0;
+const EPOCH: Date = Date::constant(1970, 1, 1);
 
 /// What one cell says by itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Reading {
     /// A number, in a unit that the whole column decides.
     Number(f64),
-    /// Seconds since 1970.
-    Instant(f64),
-    /// Seconds since 1970 if the day is first, and if the month is. At least one is a date.
-    Either([Option<f64>; 2]),
+    /// Seconds since 1970 if the day is first, if the month is, and if the year is. One is a date.
+    Date([Option<f64>; 3]),
     /// Seconds since midnight, on no particular day.
     Clock(f64),
 }
 
 /// A finite number. With `decimal_commas`, `1,5` is one too.
 pub(super) fn read_number(text: &str, decimal_commas: bool) -> Option<f64> {
-    let with_comma =
-        || (decimal_commas && text.contains(',')).then(|| text.replacen(',', ".", 1).parse().ok())?;
+    let with_comma = || decimal_commas.then(|| text.replacen(',', ".", 1).parse().ok())?;
     text.parse().ok().or_else(with_comma).filter(|number: &f64| number.is_finite())
 }
 
-/// What `text` says, if it is a time at all. No offset means UTC.
-pub(super) fn read_time(text: &str, decimal_commas: bool) -> Option<Reading> {
-    if text.as_bytes().get(4) != Some(&b'-')
-        && let Some(number) = read_number(text, decimal_commas)
+/// What `text` says, or why it is no time. No offset means UTC.
+pub(super) fn read_time(text: &str, decimal_commas: bool) -> Result<Reading, &'static str> {
+    // As numbers, 20240131143000123 and 20240131143000.123 would lose their last digits.
+    if (text.len() == 17 || text.as_bytes().get(14) == Some(&b'.'))
+        && text.starts_with("20")
+        && let Ok(time) = DateTime::strptime("%Y%m%d%H%M%S%f", text.replace('.', ""))
     {
-        return Some(Reading::Number(number));
+        return Ok(Reading::Date([Some(time.duration_since(EPOCH.into()).as_secs_f64()); 3]));
     }
-    if let Ok(pieces) = Pieces::parse(text) {
+    let number = || read_number(text, decimal_commas).map(Reading::Number);
+    if let Some(number) = (text.as_bytes().get(4) != Some(&b'-')).then(number).flatten() {
+        return Ok(number);
+    }
+    if let Ok(pieces) = Pieces::parse(text)
+        && pieces.time_zone_annotation().is_none()
+    {
         let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
-        let clock = pieces.time().map_or(0.0, seconds_of) - f64::from(offset);
-        return Some(Reading::Instant(midnight(pieces.date()) + clock));
+        let clock = pieces.time().unwrap_or_default().duration_since(Time::midnight()).as_secs_f64();
+        let midnight = pieces.date().duration_since(EPOCH).as_secs() as f64;
+        return Ok(Reading::Date([Some(midnight + (clock - f64::from(offset))); 3]));
     }
-    read_spelled(&text.to_ascii_lowercase())
-        .or_else(|| read_number(text, decimal_commas).map(Reading::Number))
+    read_spelled(&text.to_ascii_lowercase()).or_else(|cause| number().ok_or(cause))
 }
 
-/// The instant of a number such as 20240131, 202401311200 or 20240131120000.
+/// The instant of a number such as 2024, 20240131 or 20240131120000.
 pub(super) fn read_compact(number: f64) -> Option<f64> {
-    let scale = [1e6, 1e2, 1.0].into_iter().find(|scale| (19e12..21e12).contains(&(number * scale)))?;
-    let digits = (number.fract() == 0.0).then_some((number * scale) as i64)?;
-    let pair = |place: u32| (digits / 100_i64.pow(place) % 100) as i8;
-    let date = Date::new((digits / 100_i64.pow(5)) as i16, pair(4), pair(3)).ok()?;
-    Some(midnight(date) + seconds_of(Time::new(pair(2), pair(1), pair(0), 0).ok()?))
+    let scales = [(1.0, 0), (1e2, 0), (1e4, 0), (1e6, 0), (1e8, 1), (1e10, 101)];
+    let (scale, day) = scales.into_iter().find(|(scale, _)| (18e12..21e12).contains(&(number * scale)))?;
+    let digits = (number.fract() == 0.0).then_some((number * scale) as i64)? + day * 1_000_000;
+    let time = DateTime::strptime("%Y%m%d%H%M%S", digits.to_string()).ok()?;
+    Some(time.duration_since(EPOCH.into()).as_secs() as f64)
 }
 
-fn midnight(date: Date) -> f64 {
-    date.duration_since(Date::constant(1970, 1, 1)).as_secs() as f64
-}
+/// Dates of mail, spreadsheets, web servers and `date`: the words before the time of day, and after it.
+fn read_spelled(text: &str) -> Result<Reading, &'static str> {
+    let hour_at = text.find(':').map(|colon| {
+        let start = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        if colon - start == 4 { colon + 1 } else { start }
+    });
+    let (date, rest) = text.split_at(hour_at.unwrap_or(text.len()));
+    let (clock, rest) = rest.split_at(rest.find(|c| !"0123456789:.,".contains(c)).unwrap_or(rest.len()));
+    let mut after: Vec<_> = rest.split(|c: char| c.is_whitespace() || "()[]".contains(c)).collect();
+    after.retain(|word| !word.is_empty());
+    let has_digits = |word: &str, count| word.len() == count && word.bytes().all(|b| b.is_ascii_digit());
+    let is_year = |word| has_digits(word, 4);
+    let late_year = after.extract_if(.., |word| is_year(word)).next();
+    let half = after.extract_if(.., |word| ["am", "a.m.", "pm", "p.m."].contains(word)).next();
 
-fn seconds_of(time: Time) -> f64 {
-    time.duration_since(Time::midnight()).as_secs_f64()
-}
-
-/// Dates of mail, spreadsheets and `date`: the words before the time of day, and a year after it.
-fn read_spelled(text: &str) -> Option<Reading> {
-    let text = text.split('(').next()?;
-    let clock_at =
-        text.find(':').map(|colon| text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    let (date, clock) = text.split_at(clock_at.unwrap_or(text.len()));
-    let (clock, late_year) = if clock.is_empty() { (0.0, None) } else { read_clock(clock)? };
     let date = date.strip_suffix('t').filter(|rest| !rest.ends_with(char::is_alphabetic)).unwrap_or(date);
-    let words = date.split([' ', ',', '/', '.', '-']).chain(late_year);
-    let words: Vec<&str> = words
-        .filter(|word| !word.is_empty() && *word != "at" && position(&WEEKDAYS, word).is_none())
-        .collect();
-
-    let instant = |year: &str, month: &str, day: &str| {
-        let year = match (year.len(), year.parse::<i16>().ok()?) {
-            (2, short) => short + if short < 69 { 2000 } else { 1900 },
-            (4, year) => year,
-            _ => return None,
-        };
-        let month =
-            position(&MONTHS, month).map_or_else(|| month.parse().ok(), |index| Some(index as i8 + 1))?;
-        let day = ["st", "nd", "rd", "th"].iter().find_map(|end| day.strip_suffix(end)).unwrap_or(day);
-        Some(midnight(Date::new(year, month, day.parse().ok()?).ok()?) + clock)
+    let is_weekday = |word: &str| word.len() >= 3 && WEEKDAYS.iter().any(|day| day.starts_with(word));
+    let words = date.split(|c: char| c.is_whitespace() || ",/.-:[年月日".contains(c)).chain(late_year);
+    let words: Vec<_> = words.filter(|word| !["", "at"].contains(word) && !is_weekday(word)).collect();
+    let is_month = |word: &str| word.starts_with(char::is_alphabetic);
+    // Nobody writes the year first in 24.01.31.
+    let is_dotted = date.contains('.');
+    let dates = match words[..] {
+        [] if hour_at.is_some() => [Some(EPOCH); 3],
+        [all] if has_digits(all, 8) => [read_date(&all[..4], &all[4..6], &all[6..]); 3],
+        [a, b] if read_date("2000", a, b).or(read_date("2000", b, a)).is_some() => return Err(NO_YEAR),
+        [month, day, year] if is_month(month) => [read_date(year, month, day); 3],
+        [year, month, day] if is_year(year) => [read_date(year, month, day); 3],
+        [day, month, year] if is_month(month) => [read_date(year, month, day); 3],
+        [a, b, c] => [read_date(c, b, a), read_date(c, a, b), read_date(a, b, c).filter(|_| !is_dotted)],
+        _ => return Err(UNKNOWN),
     };
-    let is_month = |word| position(&MONTHS, word).is_some();
-    match words[..] {
-        [] => clock_at.map(|_| Reading::Clock(clock)),
-        [month, day, year] if is_month(month) => instant(year, month, day).map(Reading::Instant),
-        [year, month, day] if year.len() == 4 => instant(year, month, day).map(Reading::Instant),
-        [day, month, year] if is_month(month) => instant(year, month, day).map(Reading::Instant),
-        // 24-01-31 is as likely to start with the year as to end with it.
-        [_, _, year] if year.len() == 2 && date.contains('-') => None,
-        [first, second, year] => {
-            let both = [instant(year, second, first), instant(year, first, second)];
-            both.iter().any(Option::is_some).then_some(Reading::Either(both))
-        }
-        _ => None,
+    let (time, days) = read_clock(clock, half).ok_or("there is no such time of day")?;
+    let zone = read_zone(&after, rest.contains('(')).ok_or("write its zone as +01:00 or Europe/Paris")?;
+    let seconds = |date: Date| Some(zone.to_timestamp(date.to_datetime(time)).ok()?.as_duration());
+    match dates.map(|date| Some(seconds(date?)?.as_secs_f64() + days * DAY)) {
+        [None, None, None] => Err(UNKNOWN),
+        [Some(seconds), ..] if words.is_empty() => Ok(Reading::Clock(seconds)),
+        readings => Ok(Reading::Date(readings)),
     }
 }
 
-/// Which of `names` the `word` is, in full or shortened to at least three letters.
-fn position(names: &[&str], word: &str) -> Option<usize> {
-    names.iter().position(|name| word.len() >= 3 && name.starts_with(word))
+fn read_date(year: &str, month: &str, day: &str) -> Option<Date> {
+    let year = parse(["", "", "%y", "", "%Y"].get(year.len())?, year).ok()?.year()?;
+    let month = if month == "sept" { "sep" } else { month };
+    let month = parse(["%m", "%m", "%m", "%b", "%B"][month.len().min(4)], month).ok()?.month()?;
+    let day = ["st", "nd", "rd", "th"].iter().find_map(|end| day.strip_suffix(end)).unwrap_or(day);
+    Date::new(year, month, parse("%d", day).ok()?.day()?).ok()
 }
 
-/// Seconds since midnight UTC, and the year if one follows.
-fn read_clock(text: &str) -> Option<(f64, Option<&str>)> {
-    let end = text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len());
-    let mut parts = text[..end].splitn(3, ':');
-    let mut hour: i32 = parts.next()?.parse().ok().filter(|hour| *hour <= 24)?;
-    let minute: i32 = parts.next()?.parse().ok().filter(|minute| *minute < 60)?;
-    let second = parts.next().map_or(Some(0.0), |second| read_number(second, true)).filter(|s| *s < 61.0)?;
-    let (mut offset, mut year) = (0, None);
-    for word in text[end..].split_whitespace() {
-        match word {
-            "am" | "a.m." if hour <= 12 => hour %= 12,
-            "pm" | "p.m." if hour <= 12 => hour = hour % 12 + 12,
-            _ if word.len() == 4 && word.bytes().all(|byte| byte.is_ascii_digit()) => year = Some(word),
-            _ => offset = read_zone(word)?,
-        }
+/// The time of day, and the days to add: 24:00 is the next midnight.
+fn read_clock(clock: &str, half: Option<&str>) -> Option<(Time, f64)> {
+    // Digits past the nanosecond are dropped.
+    let clock = clock[..clock.len().min(17)].trim_end_matches(',').replace(',', ".");
+    if ["", "24:00", "24:00:00"].contains(&clock.as_str()) {
+        return Some((Time::midnight(), f64::from(!clock.is_empty())));
     }
-    Some((f64::from(hour * 3600 + minute * 60 - offset) + second, year))
+    let time = Time::strptime(if clock.len() > 5 { "%H:%M:%S%.f" } else { "%H:%M" }, clock).ok()?;
+    let Some(half) = half else { return Some((time, 0.0)) };
+    let hour = (time.hour() <= 12).then(|| time.hour() % 12 + if half.starts_with('p') { 12 } else { 0 })?;
+    Some((time.with().hour(hour).build().ok()?, 0.0))
 }
 
-/// Seconds east of UTC.
-fn read_zone(word: &str) -> Option<i32> {
-    if let Some((_, hours)) = ZONES.iter().find(|(name, _)| *name == word) {
-        return Some(hours * 3600);
+/// The zone that the `words` after a time of day give. An offset beats a name.
+fn read_zone(words: &[&str], has_comment: bool) -> Option<TimeZone> {
+    let offset = |word: &&str| {
+        let (sign, digits) = word.trim_start_matches("gmt").trim_start_matches("utc").split_at_checked(1)?;
+        let hours = digits.find(':').unwrap_or(digits.len());
+        let text = format!("{sign}{}{digits}", if hours == 1 { "0" } else { "" });
+        parse(if hours > 2 { "%z" } else { "%:::z" }, text).ok()?.offset()
+    };
+    let named = |word: &&str| match ZONES.iter().find(|(name, _)| name == word) {
+        Some(&(_, hours)) => Some(Offset::constant(hours).to_time_zone()),
+        None => DATABASE.get(word.contains('/').then_some(word)?).ok(),
+    };
+    if let Some(offset) = words.iter().find_map(offset) {
+        return Some(offset.to_time_zone());
     }
-    let (sign, digits) = word.trim_start_matches("gmt").trim_start_matches("utc").split_at_checked(1)?;
-    let digits = digits.replace(':', "");
-    let value = i32::from(digits.parse::<u16>().ok()?);
-    let (hours, minutes) = if digits.len() <= 2 { (value, 0) } else { (value / 100, value % 100) };
-    let sign = ["-", "", "+"].iter().position(|known| *known == sign)? as i32 - 1;
-    (hours < 24 && minutes < 60).then_some(sign * (hours * 3600 + minutes * 60))
+    let is_clear = has_comment || words.iter().skip(1).all(|word| named(word).is_some());
+    words.first().map_or(Some(TimeZone::UTC), named).filter(|_| is_clear)
 }

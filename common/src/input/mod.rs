@@ -3,21 +3,21 @@
 //! A [`Reader`] finds the table in a file and yields the wanted [`Field`]s of each row. Logs,
 //! traces and tables of knowledge are all read through it.
 
-mod advice;
+mod addresses;
+
 mod columns;
 mod dates;
 mod dialect;
+
 mod log;
-mod names;
 mod reader;
 mod records;
+mod sample;
 mod times;
 mod users;
 
-pub(crate) use self::advice::shown;
-pub use self::columns::{Column, Columns, Field};
+pub use self::columns::{Column, Columns, Field, Spelling, TimeFormat};
 pub use self::log::{FileSummary, Log, Message};
 pub use self::reader::{Reader, Row};
-pub use self::times::{TimeFormat, Times};
-pub use self::users::Spelling;
-pub(crate) use self::users::{Spellings, plain};
+pub use self::times::Times;
+pub(crate) use self::{addresses::plain, sample::shown, users::Spellings};

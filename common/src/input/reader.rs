@@ -1,7 +1,10 @@
 //! The wanted cells of each row of a file.
 
+use std::borrow::Cow;
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::iter::zip;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -9,36 +12,43 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use unicode_normalization::UnicodeNormalization;
 
-use super::columns::{Content, unit_in};
-use super::dates::read_number;
-use super::dialect::{Dialect, fits, is_comment};
-use super::records::{Records, SPACES};
-use super::{Columns, Field, TimeFormat, Times, shown};
+use super::columns::{Columns, Content, Field, Spelling};
+use super::dates::{read_number, read_time};
+use super::dialect::Dialect;
+use super::sample::shown;
+
+use super::records::{Records, SPACES, STRAY_QUOTE};
+use crate::wording::counted;
 use crate::{Error, Result};
 
 /// The bytes of text in which the table must start.
 const HEAD: u64 = 1 << 18;
 
-/// The most lines of a file.
-const MOST_LINES: u64 = 200_000_000;
+/// The most rows of a file, and messages of a log. Reading that many takes up to 2 GB.
+pub(super) const MOST_ROWS: usize = 50_000_000;
+
+/// The most memory for the names in a file.
+const MOST_NAME_BYTES: usize = 1 << 30;
 
 /// A table in a text file, which may be compressed, in UTF-16, and under titles or comments.
 pub struct Reader {
-    file: PathBuf,
-    fields: Vec<Field>,
-    dialect: Dialect,
-    time_format: Option<TimeFormat>,
+    pub(super) file: PathBuf,
+    pub(super) columns: Columns,
+    pub(super) dialect: Dialect,
+    pub(super) fields: Vec<Field>,
     records: Records<BufReader<Box<dyn Read>>>,
-    /// The field that is a time in the last column, where the spaces inside it separate nothing.
-    takes_the_rest: Option<usize>,
     /// The current row, or at least its wanted cells.
     text: String,
     cells: Vec<Range<usize>>,
+    /// The data rows so far.
+    pub(super) rows: usize,
+    name_bytes: Cell<usize>,
+    /// How many titles and comments have the cells of a row, and the line of the first.
+    passed_over: Option<(u64, u64)>,
 }
 
-/// One data row. Its cells are asked for by their field's position in the list given to
-/// [`Reader::open`].
-pub struct Row<'a>(&'a Reader);
+/// One data row. Its cells go by their field's position in the list given to [`Reader::open`].
+pub struct Row<'a>(pub(super) &'a Reader);
 
 fn open_text(file: &Path) -> io::Result<Box<dyn Read>> {
     let mut raw = BufReader::with_capacity(1 << 16, File::open(file)?);
@@ -47,8 +57,13 @@ fn open_text(file: &Path) -> io::Result<Box<dyn Read>> {
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
 }
 
-fn is_plain(text: &str) -> bool {
-    text.bytes().fold(true, |plain, byte| plain & (1..128).contains(&byte))
+/// Whether `cell` is how a program writes that it has no value, or a mail that it names no receiver.
+#[rustfmt::skip]
+fn is_placeholder(cell: &[u8]) -> bool {
+    let is_empty_group = cell.ends_with(b":;") || cell.get(1..11) == Some(b"ndisclosed");
+    (is_empty_group && !cell.contains(&b'@')) || matches!(cell, b"-" | b"?" | b"NA" | b"N/A" | b"n/a"
+        | b"#N/A" | b"<NA>" | b"NaN" | b"nan" | b"NaT" | b"NULL" | b"null" | b"(null)" | b"None" | b"none"
+        | b"\\N" | b"<>" | b"[]" | b"{}" | b"(empty)" | b"undefined" | b"unknown" | b"Unknown" | b"[deleted]")
 }
 
 impl Reader {
@@ -60,24 +75,19 @@ impl Reader {
         let mut head = Vec::new();
         source.by_ref().take(HEAD).read_to_end(&mut head).map_err(unreadable)?;
 
-        let mut fields = fields.to_vec();
-        if fields.iter().any(|field| field.content == Content::Time) {
-            fields.push(Field::DATE);
-        }
+        let has_time = fields.iter().any(|field| field.content == Content::Time);
+        let fields = [fields, if has_time { &Field::DATE_AND_ZONE } else { &[] }].concat();
         let dialect = Dialect::find(file, &head, &fields, columns)?;
         let source: Box<dyn Read> = Box::new(Cursor::new(head).chain(source));
-        let takes_the_rest = fields.iter().zip(&dialect.places).position(|(field, place)| {
-            dialect.separator == SPACES
-                && field.content == Content::Time
-                && place.is_some_and(|at| Some(at + 1) == dialect.width)
-        });
         Ok(Self {
             file: file.to_owned(),
-            takes_the_rest,
+            columns: columns.clone(),
             records: Records::new(BufReader::with_capacity(1 << 16, source), dialect.separator),
-            time_format: columns.time_format,
             text: String::new(),
             cells: vec![0..0; fields.len()],
+            rows: 0,
+            name_bytes: Cell::new(0),
+            passed_over: None,
             fields,
             dialect,
         })
@@ -93,127 +103,145 @@ impl Reader {
         &self.dialect.header
     }
 
-    /// A collector for the times in `field`.
-    pub fn times(&self, field: usize) -> Times {
-        let header = self.dialect.places[field].and_then(|at| self.dialect.header.get(at));
-        let unit = header.and_then(|header| unit_in(header));
-        Times::new(&self.file, field, self.time_format, unit)
+    /// What was left unread so far although it may matter, for [`FileSummary`](super::FileSummary).
+    pub fn notes(&self) -> Vec<String> {
+        let note = |(n, first)| format!("passed over {} as no rows, from line {first}", counted(n, "line"));
+        self.dialect.unused.iter().cloned().chain(self.passed_over.map(note)).collect()
     }
 
     /// The next data row, or `None` at the end of the file.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        loop {
-            let more = self.records.advance();
-            if !more.map_err(|error| self.error(format!("cannot read on: {error}")))? {
-                return Ok(None);
+        while self.records.advance().map_err(|error| self.error(format!("cannot read on: {error}")))? {
+            let Records { line, lines_read, marked, .. } = self.records;
+            if lines_read > line && self.swallows_rows() {
+                return Err(self.error(STRAY_QUOTE));
+            } else if self.is_header() || line < self.dialect.first_line || (marked && self.is_comment()) {
+                self.pass_over();
+                continue;
             }
-            if self.records.line() > MOST_LINES {
-                return Err(self.error("the file has over 200 million lines. Cut it to a shorter time"));
+            self.rows += 1;
+            if self.rows > MOST_ROWS || self.name_bytes.get() > MOST_NAME_BYTES {
+                let limit = if self.rows > MOST_ROWS { "50 million rows" } else { "1 GB of names" };
+                return Err(self.error(format!("the file has over {limit}. Cut it to a shorter time")));
             }
-            if self.records.line() >= self.dialect.first_line && !self.is_comment() {
-                self.copy_cells()?;
-                return Ok(Some(Row(self)));
-            }
+            return self.copy_cells().map(|()| Some(Row(self)));
         }
+        Ok(None)
     }
 
+    /// Whether each field finds a fitting value in the `cell` of its column.
+    fn fits<'a>(&self, cell: impl Fn(usize) -> &'a [u8]) -> bool {
+        let fits = |field: &Field, cell: &[u8]| match &*String::from_utf8_lossy(cell.trim_ascii()) {
+            "" => !field.required,
+            cell => field.content == Content::Name || read_time(cell, true).is_ok(),
+        };
+        zip(&self.fields, &self.dialect.places).all(|(field, at)| at.is_none_or(|at| fits(field, cell(at))))
+    }
+
+    /// Whether several lines of the current row would be rows of their own, but for the quotes.
+    fn swallows_rows(&self) -> bool {
+        let sign = self.dialect.separator;
+        let is_row = |line: &&[u8]| {
+            let cells = line.split(|&byte| byte == sign).filter(|cell| sign != SPACES || !cell.is_empty());
+            self.fits(|at| cells.clone().nth(at).unwrap_or_default())
+        };
+        self.records.bytes.split(|&byte| byte == b'\n').filter(is_row).count() > 1
+    }
+
+    /// Whether a row that starts with `#` or `%` is a comment, and not a row whose first name does.
     fn is_comment(&self) -> bool {
-        let all_fit = || {
-            self.fields.iter().enumerate().filter(|&(index, _)| self.has(index)).all(|(index, field)| {
-                let cell = String::from_utf8_lossy(self.raw(index));
-                fits(field, &cell) || (cell.is_empty() && !field.required)
-            })
-        };
+        let (Dialect { separator, places, width, .. }, cells) = (&self.dialect, self.records.cells.len());
         // A row with all its cells, such as one that starts with a spreadsheet's #N/A, is damaged data.
-        let has_all_cells = || {
-            self.dialect.separator != SPACES
-                && self.dialect.places.iter().all(|&place| place < Some(self.records.width()))
-        };
-        self.records.is_marked() && is_comment(self.records.cell(0), || has_all_cells() || all_fit())
+        let is_whole = places.iter().all(|&at| at < Some(cells)) && *separator != SPACES && self.rows > 0;
+        let is_damaged = is_whole && cells <= width.unwrap_or(self.header().len());
+        matches!(self.records.cell(0).get(1), None | Some(b' ' | b'\t'))
+            || !(is_damaged || self.fits(|at| self.records.cell(at)))
     }
 
-    #[inline]
-    fn span(&self, field: usize) -> Range<usize> {
-        match self.dialect.places[field] {
-            Some(at) if self.takes_the_rest == Some(field) => self.records.span_from(at),
-            Some(at) => self.records.span(at),
-            None => 0..0,
+    /// Whether the row is the header, which comes again where files were joined.
+    fn is_header(&self) -> bool {
+        let bare = |at| self.records.cell(at).strip_prefix(b"\xef\xbb\xbf").unwrap_or(self.records.cell(at));
+        let is_name = |&at: &usize| self.header().get(at).is_some_and(|name| bare(at) == name.as_bytes());
+        self.dialect.places.iter().flatten().all(is_name)
+    }
+
+    /// Counts a skipped line if it may have been meant as a row.
+    fn pass_over(&mut self) {
+        let (cells, marked) = (self.records.cells.len(), self.records.marked);
+        let is_titled = !marked && self.header().is_empty() && cells > 1;
+        let is_inside = self.rows > 0 && cells > 2 && self.dialect.width.is_none_or(|most| cells <= most);
+        let fits = !(marked && self.dialect.separator == SPACES) && self.fits(|at| self.records.cell(at));
+        if !self.is_header() && (is_titled || is_inside || fits) {
+            self.passed_over.get_or_insert((0, self.records.line)).0 += 1;
         }
     }
 
-    fn raw(&self, field: usize) -> &[u8] {
-        &self.records.bytes()[self.span(field)]
+    /// Takes the extra cells into a time that ends the row, where the spaces inside it separate nothing.
+    fn join_time(&mut self) -> bool {
+        let (Dialect { separator, places, width, .. }, cells) = (&self.dialect, &mut self.records.cells);
+        let time = zip(&self.fields, places).find_map(|(field, &at)| at.filter(|_| field.key == "time"));
+        let time = time.filter(|at| *separator == SPACES && Some(at + 1) == *width && *at < cells.len());
+        time.map(|at| cells[at].end = cells[cells.len() - 1].end).is_some()
     }
 
     fn copy_cells(&mut self) -> Result<()> {
-        if let Some(width) = self.dialect.width.filter(|&width| self.records.width() > width)
-            && self.takes_the_rest.is_none()
-        {
-            return Err(self.error(format!(
-                "this row has {} cells, but the table has {width} columns. Put quotes around a cell that holds \
-                 the separator",
-                self.records.width()
-            )));
+        let (cells, width) = (self.records.cells.len(), self.dialect.width.unwrap_or(usize::MAX));
+        if cells > width && !self.join_time() {
+            let cure = "Put quotes around a cell that holds the separator. If it is unused, name the columns";
+            return Err(self.error(format!("this row has {cells} cells, but the table has {width}. {cure}")));
         }
-        let mut text = std::mem::take(&mut self.text);
-        text.clear();
         // Most rows have nothing to normalise, and are taken whole.
-        if let Some(row) = str::from_utf8(self.records.bytes()).ok().filter(|row| is_plain(row)) {
-            text.push_str(row);
-            (0..self.fields.len()).for_each(|field| self.cells[field] = self.span(field));
-        } else {
-            for field in 0..self.fields.len() {
-                let start = text.len();
-                let cell = str::from_utf8(self.raw(field))
+        let is_plain = self.records.bytes.iter().fold(true, |plain, byte| plain & (1..128).contains(byte));
+        let whole = str::from_utf8(&self.records.bytes).ok().filter(|_| is_plain);
+        whole.unwrap_or_default().clone_into(&mut self.text);
+        let is_exact = self.columns.names == Some(Spelling::Exact);
+        for (index, (field, &at)) in self.fields.iter().zip(&self.dialect.places).enumerate() {
+            let Some(mut span) = at.map(|at| self.records.span(at)) else { continue };
+            if whole.is_none() {
+                let cell = str::from_utf8(&self.records.bytes[span])
                     .map_err(|_| self.error("this row is not UTF-8. Save the file as \"CSV UTF-8\""))?;
-                if is_plain(cell) {
-                    text.push_str(cell);
-                } else {
-                    let is_padding = |c: char| c.is_whitespace() || "\0\u{feff}".contains(c);
-                    text.extend(cell.trim_matches(is_padding).nfc());
-                }
-                self.cells[field] = start..text.len();
+                let cell = cell.trim_matches(|c: char| c.is_whitespace() || "\0\u{feff}\u{200b}".contains(c));
+                let start = self.text.len();
+                self.text += &if cell.is_ascii() { Cow::from(cell) } else { cell.nfc().collect() };
+                span = start..self.text.len();
             }
+            let may_lack = if field.content == Content::Name { !is_exact } else { !field.required };
+            let lacks = may_lack && is_placeholder(&self.text.as_bytes()[span.clone()]);
+            self.cells[index] = if lacks { 0..0 } else { span };
         }
-        self.text = text;
         Ok(())
     }
 
     fn error(&self, problem: impl Into<String>) -> Error {
-        Error::file(&self.file, Some(self.records.line()), problem)
+        Error::file(&self.file, Some(self.records.line), problem)
     }
 }
 
 impl<'a> Row<'a> {
     /// The line on which the row starts, from 1.
     pub fn line(&self) -> u64 {
-        self.0.records.line()
+        self.0.records.line
     }
 
-    /// The text of `field`, unless its cell is empty or the file lacks it.
+    /// The text of `field`, unless the file lacks it, or its cell is empty or a placeholder such as `NA`.
     #[inline]
     pub fn get(&self, field: usize) -> Option<&'a str> {
         Some(&self.0.text[self.0.cells[field].clone()]).filter(|text| !text.is_empty())
     }
 
-    /// The text of `field`, which must not be empty.
+    /// The text of `field`, which must be there.
     #[inline]
     pub fn text(&self, field: usize) -> Result<&'a str> {
-        self.get(field).ok_or_else(|| {
-            self.error(format!(
-                "this row has no \"{}\". Fill it in or remove the row",
-                self.0.fields[field].key
-            ))
-        })
+        let problem = |key| format!("this row has no {key:?}, or only NA or the like. Fill it in");
+        self.get(field).ok_or_else(|| self.error(problem(self.0.fields[field].key)))
     }
 
     /// The finite number in `field`.
     pub fn number(&self, field: usize) -> Result<f64> {
         let text = self.text(field)?;
-        read_number(text, self.has_decimal_commas()).ok_or_else(|| {
-            let key = self.0.fields[field].key;
-            self.error(format!("the {key} {} is not a number. Write it as in 1234.5", shown(text)))
-        })
+        let problem = |key| format!("the {key} {} is not a number. Write it as in 1234.5", shown(text));
+        let number = read_number(text, self.0.dialect.separator != b',');
+        number.ok_or_else(|| self.error(problem(self.0.fields[field].key)))
     }
 
     /// A fault in this row.
@@ -221,12 +249,8 @@ impl<'a> Row<'a> {
         self.0.error(problem)
     }
 
-    /// The cell of the date column, in a file that has one beside its time column.
-    pub(super) fn date(&self) -> Option<&'a str> {
-        self.get(self.0.fields.len() - 1)
-    }
-
-    pub(super) fn has_decimal_commas(&self) -> bool {
-        self.0.dialect.separator != b','
+    /// Counts `name`, which the caller keeps, towards the limit on memory: three copies, and its places in tables.
+    pub fn keep(&self, name: &str) {
+        self.0.name_bytes.update(|bytes| bytes + 3 * name.len() + 128);
     }
 }

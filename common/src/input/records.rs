@@ -9,6 +9,10 @@ use std::ops::Range;
 /// The longest row, in bytes.
 const LONGEST_ROW: usize = 1 << 20;
 
+/// What to say of a quote that is plain text, and would swallow the rows up to the next quote.
+pub(super) const STRAY_QUOTE: &str = "a quote opens in this row and is never closed where a cell ends. \
+                                      Remove it, or put the cell in quotes and double the quotes inside";
+
 /// Stands for any run of spaces and tabs.
 pub(super) const SPACES: u8 = b' ';
 
@@ -16,46 +20,22 @@ pub(super) const SPACES: u8 = b' ';
 pub(super) struct Records<R> {
     source: R,
     separator: u8,
-    lines_read: u64,
+    pub(super) lines_read: u64,
     after_carriage_return: bool,
-    bytes: Vec<u8>,
-    cells: Vec<Range<usize>>,
-    line: u64,
-    marked: bool,
+    /// The current row, less its quotes.
+    pub(super) bytes: Vec<u8>,
+    /// Its cells, up to the last that holds anything.
+    pub(super) cells: Vec<Range<usize>>,
+    /// The line on which the row starts, from 1.
+    pub(super) line: u64,
+    /// Whether the row starts with an unquoted `#` or `%`, as comments and some names do.
+    pub(super) marked: bool,
 }
 
 impl<R: BufRead> Records<R> {
     pub(super) fn new(source: R, separator: u8) -> Self {
-        Self {
-            source,
-            separator,
-            lines_read: 0,
-            after_carriage_return: false,
-            bytes: Vec::new(),
-            cells: Vec::new(),
-            line: 0,
-            marked: false,
-        }
-    }
-
-    /// The line on which the current row starts, from 1.
-    pub(super) fn line(&self) -> u64 {
-        self.line
-    }
-
-    /// Whether the row starts with an unquoted `#` or `%`, as comments and some names do.
-    pub(super) fn is_marked(&self) -> bool {
-        self.marked
-    }
-
-    /// The number of cells, up to the last that holds anything.
-    pub(super) fn width(&self) -> usize {
-        self.cells.len()
-    }
-
-    /// The row's bytes, in which the cells lie.
-    pub(super) fn bytes(&self) -> &[u8] {
-        &self.bytes
+        let (bytes, cells, line, marked) = Default::default();
+        Self { source, separator, lines_read: 0, after_carriage_return: false, bytes, cells, line, marked }
     }
 
     /// Where a cell lies, without the spaces around it. Empty beyond the row's end.
@@ -63,12 +43,6 @@ impl<R: BufRead> Records<R> {
         self.cells.get(index).cloned().unwrap_or_default()
     }
 
-    /// Where the cells from `index` on lie, with what separates them.
-    pub(super) fn span_from(&self, index: usize) -> Range<usize> {
-        self.cells.get(index).zip(self.cells.last()).map_or(0..0, |(first, last)| first.start..last.end)
-    }
-
-    /// A cell without the spaces around it. Empty beyond the row's end.
     pub(super) fn cell(&self, index: usize) -> &[u8] {
         &self.bytes[self.span(index)]
     }
@@ -85,7 +59,7 @@ impl<R: BufRead> Records<R> {
             self.marked = matches!(self.bytes.trim_ascii_start().first(), Some(b'#' | b'%'));
             self.split()?;
             while self.cells.pop_if(|cell| cell.start == cell.end).is_some() {}
-            if self.width() > 0 {
+            if !self.cells.is_empty() {
                 return Ok(true);
             }
         }
@@ -96,6 +70,7 @@ impl<R: BufRead> Records<R> {
         loop {
             let buffer = self.source.fill_buf()?;
             let Some(&first) = buffer.first() else {
+                self.lines_read += 1;
                 return Ok(self.bytes.len() > start);
             };
             if std::mem::take(&mut self.after_carriage_return) && first == b'\n' {
@@ -108,9 +83,7 @@ impl<R: BufRead> Records<R> {
             self.after_carriage_return = buffer.get(taken) == Some(&b'\r');
             self.source.consume(taken + usize::from(end.is_some()));
             if self.bytes.len() > LONGEST_ROW {
-                return Err(io::Error::other(
-                    "this row is longer than 1 MB. Is a quote left open, or is the file not text?",
-                ));
+                return Err(io::Error::other("this row is over 1 MB. Is a quote left open?"));
             }
             if end.is_some() {
                 self.lines_read += 1;
@@ -126,13 +99,15 @@ impl<R: BufRead> Records<R> {
         let mut at = 0;
         while at <= self.bytes.len() {
             at += self.bytes[at..].iter().take_while(|&&byte| is_padding(byte)).count();
-            let start = at;
-            let unquoted =
-                if self.bytes.get(at) == Some(&b'"') { Some(self.unquote(&mut at)?) } else { None };
+            let (start, lines_before) = (at, self.lines_read);
+            let unquoted = (self.bytes.get(at) == Some(&b'"')).then(|| self.unquote(&mut at)).transpose()?;
             let closed = at;
             at += self.bytes[at..].iter().take_while(|&&byte| byte != separator && byte != other).count();
             let mut end = at;
             if let Some(written) = unquoted {
+                if self.lines_read > lines_before && !self.bytes[closed..at].trim_ascii().is_empty() {
+                    return Err(io::Error::other(STRAY_QUOTE));
+                }
                 self.bytes.copy_within(closed..at, written);
                 end = written + at - closed;
                 self.bytes[end..at].fill(b' ');
@@ -158,7 +133,7 @@ impl<R: BufRead> Records<R> {
                 }
                 self.bytes.push(b'\n');
                 if !self.append_line()? {
-                    return Err(io::Error::other("a quote opens in this row and is never closed"));
+                    return Err(io::Error::other(STRAY_QUOTE));
                 }
             }
             let byte = self.bytes[*at];

@@ -1,283 +1,215 @@
 //! A column of times, whose format is decided once from all of its cells.
 
-use std::path::{Path, PathBuf};
+use std::mem::discriminant;
+use std::ops::Range;
+use std::path::PathBuf;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::columns::{TimeFormat, TimeFormat::*, UNITS};
+use super::dates::{DAY, Reading, read_compact, read_number, read_time};
+use super::sample::shown;
 
-use super::dates::{DAY, Reading, read_compact, read_time};
-use super::{Row, shown};
-
+use super::reader::{Reader, Row};
 use crate::{Error, Hint, Result};
 
-/// The spreadsheet's number of 1 January 1970.
-const SPREADSHEET_1970: f64 = 25_569.0;
+/// A spreadsheet's numbers for the days from 1970 to 2039.
+const SPREADSHEET: Range<f64> = 25_569.0..51_138.0;
 
-/// How a column of times is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum TimeFormat {
-    /// Seconds, from 1970 or from any other start.
-    Seconds,
-    /// Thousandths of a second.
-    Milliseconds,
-    /// Millionths of a second.
-    Microseconds,
-    /// Billionths of a second.
-    Nanoseconds,
-    /// A spreadsheet's days since 1900.
-    SpreadsheetDays,
-    /// Dates that can be read in one way only, as in ISO 8601 and mail.
-    Dates,
-    /// Dates such as 31/01/2024.
-    DayFirst,
-    /// Dates such as 01/31/2024.
-    MonthFirst,
-}
+pub(super) const FRACTIONS: [TimeFormat; 4] = [Seconds, Milliseconds, Microseconds, Nanoseconds];
+const ORDERS: [TimeFormat; 3] = [DayFirst, MonthFirst, YearFirst];
 
-impl TimeFormat {
-    /// The format in words.
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Seconds => "seconds",
-            Self::Milliseconds => "milliseconds",
-            Self::Microseconds => "microseconds",
-            Self::Nanoseconds => "nanoseconds",
-            Self::SpreadsheetDays => "spreadsheet days",
-            Self::Dates => "dates",
-            Self::DayFirst => "day-first dates",
-            Self::MonthFirst => "month-first dates",
-        }
-    }
-
-    pub(super) fn is_calendar(self) -> bool {
-        matches!(self, Self::SpreadsheetDays | Self::Dates | Self::DayFirst | Self::MonthFirst)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Family {
-    Numbers,
-    Dates,
-    Clocks,
-}
+const NO_CLOCK: &str = "beside a date is no time of day. Write it as in 14:30:00, or add time_format = \
+                        \"seconds\" to traffic.columns to leave the dates unused";
+const NO_DATE: &str = "has no date, and the times may run past midnight. Add the dates, or name their \
+                       column with date = N in traffic.columns";
 
 /// A cell kept for a message: its line and its text.
 type Witness = (u64, String);
 
 /// Collects the cells of a time column, and then turns them all into seconds.
+#[derive(Default)]
 pub struct Times {
     file: PathBuf,
     field: usize,
     given: Option<TimeFormat>,
+    /// The unit that the header gives.
     unit: Option<TimeFormat>,
-    first: Option<(Family, Witness)>,
-    /// Numbers as written, and dates as if the day were first.
-    values: Vec<f64>,
-    /// The rows that differ if the month is first, and how.
-    month_first: Vec<(usize, f64)>,
+    first: Option<(Reading, Witness)>,
+    /// Numbers as written, or dates in each of the [`ORDERS`]. The later two lag while all agree.
+    values: [Vec<f64>; 3],
+    /// A cell that is another date in another order.
     ambiguous: Option<Witness>,
-    /// A cell that rules out the day coming first, and one that rules out the month.
-    against: [Option<Witness>; 2],
+    /// For each order, a cell that rules it out.
+    against: [Option<Witness>; 3],
+}
+
+impl Reader {
+    /// A collector for the times in `field`.
+    pub fn times(&self, field: usize) -> Times {
+        let header = self.dialect.places[field].and_then(|at| self.header().get(at)).map_or("", |name| name);
+        // As in `time_ms`, `Time (ms)` and `timeMs`.
+        let parts = header.trim_end_matches([')', ']']).rsplit_once(|c: char| !c.is_alphanumeric());
+        let (_, last) = parts.or(header.rfind(char::is_uppercase).map(|at| header.split_at(at))).unzip();
+        let unit = UNITS.iter().position(|names| names.contains(&&*last.unwrap_or("").to_lowercase()));
+        let (file, given) = (self.file.clone(), self.columns.time_format);
+        Times { file, field, given, unit: unit.map(|at| FRACTIONS[at]), ..Times::default() }
+    }
+}
+
+/// The least and the greatest of `values`.
+fn range(values: &[f64]) -> (f64, f64) {
+    values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)))
 }
 
 impl Times {
-    pub(super) fn new(
-        file: &Path,
-        field: usize,
-        given: Option<TimeFormat>,
-        unit: Option<TimeFormat>,
-    ) -> Self {
-        Self {
-            file: file.to_owned(),
-            field,
-            given,
-            unit,
-            first: None,
-            values: Vec::new(),
-            month_first: Vec::new(),
-            ambiguous: None,
-            against: [None, None],
-        }
-    }
-
     /// Adds the time of `row`.
     pub fn push(&mut self, row: &Row<'_>) -> Result<()> {
-        let mut text = row.text(self.field)?;
-        let mut reading = read_time(text, row.has_decimal_commas());
-        let joined;
-        match (row.date(), reading) {
-            (Some(date), Some(Reading::Clock(_))) => {
-                // Spreadsheets and data frames write a date as its midnight.
-                let date =
-                    [" 00:00:00", "T00:00:00", " 0:00"].iter().fold(date, |d, end| d.trim_end_matches(end));
-                joined = format!("{date} {text}");
-                text = &joined;
-                reading = read_time(text, false).filter(|reading| !matches!(reading, Reading::Clock(_)));
-            }
-            (Some(date), Some(Reading::Number(number)))
-                if number < 1e6
-                    && self.given.is_none()
-                    && !matches!(read_time(date, true), None | Some(Reading::Number(_))) =>
-            {
-                return Err(row.error(format!(
-                    "the time {} beside a date is no time of day. Write it as in 14:30:00, or add \
-                     time_format = \"seconds\" to traffic.columns to leave the dates unused",
-                    shown(text)
-                )));
-            }
-            _ => {}
+        let (text, [date, zone]) = (row.text(self.field)?, [2, 1].map(|n| row.get(row.0.fields.len() - n)));
+        let joined = date.map(|date| self.join(date, text, row)).transpose()?.flatten();
+        let text = joined.as_deref().unwrap_or(text);
+        let zoned = zone.filter(|_| text.contains(':')).map(|zone| format!("{text} {zone}"));
+        let text = zoned.as_deref().unwrap_or(text);
+        let refuse = |cause| row.error(format!("{} is not a time: {cause}", shown(text)));
+        let reading = read_time(text, row.0.dialect.separator != b',').map_err(refuse)?;
+        if matches!(text.as_bytes(), [_, b'.' | b',', _, _, _, _, _, b'E', b'+', ..]) {
+            return Err(refuse("a spreadsheet has rounded it. Save the column with all its digits"));
         }
-        let reading = reading.ok_or_else(|| {
-            row.error(format!(
-                "{} is not a time. Write a number of seconds, or a date as in 2024-01-31 14:30:00+01:00",
-                shown(text)
-            ))
-        })?;
-        self.record(reading, row, text)
-    }
-
-    fn record(&mut self, reading: Reading, row: &Row<'_>, text: &str) -> Result<()> {
         let witness = || (row.line(), shown(text));
-        let (family, value) = match reading {
-            Reading::Number(number) => (Family::Numbers, number),
-            Reading::Instant(seconds) => (Family::Dates, seconds),
-            Reading::Clock(seconds) => (Family::Clocks, seconds),
-            Reading::Either(both @ [day_first, month_first]) => {
-                for (against, _) in self.against.iter_mut().zip(both).filter(|(_, time)| time.is_none()) {
-                    against.get_or_insert_with(witness);
-                }
-                if let Some(other) = month_first.filter(|&other| Some(other) != day_first) {
-                    self.month_first.push((self.values.len(), other));
-                    self.ambiguous.get_or_insert_with(witness);
-                }
-                (Family::Dates, day_first.unwrap_or_default())
-            }
-        };
-        let (first_family, (line, first)) = self.first.get_or_insert_with(|| (family, witness()));
-        if family != *first_family {
+        let (like, (line, first)) = self.first.get_or_insert_with(|| (reading, witness()));
+        if discriminant(like) != discriminant(&reading) {
             let problem = format!("the time {} is not written like {first} on line {line}", shown(text));
             return Err(row.error(problem + ". Write all times in one way"));
         }
-        self.values.push(value);
+        match reading {
+            Reading::Number(value) | Reading::Clock(value) => self.values[0].push(value),
+            Reading::Date([a @ Some(value), b, c]) if a == b && a == c => self.values[0].push(value),
+            Reading::Date(dates) => {
+                self.catch_up();
+                for (order, date) in dates.into_iter().enumerate() {
+                    self.values[order].push(date.unwrap_or_default());
+                    if date.is_none() {
+                        self.against[order].get_or_insert_with(witness);
+                    } else if dates.iter().flatten().any(|&other| Some(other) != date) {
+                        self.ambiguous.get_or_insert_with(witness);
+                    }
+                }
+            }
+        }
         Ok(())
+    }
+
+    fn catch_up(&mut self) {
+        let [first, others @ ..] = &mut self.values;
+        others.iter_mut().for_each(|values| values.extend_from_slice(&first[values.len()..]));
+    }
+
+    /// The `date` and the `time` of two columns as one text, unless the time is whole by itself.
+    fn join(&self, date: &str, time: &str, row: &Row<'_>) -> Result<Option<String>> {
+        // Spreadsheets and data frames write a date at its midnight, and a time on their first day.
+        let date = [" 00:00:00", "T00:00:00", " 0:00"].iter().fold(date, |it, end| it.trim_end_matches(end));
+        let is_padded = ["1899-12-3", "1900-01-01", "1970-01-01"].iter().any(|day| time.starts_with(day));
+        let time = time.get(11..).filter(|_| is_padded).unwrap_or(time);
+        let days = read_number(date, true).filter(|days| SPREADSHEET.contains(days));
+        let has_unit = self.given.is_some_and(|given| FRACTIONS.contains(&given));
+        Ok(Some(match (days, read_time(time, true)) {
+            (Some(days), Ok(Reading::Number(part @ 0.0..1.0))) => (days + part).to_string(),
+            (Some(days), Ok(Reading::Clock(clock))) => (days + clock / DAY).to_string(),
+            (_, Ok(Reading::Clock(_))) => format!("{date} {time}"),
+            (_, Ok(Reading::Number(..1e8))) if !has_unit && read_time(date, true).is_ok() => {
+                let is_clock = time.len() == 6 && time.parse::<u32>().is_ok();
+                is_clock.then_some(()).ok_or_else(|| row.error(format!("{} {NO_CLOCK}", shown(time))))?;
+                format!("{date} {}:{}:{}", &time[..2], &time[2..4], &time[4..])
+            }
+            _ => return Ok(None),
+        }))
     }
 
     /// The seconds of every row added, and how they were written. Dates count from 1970, UTC.
     pub fn finish(mut self) -> Result<(Vec<f64>, TimeFormat)> {
+        let (low, high) = range(&self.values[0]);
         let format = match self.first.take() {
-            None => TimeFormat::Seconds,
-            Some((Family::Numbers, first)) => self.convert_numbers(first)?,
-            Some((Family::Dates, first)) => self.convert_dates(first)?,
-            Some((Family::Clocks, (line, text))) => {
-                let (low, high) = self.range();
-                if high - low > DAY / 2.0 && !self.values.is_sorted() {
-                    return Err(self.error(line, format!(
-                        "times such as {text} have no date, and may run past midnight. Add the dates, or name \
-                         their column with date = N in traffic.columns"
-                    )));
-                }
-                TimeFormat::Seconds
+            Some((Reading::Number(_), first)) => self.convert_numbers(&first, [low, high])?,
+            Some((Reading::Date(_), first)) => self.convert_dates(&first)?,
+            Some((Reading::Clock(_), first)) if high - low > DAY / 2.0 && !self.values[0].is_sorted() => {
+                return Err(self.error(&first, NO_DATE));
             }
+            _ => Seconds,
         };
-        Ok((self.values, format))
+        Ok((std::mem::take(&mut self.values[0]), format))
     }
 
-    fn range(&self) -> (f64, f64) {
-        self.values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)))
-    }
-
-    fn convert_numbers(&mut self, (line, text): Witness) -> Result<TimeFormat> {
-        let format = match self.given.or(self.unit) {
-            Some(format) => format,
-            None if self.values.iter().all(|&value| read_compact(value).is_some()) => TimeFormat::Dates,
-            None => self.guess_unit(line, &text)?,
-        };
-        for value in &mut self.values {
+    fn convert_numbers(&mut self, first: &Witness, range: [f64; 2]) -> Result<TimeFormat> {
+        let format = self.given.or(self.unit).map_or_else(|| self.guess_unit(first, range), Ok)?;
+        for value in &mut self.values[0] {
             *value = match format {
-                TimeFormat::Seconds => *value,
-                TimeFormat::Milliseconds => *value / 1e3,
-                TimeFormat::Microseconds => *value / 1e6,
-                TimeFormat::Nanoseconds => *value / 1e9,
+                Seconds => *value,
+                Milliseconds => *value / 1e3,
+                Microseconds => *value / 1e6,
+                Nanoseconds => *value / 1e9,
                 // Spreadsheets keep times to the millisecond; the rest is rounding.
-                TimeFormat::SpreadsheetDays => ((*value - SPREADSHEET_1970) * DAY * 1e3).round() / 1e3,
-                _ => read_compact(*value).unwrap_or(f64::NAN),
+                SpreadsheetDays => ((*value - SPREADSHEET.start) * DAY * 1e3).round() / 1e3,
+                Dates | DayFirst | MonthFirst | YearFirst => read_compact(*value).unwrap_or(f64::NAN),
             };
         }
-        if self.values.iter().all(|value| value.abs() < 1e15) {
-            return Ok(format);
-        }
-        let problem = format!("times such as {text} cannot all be {}", format.describe());
-        Err(self.error(line, problem + ". Mend them, or set time_format in traffic.columns"))
+        let is_sound = self.values[0].iter().all(|value| value.abs() < 1e15);
+        if is_sound { Ok(format) } else { Err(self.error(first, "or a later one has another format")) }
     }
 
     /// The unit that puts the times between 1973 and 5138, or else seconds.
-    fn guess_unit(&self, line: u64, text: &str) -> Result<TimeFormat> {
-        let unit = |value: f64| match value {
-            1e17.. => TimeFormat::Nanoseconds,
-            1e14.. => TimeFormat::Microseconds,
-            1e11.. => TimeFormat::Milliseconds,
-            _ => TimeFormat::Seconds,
-        };
-        let (low, high) = self.range();
-        let doubt = if unit(low) != unit(high) {
-            format!(
-                "the times run from {low} to {high}, so their unit is unclear. Write them all in one unit, and \
-                     if this remains add time_format = \"{}\" or another unit",
-                unit(high).describe()
-            )
-        } else if low >= SPREADSHEET_1970 && high < 2.0 * SPREADSHEET_1970 {
-            format!(
-                "times such as {text} may be seconds or a spreadsheet's dates. Add time_format = \"seconds\" or \
-                     \"spreadsheet_days\""
-            )
+    fn guess_unit(&self, first: &Witness, [low, high]: [f64; 2]) -> Result<TimeFormat> {
+        let unit = |value: f64| FRACTIONS[[1e11, 1e14, 1e17].iter().filter(|&&least| value >= least).count()];
+
+        let some = self.values[0].iter().step_by(self.values[0].len() / 100 + 1).map(|&n| read_compact(n));
+        let are_dates = 4 * some.clone().flatten().count() > 3 * some.count();
+        // 2024 and 202401 may be seconds too, and 2024013114 is a Unix time in 2034.
+        let (doubt, formats) = if are_dates && ((1e7..1e8).contains(&low) || low >= 1e11) {
+            return Ok(Dates);
+        } else if are_dates {
+            ("may be a number of seconds, or a year or a date in digits".into(), [Seconds, Dates])
+        } else if unit(low) != unit(high) {
+            (format!("is among times from {low} to {high}, whose unit is unclear"), [unit(low), unit(high)])
+        } else if SPREADSHEET.contains(&low) && SPREADSHEET.contains(&high) {
+            ("may be a number of seconds, or a spreadsheet's date".into(), [Seconds, SpreadsheetDays])
         } else {
             return Ok(unit(high));
         };
-        Err(self.error(line, doubt + " to traffic.columns").with_hint(Hint::TimeFormat))
+        Err(self.ask(first, &doubt, formats))
     }
 
-    fn convert_dates(&mut self, (line, text): Witness) -> Result<TimeFormat> {
-        use TimeFormat::{Dates, DayFirst, MonthFirst};
-        let format = match (self.given, &self.against, &self.ambiguous) {
-            (Some(given), ..) if !matches!(given, Dates | DayFirst | MonthFirst) => {
-                let problem = format!("{text} is a date, not {}. Remove time_format", given.describe());
-                return Err(self.error(line, problem));
-            }
-            (_, [Some((line, text)), Some((other_line, other))], _) => {
-                return Err(self.error(*line, format!(
-                    "{text} has the month first, but {other} on line {other_line} has the day first. Write all \
-                     dates in one way"
-                )));
-            }
-            (Some(given @ DayFirst), [Some((line, text)), _], _)
-            | (Some(given @ MonthFirst), [_, Some((line, text))], _) => {
-                let problem = format!("{text} is not one of the {} that time_format gives", given.describe());
-                return Err(self.error(*line, problem));
-            }
-            (Some(given @ (DayFirst | MonthFirst)), ..) => given,
-            (_, [Some(_), None], _) => MonthFirst,
-            (_, [None, Some(_)], _) => DayFirst,
-            (_, _, None) => Dates,
-            (_, _, Some((line, text))) => {
-                return Err(self
-                    .error(
-                        *line,
-                        format!(
-                            "{text} may have the day or the month first, and no other date settles it. Add \
-                     time_format = \"day_first\" or \"month_first\" to traffic.columns"
-                        ),
-                    )
-                    .with_hint(Hint::TimeFormat));
-            }
-        };
-        if format == MonthFirst {
-            self.month_first.iter().for_each(|&(row, seconds)| self.values[row] = seconds);
+    fn convert_dates(&mut self, first: &Witness) -> Result<TimeFormat> {
+        if self.given.is_some_and(|given| given != Dates && !ORDERS.contains(&given)) {
+            return Err(self.error(first, "is a date, not a number. Remove time_format"));
+        } else if self.values[1].is_empty() {
+            return Ok(Dates);
         }
-        Ok(format)
+        self.catch_up();
+        let given = ORDERS.iter().position(|&order| Some(order) == self.given);
+        let mut open: Vec<_> = (0..3).filter(|&order| self.against[order].is_none()).collect();
+        // 13/01/24 to 19/01/24 are a week, and not the 24th of January in seven years.
+        let spans = self.values.each_ref().map(|values| range(values)).map(|(low, high)| high - low);
+        let (other, sorted) = (*open.first().unwrap_or(&2), self.values.each_ref().map(|v| v.is_sorted()));
+        open.retain(|&order| order < 2 || spans[2] <= 2.0 * spans[other] || (sorted[2] && !sorted[other]));
+        if let Some(cell) = given.and_then(|order| self.against[order].as_ref()) {
+            return Err(self.error(cell, "is no date in the order that time_format gives"));
+        } else if let [Some(cell), Some((line, other)), Some(_)] = &self.against {
+            let problem = format!("has the month first, but {other} on line {line} has the day first");
+            return Err(self.error(cell, &(problem + ". Write all dates in one way")));
+        }
+        let is_clear = open[0] < 2 && open.iter().all(|&order| self.values[order] == self.values[open[0]]);
+        let Some(order) = given.or(is_clear.then_some(open[0])) else {
+            let (cell, open) = (self.ambiguous.as_ref().unwrap_or(first), open.iter().map(|&at| ORDERS[at]));
+            return Err(self.ask(cell, "leaves the order of day, month and year in doubt", open));
+        };
+        self.values.swap(0, order);
+        Ok(ORDERS[order])
     }
 
-    fn error(&self, line: u64, problem: String) -> Error {
-        Error::file(&self.file, Some(line), problem)
+    fn ask(&self, cell: &Witness, doubt: &str, formats: impl IntoIterator<Item = TimeFormat>) -> Error {
+        let names: Vec<_> = formats.into_iter().map(|format| serde_json::json!(format).to_string()).collect();
+        let problem = format!("{doubt}. Add time_format = {} to traffic.columns", names.join(" or "));
+        self.error(cell, &problem).with_hint(Hint::TimeFormat)
+    }
+
+    fn error(&self, (line, text): &Witness, problem: &str) -> Error {
+        Error::file(&self.file, Some(*line), format!("the time {text} {problem}"))
     }
 }

@@ -141,6 +141,7 @@ fn read_weights(
         if !is_weight(weight) {
             return Err(row.error(format!("{weight} is no weight; {WEIGHT_CURE}")));
         }
+        row.keep(name);
         let (_, weights) = table.entry(sender.to_owned()).or_insert_with(|| (row.line(), Weights::new()));
         if weights.insert(name.to_owned(), weight).is_some() {
             return Err(row.error(format!(

@@ -97,8 +97,8 @@ fn push_guarded(out: &mut Vec<u8>, text: &str) {
 fn is_formula(text: &str) -> bool {
     match text.trim_start().as_bytes() {
         [b'-', rest @ ..] => rest.is_empty() || !rest.iter().all(u8::is_ascii_digit),
-        [b'=' | b'+' | b'@', ..] => true,
-        _ => false,
+        // Spreadsheets in East Asia take the full-width signs for the plain ones.
+        _ => text.trim_start().starts_with(['=', '+', '@', '＝', '＋', '－', '＠']),
     }
 }
 
@@ -221,6 +221,8 @@ mod tests {
             ("+4412", "'+4412"),
             ("-2+3", "'-2+3"),
             ("-7", "-7"),
+            ("＝1+1", "'＝1+1"),
+            ("＠SUM(A1)", "'＠SUM(A1)"),
             ("say \"hi\", bob", "\"say \"\"hi\"\", bob\""),
         ];
         for (name, text) in cases {

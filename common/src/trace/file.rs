@@ -124,6 +124,7 @@ fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Trace, 
         if let Some(name) = row.get(PREVIOUS) {
             continued.push((links.len(), name.to_owned()));
         }
+        [ID, PREVIOUS].into_iter().filter_map(|field| row.get(field)).for_each(|name| row.keep(name));
         lines.push(row.line());
         links.push(Link { from, to, row: links.len() as u32 + 1 });
     }

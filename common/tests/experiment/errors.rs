@@ -76,3 +76,29 @@ fn sizes_past_the_limits_are_refused_at_once() {
     refused(BASIC, &[&format!("{}=1", ["a"; 100_000].join("."))], &["nested"]);
     refused(&format!("a = {}", "[".repeat(100_000)), &[], &["not valid TOML"]);
 }
+
+#[test]
+fn settings_are_read_as_people_type_them() {
+    let same = |typed: &[&str], clean: &[&str]| {
+        let [typed, clean] = [typed, clean].map(|settings| study(BASIC, settings).unwrap());
+        assert_eq!(typed.to_toml(None).unwrap(), clean.to_toml(None).unwrap());
+    };
+    same(&["network.mix.threshold=4.0", "seed=1e3"], &["network.mix.threshold=4", "seed=1000"]);
+    same(&["network.mixes=", "network.layers=[2.0,1e1]"], &["network.mixes=", "network.layers=[2,10]"]);
+    same(&["sweep.network.mixes=[1e1, 4.0]"], &["sweep.network.mixes=[10, 4]"]);
+    same(&["network.mixes=[a, b-1,'c']"], &["network.mixes=['a','b-1','c']"]);
+    same(&["network.mix={kind=timed,period=12h}"], &["network.mix={ kind = 'timed', period = 43200 }"]);
+    assert_eq!(study(BASIC, &["seed=9223372036854775807"]).unwrap().points[0].experiment.seed, u64::MAX >> 1);
+
+    refused(BASIC, &["network.mix.threshold=4.5"], &["4.5", "a whole number"]);
+    for seed in ["seed=18446744073709551615", "seed=1e19"] {
+        refused(BASIC, &[seed], &["--set seed", "up to 9223372036854775807"]);
+    }
+    refused(
+        &format!("seed = 9223372036854775808\n{BASIC}"),
+        &[],
+        &["x.toml:1:", "up to 9223372036854775807"],
+    );
+    refused(&swept("seed = [1, 1.0]"), &[], &["1.0 is listed twice"]);
+    refused(&swept("network.mix.period = ['1h', 3600]"), &[], &["3600 is listed twice"]);
+}

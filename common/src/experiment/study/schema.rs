@@ -1,13 +1,20 @@
 //! The JSON Schema of an experiment file, and the advice that it gives on a wrong one.
 
+use std::sync::LazyLock;
+
 use schemars::generate::SchemaSettings;
 use serde_json::{Value as Json, json};
 use toml::{Table, Value};
 
 use super::key::Key;
-use super::source::PATHS_FROM;
+
 use crate::experiment::Experiment;
 use crate::{Error, Hint, Result};
+
+/// The key that moves the folder to which paths are relative.
+pub(super) const PATHS_FROM: &str = "paths_from";
+
+pub(super) const TOO_LARGE: &str = "this number is too large: write it in digits, up to 9223372036854775807";
 
 /// The JSON Schema of an experiment file, for editors.
 pub fn schema() -> Json {
@@ -27,11 +34,15 @@ pub fn schema() -> Json {
     schema
 }
 
+static SCHEMA: LazyLock<Json> = LazyLock::new(schema);
+
 /// Reads one experiment. A fault is named by its key.
 pub(super) fn experiment(table: &Table) -> Result<Experiment> {
-    serde_path_to_error::deserialize(table.clone()).map_err(|error| {
-        let schema = schema();
-        if let Some(unknown) = unknown_key(table, &Key::default(), &schema) {
+    let mut typed = Value::Table(table.clone());
+    make_whole(&mut typed, &Key::default());
+    serde_path_to_error::deserialize(typed).map_err(|error| {
+        let schema = &*SCHEMA;
+        if let Some(unknown) = unknown_key(table, &Key::default(), schema) {
             return unknown;
         }
         let names = error.path().iter().map_while(|segment| match segment {
@@ -42,8 +53,43 @@ pub(super) fn experiment(table: &Table) -> Result<Experiment> {
         let message = error.inner().message();
         // The schema knows the key, so it belongs to another form of this table.
         let hint = message.starts_with("unknown field").then_some(Hint::RemoveKey);
-        Error::setting(key.to_string(), reworded(message, &key, table, &schema)).with_hint(hint)
+        Error::setting(key.to_string(), reworded(message, &key, table, schema)).with_hint(hint)
     })
+}
+
+/// Turns `1e3` and `4.0` into whole numbers, wherever in `value` only those can stand under `key`.
+pub(super) fn make_whole(value: &mut Value, key: &Key) {
+    fn walk(value: &mut Value, nodes: &[&Json]) {
+        let takes = |name| nodes.iter().any(|form| has_type(form, name));
+        match value {
+            Value::Float(number) if takes("integer") && !takes("number") => {
+                *value = whole(*number).map_or(Value::Float(*number), Value::Integer);
+            }
+            Value::Array(items) => {
+                let inner: Vec<_> = nodes.iter().flat_map(|form| forms(&form["items"])).collect();
+                items.iter_mut().for_each(|item| walk(item, &inner));
+            }
+            Value::Table(table) => {
+                table.iter_mut().for_each(|(name, item)| walk(item, &forms_in(nodes, name)))
+            }
+            _ => {}
+        }
+    }
+    walk(value, &forms_at(key, &SCHEMA));
+}
+
+/// `number` as an integer, if it is one and has lost no digit.
+pub(super) fn whole(number: f64) -> Option<i64> {
+    (number.fract() == 0.0 && number.abs() < 9e15).then_some(number as i64)
+}
+
+/// Whether `key` takes numbers with fractions, as a length of time does.
+pub(super) fn takes_numbers(key: &Key) -> bool {
+    forms_at(key, &SCHEMA).iter().any(|form| has_type(form, "number"))
+}
+
+fn has_type(form: &Json, name: &str) -> bool {
+    form["type"] == name || form["type"].as_array().is_some_and(|names| names.iter().any(|one| one == name))
 }
 
 /// The forms that a value described by `node` may take.
@@ -55,10 +101,12 @@ fn forms(node: &Json) -> Vec<&Json> {
 }
 
 fn forms_at<'a>(key: &Key, schema: &'a Json) -> Vec<&'a Json> {
-    key.0.iter().fold(vec![schema], |parents, name| {
-        let child = |form: &'a Json| form["properties"].get(name).unwrap_or(&form["additionalProperties"]);
-        parents.into_iter().map(child).filter(|node| node.is_object()).flat_map(forms).collect()
-    })
+    key.0.iter().fold(vec![schema], |parents, name| forms_in(&parents, name))
+}
+
+fn forms_in<'a>(parents: &[&'a Json], name: &str) -> Vec<&'a Json> {
+    let child = |form: &'a Json| form["properties"].get(name).unwrap_or(&form["additionalProperties"]);
+    parents.iter().copied().map(child).filter(|node| node.is_object()).flat_map(forms).collect()
 }
 
 fn properties<'a>(forms: &[&'a Json]) -> Vec<(&'a String, &'a Json)> {
@@ -102,6 +150,13 @@ fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<(&'a str, bool)> {
     Some((best, strsim::damerau_levenshtein(&name, best) <= 1))
 }
 
+/// Whether `value` was meant as a whole number that TOML cannot hold.
+fn is_too_large(value: &Value) -> bool {
+    let digits =
+        value.as_str().and_then(|text| text.parse::<u128>().ok()).is_some_and(|n| n > i64::MAX as u128);
+    digits || value.as_float().is_some_and(|number| number.fract() == 0.0 && whole(number).is_none())
+}
+
 /// Serde's `message` in the words of someone who writes TOML.
 fn reworded(message: &str, key: &Key, table: &Table, schema: &Json) -> String {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
@@ -124,6 +179,7 @@ fn reworded(message: &str, key: &Key, table: &Table, schema: &Json) -> String {
             let guess = slip.map_or(".".to_owned(), |(nearest, _)| format!("; did you mean \"{nearest}\"?"));
             format!("unknown value \"{name}\"{guess} The choices are: {}", known.join(", "))
         }
+        _ if key.get(table).is_some_and(is_too_large) => TOO_LARGE.to_owned(),
         _ if message.starts_with("data did not match") => {
             let given = key.get(table).map(Value::to_string).unwrap_or_default();
             let given: String = given.chars().take(120).collect();

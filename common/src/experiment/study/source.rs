@@ -7,12 +7,14 @@ use toml::de::DeTable;
 use toml::{Table, Value};
 
 use super::key::{Key, leaves};
+pub(super) use super::schema::PATHS_FROM;
+use super::schema::{TOO_LARGE, make_whole, takes_numbers, whole};
+use crate::experiment::Seconds;
 use crate::{Error, Hint, Result};
 
 const MAX_BYTES: u64 = 16 << 20;
 
-/// The key that moves the folder to which paths are relative.
-pub(super) const PATHS_FROM: &str = "paths_from";
+const PUNCTUATION: [char; 6] = ['[', ']', '{', '}', ',', '='];
 
 /// A swept key and its values.
 pub(super) type Axis = (Key, Vec<Value>);
@@ -55,6 +57,12 @@ impl Source {
             let shown: String = shown.trim().chars().take(120).collect();
             let cause = if shown.contains(['\u{a0}', '“', '”', '‘', '’']) {
                 "it has a no-break space or curly quotes: type plain ones"
+            } else if error
+                .span()
+                .and_then(|span| text.get(span)?.parse::<u128>().ok())
+                .is_some_and(|n| n >> 63 > 0)
+            {
+                TOO_LARGE
             } else {
                 error.message()
             };
@@ -80,7 +88,7 @@ impl Source {
             return Err(Error::setting(format!("--set {setting}"), "write KEY=VALUE, as in --set seed=2"));
         };
         let (key, value) = (Key::parse(key), value.trim());
-        let value = (!value.is_empty()).then(|| value.parse().unwrap_or_else(|_| Value::from(value)));
+        let value = (!value.is_empty()).then(|| typed(value));
         let outcome = match key.0.split_first() {
             Some((first, rest)) if first == "sweep" => self.set_axes(Key(rest.to_vec()), value),
             _ => self.set_fixed(key, value),
@@ -165,6 +173,37 @@ impl Source {
     }
 }
 
+/// The value that `text` is meant as. Words need no quotes, even in a list or a table: `[lsda,em]`.
+fn typed(text: &str) -> Value {
+    let quote = |piece: &str| {
+        let word = piece.trim_end_matches(PUNCTUATION);
+        let is_bare =
+            !word.trim().is_empty() && !piece.ends_with('=') && word.trim().parse::<Value>().is_err();
+        if is_bare {
+            format!("{}{}", Value::from(word.trim()), &piece[word.len()..])
+        } else {
+            piece.to_owned()
+        }
+    };
+    let quoted = || text.split_inclusive(PUNCTUATION).map(quote).collect::<String>().parse().ok();
+    text.parse().ok().or_else(|| text.starts_with(['[', '{']).then(quoted)?).unwrap_or_else(|| text.into())
+}
+
+/// `value` in a form that is the same for `1` and `1.0`, and with `are_times` for `"1h"` and `3600`.
+fn canonical(value: &Value, are_times: bool) -> Value {
+    match value {
+        &Value::Float(number) => whole(number).map_or(Value::Float(number), Value::Integer),
+        Value::String(text) if are_times => {
+            text.parse().map_or(value.clone(), |Seconds(time)| canonical(&time.into(), false))
+        }
+        Value::Array(items) => items.iter().map(|item| canonical(item, are_times)).collect::<Vec<_>>().into(),
+        Value::Table(table) => {
+            Table::from_iter(table.iter().map(|(name, item)| (name.clone(), canonical(item, false)))).into()
+        }
+        other => other.clone(),
+    }
+}
+
 fn line_at(text: &str, offset: usize) -> u64 {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count() as u64
 }
@@ -190,14 +229,17 @@ fn axes(sweep: &Value) -> Result<Vec<Axis>> {
         let Some(values) = values.as_array().filter(|values| !values.is_empty()) else {
             return refuse("give a list of one or more values, such as [1, 2, 3]".to_owned());
         };
-        let mut seen = std::collections::BTreeSet::new();
-        if let Some(twice) = values.iter().find(|value| !seen.insert(value.to_string())) {
+        let (mut seen, are_times) = (std::collections::BTreeSet::new(), takes_numbers(&key));
+        if let Some(twice) = values.iter().find(|value| !seen.insert(canonical(value, are_times).to_string()))
+        {
             return refuse(format!("{twice} is listed twice"));
         }
         if axes.iter().any(|(other, _)| *other == key) {
             return refuse("this key is swept twice".to_owned());
         }
-        axes.push((key, values.clone()));
+        let mut values = values.clone();
+        values.iter_mut().for_each(|value| make_whole(value, &key));
+        axes.push((key, values));
     }
     Ok(axes)
 }

@@ -82,11 +82,11 @@ impl Trace {
         let span = self.sent[self.sent.len() - 1] - self.sent[0];
         let density: f64 = counts.iter().map(|(departures, alike)| departures * alike / span).sum();
         let within = |most: f64| gaps.iter().filter(|&&gap| gap <= most).count() as f64;
-        // Copies less the sound rows that would go with them, if those are few.
+        // The copies, less the sound rows that would go with them and a margin for chance.
         let gain = |close: f64| {
             let (close, reach) = (close + self.rounding(), close + tick / 2.0);
             let chance = ((within(10.0 * reach) - within(close)) / 9.0).max(density * reach);
-            (within(close) - 10.0 * chance - (100.0 * chance).min(2.0), close)
+            (within(close) - 2.0 * chance - (100.0 * chance).min(2.0 + 4.0 * chance.sqrt()), close)
         };
         let tries = [1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6, 0.0].map(|share| gain(share * stay));
         let best = tries.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));

@@ -52,7 +52,11 @@ impl Trace {
         let usual =
             if gaps.is_empty() { 0.0 } else { *sorted.select_nth_unstable_by(place, f64::total_cmp).1 };
         let interval = gaps.iter().sum::<f64>() * f64::from(threshold) / whole.arrivals.len().max(1) as f64;
-        let pause = if threshold > 1 { (20.0 * usual + 1.5 * tick).min(interval / 8.0) } else { 0.0 };
+        let pause = if threshold > 1 {
+            (20.0 * usual + 1.5 * tick).clamp(interval / 1000.0, interval / 8.0)
+        } else {
+            0.0
+        };
         let ends = (1..).zip(&gaps).filter(|(_, gap)| **gap > pause).map(|(end, _)| end);
         let mut start = 0;
         let bursts = ends.chain([whole.departures.len()]).map(|end| std::mem::replace(&mut start, end)..end);

@@ -83,6 +83,10 @@ fn latency_jitter_and_clocks_are_found() {
     near(estimated(Setup { latency: 5.0, ..sparse.clone() }).latency.unwrap().0, 5.0);
     let (least, most) = estimated(Setup { latency: 0.02, distance: 0.2, ..sparse.clone() }).latency.unwrap();
     assert!(least < 0.04 && most > 0.2, "{least} {most}");
+    near(estimated(Setup { mix: THRESHOLD, distance: 0.1, ..sparse.clone() }).latency.unwrap().1, 0.1);
+    let offsets = estimated(Setup { mix: POOL, offset: (2, -0.02), ..sparse.clone() }).offsets;
+    assert_eq!(offsets[0].0, "M2");
+    near(offsets[0].1, -0.02);
     assert!((estimated(Setup { jitter: 0.1, ..sparse.clone() }).jitter.unwrap() - 0.1).abs() < 0.02);
     for ahead in [0.005, -0.04] {
         let offsets = estimated(Setup { offset: (2, ahead), ..sparse.clone() }).offsets;

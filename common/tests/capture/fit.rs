@@ -40,12 +40,37 @@ fn sound_traces_stay_closed() {
     assert_eq!(false_alarms(100), [""; 0]);
 }
 
+/// The same for traces that are open in ways that are not stated.
+fn refusals(each: u64) -> Vec<String> {
+    let open = Setup { duration: 5.0, lead: 3.1, loss: 0.02, latency: 0.02, ..Setup::default() };
+    let mut setups =
+        [POISSON, UNIFORM, THRESHOLD, POOL, TIMED].map(|mix| Setup { mix, ..open.clone() }).to_vec();
+    setups.extend([
+        Setup { edges: true, ..open.clone() },
+        Setup { dummies: Some((10.0, Until::Next)), ..open },
+    ]);
+    let refusal = |(index, setup): (usize, &Setup), seed| {
+        Some(format!("{index}, {seed}: {}", setup.capture(seed).trace("").err()?))
+    };
+    setups
+        .iter()
+        .enumerate()
+        .flat_map(|setup| (0..each).filter_map(move |seed| refusal(setup, seed)))
+        .collect()
+}
+
+#[test]
+fn open_traces_are_accepted() {
+    assert_eq!(refusals(5), [""; 0]);
+}
+
 #[test]
 #[ignore = "measures the rate of false alarms, in about a minute"]
 fn sound_traces_are_refused_less_than_once_in_a_thousand() {
-    let (alarms, traces) = (false_alarms(4000), 4000 * sound().len());
-    println!("{} of {traces}: {alarms:#?}", alarms.len());
-    assert!(alarms.len() * 1000 <= traces);
+    for (alarms, traces) in [(false_alarms(1000), 1000 * sound().len()), (refusals(500), 500 * 7)] {
+        println!("{} of {traces}: {alarms:#?}", alarms.len());
+        assert!(alarms.len() * 1000 <= traces);
+    }
 }
 
 /// The number after `before` in the refusal of a capture with these keys.
@@ -76,6 +101,12 @@ fn what_is_stated_and_contradicted_is_refused_with_the_value_that_fits() {
         (of(THRESHOLD), "mix = { kind = 'threshold', threshold = 12 }", "threshold = ", 10.0),
         (of(POOL), "mix = { kind = 'pool', threshold = 9, leave = 0.4 }", "threshold = ", 10.0),
         (of(POOL), "mix = { kind = 'pool', threshold = 10, leave = 0.8 }", "They fit ", 0.4),
+        (
+            Setup { lead: 3.0, duration: 300.0, ..of(POOL) },
+            "mix = { kind = 'pool', threshold = 10, leave = 0.1 }",
+            "They fit ",
+            0.4,
+        ),
         (of(TIMED), "mix = { kind = 'timed', period = 0.2 }", "period = ", 0.3),
     ];
     for (setup, keys, before, right) in cases {

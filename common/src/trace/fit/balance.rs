@@ -58,7 +58,7 @@ pub(super) struct Start {
 }
 
 /// The log-likelihood of an early `surplus` if `held` more packets leave, over that if none do.
-fn weigh_start(surplus: f64, noise: f64, held: f64) -> f64 {
+pub(super) fn weigh_start(surplus: f64, noise: f64, held: f64) -> f64 {
     // The number held is Poisson, and the rate that it follows from is estimated too.
     let (empty, running) = (noise + 0.25, noise + 0.25 + held + (0.15 * held).powi(2));
     (surplus.max(0.0).powi(2) / empty - (held - surplus).max(0.0).powi(2) / running + log(empty / running))
@@ -153,47 +153,6 @@ impl Fit<'_> {
         }
     }
 
-    /// The balance of a pool after each flush, if it started empty.
-    pub(super) fn pool_balances(
-        &self,
-        whole: &Round,
-        counting: &Counting,
-        leave: f64,
-    ) -> Vec<(f64, f64, f64)> {
-        let (mut held, mut squares, mut arrived, mut balance, mut flushes) = (0.0, 0.0, 0, 0.0, 0.0);
-        let kept = 1.0 - self.parameters.loss[whole.mix as usize];
-        let after = |(flush, batch): (&Flush, &Batch)| {
-            let new = kept
-                * f64::from(
-                    whole.arrived[flush.start] - std::mem::replace(&mut arrived, whole.arrived[flush.start]),
-                );
-            // On average a new packet meets half of the flushes that sent nothing.
-            let (stays, new_stays) =
-                (libm::pow(1.0 - leave, batch.flushes), libm::pow(1.0 - leave, (batch.flushes + 1.0) / 2.0));
-            let remaining = held * stays + new * new_stays;
-            balance += flush.len() as f64 - (held + new - remaining);
-            (held, squares) = (remaining, squares * stays * stays + new * new_stays * new_stays);
-            flushes += batch.flushes;
-            (flushes, balance, held - squares)
-        };
-        counting.flushes.iter().zip(&counting.batches).map(after).collect()
-    }
-
-    fn pool_start(&self, whole: &Round, counting: &Counting) -> f64 {
-        let Release::Pool(size, leave) = *self.release(whole) else { return 0.0 };
-        let balances = self.pool_balances(whole, counting, leave);
-        let Some(&(flushes, surplus, noise)) =
-            balances.iter().find(|point| point.0 * leave >= 2.0).or(balances.last())
-        else {
-            return 0.0;
-        };
-        let held = f64::from(size) * (1.0 - leave) / leave * (1.0 - libm::pow(1.0 - leave, flushes));
-        let stray = (self.parameters.loss[whole.mix as usize] + 2.0 * self.parameters.missed)
-            * flushes
-            * f64::from(size);
-        weigh_start(surplus, noise + stray, held)
-    }
-
     /// What a threshold or pool mix counted, by the parameters so far.
     pub(super) fn counting(&self, whole: &Round, running: bool) -> Counting {
         let (threshold, leave) = match *self.release(whole) {
@@ -243,6 +202,11 @@ impl Fit<'_> {
             balance.surplus += counted - short - arrivals;
             balance.vanished += (arrivals - counted).max(0.0).round();
             balance.appeared += (counted - arrivals).max(0.0).round().max(short.abs());
+        }
+        if let Release::Pool(..) = self.release(whole) {
+            // Its missing departures do not show, but are about as many as its missing arrivals.
+            balance.appeared = balance.appeared.max(balance.surplus.round());
+            balance.surplus -= balance.appeared;
         }
         Balance { noise: 1.0, ..balance }
     }

@@ -2,10 +2,11 @@
 
 use libm::log;
 
+use super::offsets::Stream;
 use super::{Fit, SURE, median};
 use crate::trace::flushes::Flush;
 use crate::trace::weights::Release;
-use crate::trace::{Fault, Round};
+use crate::trace::{Fault, LinkId, Round};
 use crate::wording::{number, time};
 
 /// The flushes that a cadence is read from, and the arrivals on each side that may have set one off.
@@ -41,9 +42,9 @@ fn mode(values: impl Iterator<Item = usize>) -> Option<(usize, f64)> {
     (values.len() >= FEW_FLUSHES / 2).then(|| (run[0], run.len() as f64 / values.len() as f64))
 }
 
-/// The start of the range of `width` that holds a gap of most flushes, and is nearest to 0 on its late side.
-fn covering(gaps: &[(f64, usize)], flushes: usize, width: f64) -> Option<f64> {
-    let (mut within, mut covered, mut end) = (vec![0u32; flushes], 0, 0);
+/// The start of the range of `width` that holds a gap of `needed` flushes, and is nearest to 0 on its late side.
+fn covering(gaps: &[(f64, usize)], needed: f64, width: f64) -> Option<f64> {
+    let (mut within, mut covered, mut end) = ([0u32; SAMPLE], 0, 0);
     let mut best: Option<(f64, f64)> = None;
     for &(start, flush) in gaps {
         while let Some(&(_, other)) = gaps.get(end).filter(|gap| gap.0 <= start + width) {
@@ -52,7 +53,7 @@ fn covering(gaps: &[(f64, usize)], flushes: usize, width: f64) -> Option<f64> {
             end += 1;
         }
         let rank = if start < -width { -1e6 * start } else { start.abs() };
-        if covered as f64 >= MOST * flushes as f64 && best.is_none_or(|best| rank < best.0) {
+        if covered as f64 >= needed && best.is_none_or(|best| rank < best.0) {
             best = Some((rank, start));
         }
         within[flush] -= 1;
@@ -89,33 +90,61 @@ impl Fit<'_> {
         if bursts.len() < FEW_FLUSHES || longest <= blur {
             return Cadence { earliest: 0.0, width: longest + blur, is_sharp: true };
         }
+        // Among few flushes, chance fills a wide range.
+        let widest = if bursts.len() < 4 * FEW_FLUSHES { 0.1 } else { 0.7 };
+        // The first trigger may have been sent before the capture began.
+        let found = self.narrowest(whole, &bursts, |_| true, MOST * (bursts.len() - 2) as f64, widest);
+        found.unwrap_or(Cadence { earliest: 0.0, width: f64::INFINITY, is_sharp: false })
+    }
+
+    /// The same for the flushes that one stream sets off, if enough do.
+    fn stream_cadence(&self, whole: &Round, threshold: u32, stream: Stream) -> Option<Cadence> {
+        let mut bursts = self.bursts(whole, threshold);
+        bursts.truncate(SAMPLE);
+        let is_own = |link: LinkId| self.stream_of(link) == Some(stream);
+        let share =
+            whole.arrivals.iter().filter(|&&link| is_own(link)).count() as f64 / whole.arrivals.len() as f64;
+        self.narrowest(whole, &bursts, is_own, (0.5 * share * bursts.len() as f64).max(8.0), 0.03)
+    }
+
+    /// The narrowest range that holds a `wanted` arrival for `needed` flushes. It is at most `widest` times
+    /// the usual time between arrivals.
+    fn narrowest(
+        &self,
+        whole: &Round,
+        bursts: &[Flush],
+        wanted: impl Fn(LinkId) -> bool,
+        needed: f64,
+        widest: f64,
+    ) -> Option<Cadence> {
         let mut gaps = Vec::new();
         for (index, flush) in bursts.iter().enumerate() {
             let arrived = whole.arrived[flush.start] as usize;
-            let around = arrived.saturating_sub(NEIGHBOURS)..whole.arrivals.len().min(arrived + NEIGHBOURS);
-            gaps.extend(around.map(|arrival| (gap(flush, arrival), index)));
+            let around = &whole.arrivals
+                [arrived.saturating_sub(NEIGHBOURS)..whole.arrivals.len().min(arrived + NEIGHBOURS)];
+            gaps.extend(
+                around
+                    .iter()
+                    .filter(|&&link| wanted(link))
+                    .map(|&link| (self.sent(whole, flush) - self.trace.arrival(link), index)),
+            );
         }
         gaps.sort_by(|a, b| a.0.total_cmp(&b.0));
         let arrivals =
             whole.arrivals.chunk_by(|a, b| self.trace.arrival(*a) == self.trace.arrival(*b)).count();
-        let spacing = self.span() / arrivals as f64;
         let cadence = |share: f64| {
-            let width = 2.0 * blur + share * spacing;
-            covering(&gaps, bursts.len(), width).map(|earliest| Cadence { earliest, width, is_sharp: true })
+            let width = 2.0 * self.blur() + share * self.span() / arrivals as f64;
+            // The rest of the flushes are likely to lie just outside.
+            covering(&gaps, needed, width).map(|start| Cadence {
+                earliest: start - width / 2.0,
+                width: 2.0 * width,
+                is_sharp: true,
+            })
         };
-        // Among few flushes, chance fills a wide range.
-        let widest = if bursts.len() < 4 * FEW_FLUSHES { 0.1 } else { 0.7 };
-        let found = [0.0, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 0.7]
+        [0.0, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 0.7]
             .into_iter()
             .filter(|&share| share <= widest)
-            .find_map(cadence);
-        // The rest of the flushes are likely to lie just outside.
-        let widened = |found: Cadence| Cadence {
-            earliest: found.earliest - found.width / 2.0,
-            width: 2.0 * found.width,
-            ..found
-        };
-        found.map_or(Cadence { earliest: 0.0, width: f64::INFINITY, is_sharp: false }, widened)
+            .find_map(cadence)
     }
 
     /// Refuses a threshold or a period that the flushes do not have. `counts` says whether they add up.
@@ -187,6 +216,36 @@ Release::Threshold(1) => None,
         })
     }
 
+    /// Gives each stream its own lag, if some mix flushes at different times after different streams.
+    pub(super) fn align_streams(&mut self) {
+        let cadence = |stream: Stream| {
+            let whole = &self.wholes[stream.to as usize];
+            let (Release::Threshold(size) | Release::Pool(size, _)) = *self.release(whole) else {
+                return None;
+            };
+            Some((stream, self.stream_cadence(whole, size, stream)?))
+        };
+        let is_blurred = |whole: &Round| match *self.release(whole) {
+            Release::Threshold(size) | Release::Pool(size, _) => {
+                self.cadence(whole, size).width > 5.0 * self.blur()
+            }
+            Release::Delay(_) | Release::Timed(_) => false,
+        };
+        if !self.wholes.iter().any(is_blurred) {
+            return;
+        }
+        let found: Vec<_> = self.streams().into_iter().filter_map(cadence).collect();
+        let differ = |[(a, one), (b, other)]: &[(Stream, Cadence); 2]| {
+            a.to == b.to && (one.latest() < other.earliest || other.latest() < one.earliest)
+        };
+        if found.array_windows().any(differ) {
+            let lag = |Cadence { earliest, width, .. }| {
+                if (-width..=0.0).contains(&earliest) { 0.0 } else { earliest }
+            };
+            self.delay(found.into_iter().map(|(stream, cadence)| (stream, lag(cadence))).collect());
+        }
+    }
+
     /// Takes the time from an arrival to the flush that it sets off, or misses, as the lag of its link.
     pub(super) fn align_flushes(&mut self) {
         let lag = |whole: &Round| match *self.release(whole) {
@@ -226,7 +285,7 @@ Release::Threshold(1) => None,
             });
             best = tries
                 .map(|lag| (misfit(lag + self.blur()), lag))
-                .min_by_key(|tried| tried.0)
+                .min_by_key(|tried| (tried.0, tried.1.abs().to_bits()))
                 .map_or(best, |tried| tried.1);
             step /= 16.0;
         }

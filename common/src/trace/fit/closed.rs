@@ -194,7 +194,15 @@ impl Fit<'_> {
         let may_be_lag = !self.mixnet.latency_stated
             && (1.0..1.5).contains(&stays[worst])
             && matches!(self.release(whole), Release::Delay(_));
-        if !may_be_lag && !self.may_be_running(&stays) && self.mix_has_shape(whole, stays[worst]) {
+        // So may a few lost packets in one mix, unless its delays themselves are surely not as stated.
+        let is_alone =
+            self.mixes_of(self.layer(whole)).iter().any(|other| stays[other.mix as usize] != stays[worst]);
+        let may_be_loss = is_alone && stays[worst] > 1.0 && self.mix_has_shape(whole, 1.0);
+        if !may_be_lag
+            && !may_be_loss
+            && !self.may_be_running(&stays)
+            && self.mix_has_shape(whole, stays[worst])
+        {
             Err(self.wrong_stay(whole, stays[worst]))
         } else {
             Ok(false)

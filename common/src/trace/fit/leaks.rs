@@ -1,6 +1,6 @@
 //! Estimating the start, the loss, missing rows and dummies from the balances of the mixes.
 
-use libm::{log, pow};
+use libm::pow;
 
 use super::balance::Balance;
 use super::{Fit, SURE, sure_among, surprise};
@@ -315,44 +315,6 @@ impl Fit<'_> {
         }
         self.parameters.missed = missed.max(if self.is_long() { 0.5 / packets } else { 0.0 });
         self.trace.estimates.missed = (missed > 0.0).then_some(missed);
-        Ok(())
-    }
-
-    /// The number that a pool holds varies the more, the less often a packet leaves.
-    fn check_pools(&self) -> Result<(), Fault> {
-        for (layer, release) in self.releases.iter().enumerate() {
-            let Release::Pool(size, leave) = *release else { continue };
-            let (lag, mut squares, mut count) = ((1.0 / leave).ceil().max(2.0), 0.0, 0.0);
-            for whole in self.mixes_of(layer) {
-                let balances =
-                    self.pool_balances(whole, &self.counting(whole, self.parameters.running), leave);
-                let steady = &balances[balances.partition_point(|point| point.0 < 3.0 * lag)..];
-                for (index, early) in steady.iter().enumerate() {
-                    let later = steady[index..]
-                        .get(steady[index..].partition_point(|late| late.0 < early.0 + lag - 0.5));
-                    later.into_iter().for_each(|late| {
-                        (squares, count) = (squares + (late.1 - early.1).powi(2), count + 1.0)
-                    });
-                }
-            }
-            let strays = (self.parameters.loss[self.mixes_of(layer)[0].mix as usize]
-                + 2.0 * self.parameters.missed)
-                * lag;
-            let expected = |leave: f64| {
-                f64::from(size)
-                    * (strays
-                        + 0.02
-                        + 2.0 * (1.0 - leave) / (leave * (2.0 - leave)) * (1.0 - pow(1.0 - leave, lag)))
-            };
-            let (ratio, freedom) = (squares / f64::max(count, 1.0) / expected(leave), count / (2.0 * lag));
-            let tail = chi_square_tail(ratio * freedom, freedom);
-            if freedom >= 3.0 && tail.min(1.0 - tail) < 1e-6 && log(ratio).abs() > 0.5 {
-                let off = |other: &f64| (expected(*other) - ratio * expected(leave)).abs();
-                let best =
-                    (1..=200).map(|step| f64::from(step) / 200.0).min_by(|a, b| off(a).total_cmp(&off(b)));
-                return Err(self.wrong_stay(&self.mixes_of(layer)[0], leave / best.unwrap_or(leave)));
-            }
-        }
         Ok(())
     }
 

@@ -13,6 +13,7 @@ mod estimates;
 mod lags;
 mod leaks;
 mod offsets;
+mod pools;
 mod shape;
 
 use libm::log;
@@ -144,8 +145,14 @@ impl Fit<'_> {
             return if counts && self.is_in_order() { Ok(()) } else { Err(self.coarse_clock()) };
         }
         self.check_flushes(counts)?;
+        self.align_streams();
+        let counts = if self.lags.is_empty() {
+            counts
+        } else {
+            may_be_closed && self.trace.find_rounds(self.mixnet).is_ok()
+        };
         if counts && self.is_sound() {
-            return Ok(());
+            return self.explain_lags();
         }
         if !counts {
             let moved = self.trace.order_ties(self.mixnet, tick);
@@ -162,7 +169,7 @@ impl Fit<'_> {
             self.refresh();
             match may_be_closed.then(|| self.trace.find_rounds(self.mixnet)) {
                 Some(Err(fault)) if is_short => return Err(fault),
-                Some(Ok(())) if self.is_sound() => return Ok(()),
+                Some(Ok(())) if self.is_sound() => return self.explain_lags(),
                 _ => {}
             }
         }

@@ -31,6 +31,10 @@ pub(super) struct Lags {
 }
 
 impl Lags {
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_stream.is_empty()
+    }
+
     pub(super) fn usual(&self) -> f64 {
         median(self.by_stream.values().copied().collect()).unwrap_or(0.0)
     }

@@ -326,7 +326,7 @@ impl Fit<'_> {
         let cure = if mean < stated / BINS {
             format!(
                 "Every packet leaves about {} after it arrives, and a fixed delay gives no anonymity",
-                time(lag + mean)
+                time((lag + mean).max(0.0))
             )
         } else if correlogram.fits(&best, 1.0) {
             format!("They fit {{ kind = \"{kind}\", mean_delay = {} }}", number(mean))

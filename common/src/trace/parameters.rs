@@ -35,7 +35,6 @@ impl Conditions {
         Ok(())
     }
 
-    #[allow(dead_code)]
     pub(crate) fn of(traffic: &Traffic) -> Self {
         let window = traffic.window.map(|window| window.start.0..window.end.0);
         Self { running: traffic.running, window, rate: traffic.rate }

@@ -128,7 +128,10 @@ impl Finding for Findings {
             &mut self.origin_anonymity,
             &mut self.sender_anonymity,
         ];
-        views.into_iter().flatten().for_each(|bits| bits.quantiles = Vec::new());
+        views
+            .into_iter()
+            .flatten()
+            .for_each(|bits| (bits.quantiles, bits.histogram.shares) = Default::default());
         self.convergence.iter_mut().for_each(|evidence| evidence.traces = Vec::new());
     }
 }

@@ -29,7 +29,7 @@ pub struct Disclosure {
     pub checkpoints: u32,
     /// How synthetic senders choose receivers. By default `multinomial`.
     pub output_model: Option<OutputModel>,
-    /// How unequal synthetic senders are: the k-th sends in proportion to 1/k^skew. By default 0.
+    /// Another name for `traffic.skew`.
     pub skew: Option<f64>,
     /// How many times synthetic traffic is drawn. The curve is their mean. By default 1.
     pub repeats: Option<u32>,
@@ -198,6 +198,11 @@ impl Experiment {
             ("focus.targets", self.focus.targets.is_some(), "name the senders in disclosure.targets instead"),
             ("disclosure.output_model", is_real && disclosure.output_model.is_some(), made_up),
             ("disclosure.skew", is_real && disclosure.skew.is_some(), made_up),
+            (
+                "disclosure.skew",
+                disclosure.skew.and(traffic.skew).is_some(),
+                "traffic.skew says the same; remove one",
+            ),
             ("disclosure.repeats", is_real && disclosure.repeats.is_some(), made_up),
             (
                 "disclosure.dummies",

@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 /// An exponential variate of mean 1.
-pub(super) fn exponential(rng: &mut ChaCha8Rng) -> f64 {
+pub(crate) fn exponential(rng: &mut ChaCha8Rng) -> f64 {
     -libm::log(1.0 - rng.random::<f64>())
 }
 

@@ -24,9 +24,9 @@ mod workload;
 
 use std::ops::Range;
 
+pub(crate) use self::draws::exponential;
 pub use self::scenario::{Scenario, observe};
 pub use self::size::Size;
-#[allow(unused_imports)]
 pub(crate) use self::stretches::{Stretch, Stretches};
 pub use self::summary::{Latency, TrafficSummary};
 pub use self::tables::write;

@@ -100,6 +100,11 @@ impl Scenario {
         Seed::new(experiment.seed).child("observation", 0)
     }
 
+    /// Its users.
+    pub(crate) fn population(&self) -> &Population {
+        &self.population
+    }
+
     /// How large an observation is.
     pub fn size(&self) -> Size {
         match &self.source {

@@ -94,7 +94,7 @@ impl Results {
             messages: self.census.messages.iter().sum::<f64>().round() as u64,
             dummies: self.census.dummies,
             senders: self.census.senders.len() as u32,
-            receivers: self.census.receivers.len() as u32,
+            receivers: self.census.all_receivers as u32,
             steady: self.census.steady.iter().filter(|&&steady| steady).count() as u32,
             all_steady: self.census.all_steady,
             rank,

@@ -2,7 +2,7 @@
 
 use super::findings::Findings;
 use super::results::{Results, unfit};
-use super::traffic::{self, BatchMix, Synthetic, check_size};
+use super::traffic::{self, BatchMix, check_size, synthetic};
 use super::work::Work;
 use crate::Result;
 use crate::analysis::Analysis;
@@ -15,6 +15,8 @@ struct Plan {
     works: Vec<Work>,
     /// The tasks' inputs, until the one wave has taken them.
     inputs: Option<Vec<Blob>>,
+    /// The input of repeats.
+    scenario: Vec<Blob>,
 }
 
 pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = Findings> + use<>> {
@@ -32,11 +34,16 @@ pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = F
     let theory =
         traffic.truth.as_ref().map(|_| Work::Theory { threshold, checkpoints: settings.checkpoints });
     works.splice(last..last, theory.into_iter().chain([Work::Behaviour { threshold }]));
-    for repeat in 1..settings.repeats.unwrap_or(1) {
-        let (traffic, seed) = (Synthetic::of(experiment)?, traffic::seed(experiment, repeat));
-        works.push(Work::Repeat { traffic, mix, settings: Box::new(settings.of_one_draw()), seed });
-    }
-    Ok(Plan { results, works, inputs: Some(inputs) })
+    let repeats = 1..settings.repeats.unwrap_or(1);
+    let scenario =
+        if repeats.is_empty() { Vec::new() } else { vec![Blob::of(&synthetic::scenario(experiment)?)?] };
+    let repeat = |repeat| Work::Repeat {
+        mix,
+        settings: Box::new(settings.of_one_draw()),
+        seed: traffic::seed(experiment, repeat),
+    };
+    works.extend(repeats.map(repeat));
+    Ok(Plan { results, works, inputs: Some(inputs), scenario })
 }
 
 impl Analysis for Plan {
@@ -45,7 +52,10 @@ impl Analysis for Plan {
     fn next_wave(&mut self) -> Result<Vec<Task>> {
         let Some(inputs) = self.inputs.take() else { return Ok(Vec::new()) };
         let task = |work: &Work| {
-            Task::new(work, if matches!(work, Work::Repeat { .. }) { Vec::new() } else { inputs.clone() })
+            Task::new(
+                work,
+                if matches!(work, Work::Repeat { .. }) { self.scenario.clone() } else { inputs.clone() },
+            )
         };
         self.works.iter().map(task).collect()
     }

@@ -20,6 +20,8 @@ const RECEIVERS_LISTED: usize = 20;
 pub(crate) struct Census {
     pub(super) senders: Vec<String>,
     pub(super) receivers: Vec<String>,
+    /// Their number with those who are left out, as nobody can write to them.
+    pub(super) all_receivers: usize,
     pub(super) read: Option<FileSummary>,
     pub(super) has_truth: bool,
     /// The real messages of each sender.
@@ -106,7 +108,7 @@ impl Results {
     pub(super) fn ask(settings: &Disclosure, census: Census, listed: bool) -> Result<(Self, Vec<Request>)> {
         let brief = Detail { receivers: Some(1), targets: Vec::new() };
         let full =
-            if listed { detail(settings, &census.senders, census.receivers.len())? } else { brief.clone() };
+            if listed { detail(settings, &census.senders, census.all_receivers)? } else { brief.clone() };
         let last = census.checkpoints[0];
         let mut wanted: Vec<_> = settings.attacks.iter().map(|&attack| (attack, last, &full)).collect();
         if census.has_truth && !settings.attacks.contains(&Attack::Background) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::results::{Request, Results};
-use super::traffic::{BatchMix, Synthetic, check_size};
+use super::traffic::{BatchMix, check_size, synthetic};
 use crate::disclosure::attacks::Noise;
 use crate::disclosure::rounds::Rounds;
 use crate::disclosure::scoring::Estimates;
@@ -24,8 +24,8 @@ pub(crate) enum Work {
     Theory { threshold: Option<u32>, checkpoints: u32 },
     /// How senders use the rounds.
     Behaviour { threshold: Option<u32> },
-    /// The whole experiment on another draw of synthetic traffic. Answers with its curves.
-    Repeat { traffic: Synthetic, mix: BatchMix, settings: Box<Disclosure>, seed: Seed },
+    /// The whole experiment on another draw of the scenario that is its input. Answers with its curves.
+    Repeat { mix: BatchMix, settings: Box<Disclosure>, seed: Seed },
 }
 
 fn malformed() -> Error {
@@ -80,8 +80,9 @@ impl task::Work for Work {
                 let (rounds, truth) = open(inputs)?;
                 encode(&behaviour::describe(&rounds, truth.as_deref(), threshold))
             }
-            Self::Repeat { traffic, mix, settings, seed } => {
-                let traffic = traffic.draw(mix, seed)?;
+            Self::Repeat { mix, settings, seed } => {
+                let scenario = inputs.first().ok_or_else(malformed)?.prepared(decode)?;
+                let traffic = synthetic::draw(&scenario, settings.output_model, mix, seed)?;
                 check_size(&traffic, &settings.attacks)?;
                 let (rounds, truth) = (&traffic.rounds, traffic.truth.as_ref().ok_or_else(malformed)?);
                 let (mut results, requests) = Results::ask(&settings, traffic.census(), false)?;

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
 use super::observation::{Traffic, namesakes};
@@ -12,6 +11,7 @@ use crate::disclosure::truth::Truth;
 use crate::experiment::{Dummies, Experiment, MAX_MESSAGES, Mix, Seconds};
 use crate::input::{Log, Message};
 use crate::kinds::disclose::results::{Checkpoint, percentiles};
+use crate::simulate::exponential;
 use crate::{Error, Result, Seed};
 
 /// The most messages whose latencies make the percentiles.
@@ -31,11 +31,6 @@ pub(crate) struct BatchMix {
     pub(super) leave: f64,
     dummies: Dummies,
     checkpoints: u32,
-}
-
-/// A draw from the exponential distribution with mean 1.
-pub(super) fn exponential(rng: &mut impl Rng) -> f64 {
-    -libm::log(1.0 - rng.random::<f64>())
 }
 
 /// The whole periods from `start` to `time`. A time that rounding put just before the end of a
@@ -172,7 +167,16 @@ impl BatchMix {
             checkpoints
                 .insert(0, Checkpoint { rounds: count, senders, time, self_share: own as f64 / end as f64 });
         }
-        Ok(Traffic { senders, receivers, rounds, truth: None, read: None, checkpoints, latency })
+        Ok(Traffic {
+            all_receivers: receivers.len(),
+            senders,
+            receivers,
+            rounds,
+            truth: None,
+            read: None,
+            checkpoints,
+            latency,
+        })
     }
 
     /// The seconds from the `first` message of all to the flush of a round whose `last` is given.

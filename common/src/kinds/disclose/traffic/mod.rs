@@ -3,11 +3,10 @@
 mod counter;
 mod observation;
 mod observed;
-mod synthetic;
+pub(super) mod synthetic;
 
 pub(super) use self::counter::BatchMix;
 pub(super) use self::observation::{Traffic, check_size};
-pub(super) use self::synthetic::Synthetic;
 use crate::experiment::{Attack, Disclosure, Experiment};
 use crate::input::Log;
 use crate::wording::percent;
@@ -29,7 +28,7 @@ pub(super) fn load(experiment: &Experiment, mix: BatchMix) -> Result<Traffic> {
         let apparent = || observed.rounds.view(observed.rounds.count()).apparent_self_share();
         check_self_share(&experiment.disclosure, apparent).map(|()| observed)
     } else {
-        Synthetic::of(experiment)?.draw(mix, seed)
+        synthetic::draw(&synthetic::scenario(experiment)?, experiment.disclosure.output_model, mix, seed)
     }
 }
 

@@ -19,6 +19,8 @@ const MOST_POOL_ENTRIES: f64 = 1e8;
 pub(crate) struct Traffic {
     pub(crate) senders: Vec<String>,
     pub(crate) receivers: Vec<String>,
+    /// Their number with those of synthetic traffic who are nobody's contact.
+    pub(crate) all_receivers: usize,
     pub(crate) rounds: Rounds,
     pub(crate) truth: Option<Truth>,
     pub(crate) read: Option<FileSummary>,
@@ -39,7 +41,16 @@ impl Traffic {
     ) -> Self {
         let checkpoints =
             vec![Checkpoint { rounds: rounds.count(), senders: senders.len(), time, self_share: 0.0 }];
-        Self { senders, receivers, rounds, truth: None, read: Some(read), checkpoints, latency: None }
+        Self {
+            all_receivers: receivers.len(),
+            senders,
+            receivers,
+            rounds,
+            truth: None,
+            read: Some(read),
+            checkpoints,
+            latency: None,
+        }
     }
 
     pub(crate) fn census(&self) -> Census {
@@ -50,6 +61,7 @@ impl Traffic {
         Census {
             senders: self.senders.clone(),
             receivers: self.receivers.clone(),
+            all_receivers: self.all_receivers,
             read: self.read.clone(),
             has_truth: self.truth.is_some(),
             dummies: (entered - messages.iter().sum::<f64>()).round() as u64,

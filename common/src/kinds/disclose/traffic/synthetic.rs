@@ -1,120 +1,85 @@
-//! Traffic that meets the assumptions of the formulas.
+//! Synthetic traffic from the generator, counted through one mix.
 
-use rand::distr::Distribution;
-use rand::distr::weighted::WeightedIndex;
-use serde::{Deserialize, Serialize};
-
-use super::counter::{BatchMix, bursts, exponential};
+use super::counter::{BatchMix, bursts};
 use super::observation::Traffic;
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::truth::Truth;
 use crate::experiment::{Experiment, MAX_MESSAGES, OutputModel};
 use crate::input::Message;
-use crate::numbering::renumber_names;
+use crate::network::Users;
+use crate::numbering::renumber;
+use crate::simulate::Scenario;
 use crate::{Error, Result, Seed};
 
-const MOST_USERS: u32 = 5_000_000;
+const MOST_SENDERS: u32 = 5_000_000;
 
-/// Independent Poisson senders, each with a fixed profile: the k-th of her contacts has weight 1/k.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Synthetic {
-    senders: u32,
-    receivers: u32,
-    contacts: u32,
-    skew: f64,
-    output_model: OutputModel,
-    rate: f64,
-    /// Sending stops at whichever of these two comes first.
-    messages: u64,
-    duration: f64,
+/// The scenario of `experiment`, unless it is too large to hold at once.
+pub(crate) fn scenario(experiment: &Experiment) -> Result<Scenario> {
+    let (scenario, traffic) = (Scenario::load(experiment)?, &experiment.traffic);
+    let senders = traffic.senders.unwrap_or(1);
+    let limits = [
+        ("senders", senders.into(), MOST_SENDERS.into()),
+        ("contacts", traffic.contacts.unwrap_or(1).into(), MAX_MESSAGES / u64::from(senders)),
+        ("messages", traffic.messages.unwrap_or(0), MAX_MESSAGES),
+        (
+            "duration",
+            traffic.duration.map_or(0, |time| time.0 as u64),
+            (MAX_MESSAGES as f64 / traffic.rate.unwrap_or(1.0)) as u64,
+        ),
+    ];
+    match limits.into_iter().find(|(_, value, most)| value > most) {
+        Some((key, _, most)) => Err(Error::setting(format!("traffic.{key}"), format!("give at most {most}"))),
+        None => Ok(scenario),
+    }
 }
 
-fn zipf(count: u32, exponent: f64) -> Result<WeightedIndex<f64>> {
-    WeightedIndex::new((1..=count).map(|rank| libm::pow(rank.into(), -exponent)))
-        .map_err(|error| Error::setting("traffic", error.to_string()))
-}
+/// Draws the profiles and the messages, and mixes them.
+pub(crate) fn draw(
+    scenario: &Scenario,
+    model: Option<OutputModel>,
+    mix: BatchMix,
+    seed: Seed,
+) -> Result<Traffic> {
+    let (generator, population) = (scenario.stretches(seed)?, scenario.population());
+    let packets = generator.all_packets().into_iter();
+    let mut messages: Vec<Message> =
+        packets.map(|p| Message { time: p.time, sender: p.sender, receiver: p.receiver }).collect();
+    let batches = mix.batch(&mut messages)?;
+    let count = |users: &Option<Users>| users.as_ref().map_or(0, Users::len) as usize;
+    let senders =
+        renumber(messages.iter_mut().map(|message| &mut message.sender), count(&population.senders));
 
-impl Synthetic {
-    pub(crate) fn of(experiment: &Experiment) -> Result<Self> {
-        let Experiment { traffic, disclosure, .. } = experiment;
-        let senders = traffic.senders.unwrap_or(100);
-        let receivers = traffic.receivers.unwrap_or(senders);
-        let synthetic = Self {
-            senders,
-            receivers,
-            contacts: traffic.contacts.unwrap_or(receivers.min(10)),
-            skew: disclosure.skew.unwrap_or(0.0),
-            output_model: disclosure.output_model.unwrap_or(OutputModel::Multinomial),
-            rate: traffic.rate.unwrap_or(1.0),
-            messages: traffic.messages.unwrap_or(u64::MAX),
-            duration: traffic.duration.map_or(f64::MAX, |duration| duration.0),
-        };
-        synthetic.validate().map(|()| synthetic)
-    }
+    // Every attack gives 0 to a receiver who is nobody's contact, and there may be millions of those.
+    let profiles = || senders.iter().map(|&sender| generator.profile(sender));
+    let mut receivers: Vec<u32> = profiles().flatten().map(|&(receiver, _)| receiver).collect();
+    receivers.sort_unstable();
+    receivers.dedup();
+    let place = |receiver: u32| receivers.partition_point(|&other| other < receiver);
+    let mut weights = Sparse::new(receivers.len());
+    profiles().for_each(|profile| {
+        weights.push_row(profile.iter().map(|&(receiver, share)| (place(receiver), share)))
+    });
 
-    fn validate(self) -> Result<()> {
-        let most = |key: &str, most: u64| {
-            Err(Error::setting(format!("traffic.{key}"), format!("give at most {most}")))
-        };
-        let most_contacts = u64::from(self.receivers).min(MAX_MESSAGES / u64::from(self.senders.max(1)));
-        if self.senders > MOST_USERS {
-            most("senders", MOST_USERS.into())
-        } else if self.receivers > MOST_USERS {
-            most("receivers", MOST_USERS.into())
-        } else if u64::from(self.contacts) > most_contacts {
-            most("contacts", most_contacts)
-        } else if (self.messages as f64).min(self.duration * self.rate) <= MAX_MESSAGES as f64 {
-            Ok(())
-        } else if self.messages == u64::MAX {
-            most("duration", (MAX_MESSAGES as f64 / self.rate) as u64)
-        } else {
-            most("messages", MAX_MESSAGES)
-        }
-    }
-
-    /// Draws the profiles and the messages, and mixes them.
-    pub(crate) fn draw(self, mix: BatchMix, seed: Seed) -> Result<Traffic> {
-        self.validate()?;
-        let mut rng = seed.child("sending", 0).rng();
-        let activity = zipf(self.senders, self.skew)?;
-        let mut time = 0.0;
-        let next = |_| {
-            time += exponential(&mut rng) / self.rate;
-            (time <= self.duration).then(|| Message {
-                time,
-                sender: activity.sample(&mut rng) as u32,
-                receiver: 0,
-            })
-        };
-        let mut messages: Vec<Message> = (0..self.messages).map_while(next).collect();
-        let batches = mix.batch(&mut messages)?;
-        let names = |letter, count| (0..count).map(|index| format!("{letter}{index}")).collect::<Vec<_>>();
-        let (mut senders, receivers) = (names('S', self.senders), names('R', self.receivers));
-        renumber_names(&mut senders, messages.iter_mut().map(|message| &mut message.sender));
-
-        let mut rng = seed.child("receivers", 0).rng();
-        let draw_contacts =
-            |_| rand::seq::index::sample(&mut rng, receivers.len(), self.contacts as usize).into_vec();
-        let contacts: Vec<Vec<usize>> = senders.iter().map(draw_contacts).collect();
-        let rank = zipf(self.contacts, 1.0)?;
-        let mut latest = vec![(usize::MAX, 0); senders.len()];
-        for (round, batch) in batches.iter().enumerate() {
-            for message in &mut messages[batch.clone()] {
-                let sender = message.sender as usize;
-                if self.output_model == OutputModel::Multinomial || latest[sender].0 != round {
-                    latest[sender] = (round, contacts[sender][rank.sample(&mut rng)] as u32);
-                }
-                message.receiver = latest[sender].1;
+    let mut latest = vec![(usize::MAX, 0); senders.len()];
+    for (round, batch) in batches.iter().enumerate() {
+        for message in &mut messages[batch.clone()] {
+            let latest = &mut latest[message.sender as usize];
+            if model != Some(OutputModel::MaxVariance) || latest.0 != round {
+                *latest = (round, place(message.receiver) as u32);
             }
+            message.receiver = latest.1;
         }
-
-        let weights = contacts.iter().enumerate().flat_map(|(sender, contacts)| {
-            contacts.iter().zip(1..).map(move |(&receiver, rank)| (sender, receiver, 1.0 / f64::from(rank)))
-        });
-        let truth = Truth {
-            stretches: vec![(0, Sparse::sum(senders.len(), receivers.len(), weights))],
-            bursts: bursts(&messages, &batches, senders.len()),
-        };
-        Ok(Traffic { truth: Some(truth), ..mix.mix(&messages, &batches, senders, receivers, seed)? })
     }
+    let truth = Truth { stretches: vec![(0, weights)], bursts: bursts(&messages, &batches, senders.len()) };
+    let names = |users: &Option<Users>, chosen: &[u32]| {
+        users.iter().flat_map(|all| chosen.iter().map(|&user| all.name(user))).collect()
+    };
+    let traffic = mix.mix(
+        &messages,
+        &batches,
+        names(&population.senders, &senders),
+        names(&population.receivers, &receivers),
+        seed,
+    )?;
+    Ok(Traffic { truth: Some(truth), all_receivers: count(&population.receivers), ..traffic })
 }

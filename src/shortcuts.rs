@@ -21,27 +21,11 @@ const OPTIONS: [(Hint, &str); 3] = [
 /// The options of `infer`.
 #[derive(Args)]
 #[command(group = ArgGroup::new("topology").required(true).args(["mixes", "layers"]))]
-#[command(group = ArgGroup::new("mix").required(true).args(["threshold", "period", "mean_delay"]))]
 pub(crate) struct InferArgs {
     /// A table with the header time,from,to and a row for each link seen
     trace: PathBuf,
-    /// The mixes of a free-route network: how many (M0, M1, ...), or their names with commas between
-    #[arg(long, value_name = "N|NAMES")]
-    mixes: Option<String>,
-    /// The layers of a layered network: their sizes, as in 3,3,3, or their names, as in a,b/c,d
-    #[arg(long, value_name = "SIZES|NAMES")]
-    layers: Option<String>,
     #[command(flatten)]
-    batching: Batching,
-    /// Poisson mixes, which delay each message by this on average, as in 100ms
-    #[arg(long, value_name = "TIME")]
-    mean_delay: Option<Seconds>,
-    /// The number of mixes on a free route, as in 3 or 1-3 [default: 1-3]
-    #[arg(long, value_name = "N|MIN-MAX", value_parser = lengths, conflicts_with = "layers")]
-    length: Option<(u32, u32)>,
-    /// The mixes whose matchings the trace gives, with commas between
-    #[arg(long, value_name = "NAMES")]
-    corrupt: Option<String>,
+    network: NetworkOptions,
     /// The largest standard error of a link's probability [default: 0.005]
     #[arg(long, value_name = "ERROR")]
     precision: Option<f64>,
@@ -51,12 +35,12 @@ pub(crate) struct InferArgs {
 
 /// The options of `disclose`.
 #[derive(Args)]
-#[command(group = ArgGroup::new("mix").required(true).args(["threshold", "period"]))]
+#[command(group = ArgGroup::new("topology").args(["mixes", "layers"]))]
 pub(crate) struct DiscloseArgs {
     /// A table with a row for each message: its sender, receiver and time
     log: PathBuf,
     #[command(flatten)]
-    batching: Batching,
+    network: NetworkOptions,
     /// Keeps only this many of the most active senders
     #[arg(long, value_name = "N")]
     top_senders: Option<u32>,
@@ -66,12 +50,22 @@ pub(crate) struct DiscloseArgs {
     /// The table holds sends and receipts with no links between them, as an adversary sees them
     #[arg(long)]
     observed: bool,
+    /// The table is a trace, with the header time,from,to and a row for each link seen
+    #[arg(long, conflicts_with = "observed")]
+    trace: bool,
     #[command(flatten)]
     shared: Shared,
 }
 
 #[derive(Args)]
-struct Batching {
+#[command(group = ArgGroup::new("mix").required(true).args(["threshold", "period", "mean_delay"]))]
+struct NetworkOptions {
+    /// The mixes of a free-route network: how many (M0, M1, ...), or their names with commas between
+    #[arg(long, value_name = "N|NAMES")]
+    mixes: Option<String>,
+    /// The layers of a layered network: their sizes, as in 3,3,3, or their names, as in a,b/c,d
+    #[arg(long, value_name = "SIZES|NAMES")]
+    layers: Option<String>,
     /// Threshold mixes, which flush when they hold this many messages
     #[arg(long, value_name = "T")]
     threshold: Option<u32>,
@@ -81,6 +75,15 @@ struct Batching {
     /// With --threshold: pool mixes, which let each message go with this probability
     #[arg(long, value_name = "PROBABILITY", requires = "threshold", conflicts_with = "period")]
     leave: Option<f64>,
+    /// Poisson mixes, which delay each message by this on average, as in 100ms
+    #[arg(long, value_name = "TIME")]
+    mean_delay: Option<Seconds>,
+    /// The number of mixes on a free route, as in 3 or 1-3 [default: 1-3]
+    #[arg(long, value_name = "N|MIN-MAX", value_parser = lengths, conflicts_with = "layers")]
+    length: Option<(u32, u32)>,
+    /// The corrupt mixes, whose matchings the adversary knows, with commas between
+    #[arg(long, value_name = "NAMES")]
+    corrupt: Option<String>,
 }
 
 #[derive(Args)]
@@ -112,14 +115,7 @@ impl Keys {
 
 impl InferArgs {
     pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
-        let mut keys = self.batching.keys();
-        keys.set("network.mix.kind", self.mean_delay.map(|_| "poisson"));
-        keys.set("network.mix.mean_delay", self.mean_delay.map(|Seconds(time)| time));
-        keys.set("network.mixes", self.mixes.as_deref().map(count_or_names));
-        keys.set("network.layers", self.layers.as_deref().map(layers));
-        keys.set("network.corrupt", self.corrupt.as_deref().map(names));
-        keys.set("routing.length.min", self.length.map(|(min, _)| min));
-        keys.set("routing.length.max", self.length.map(|(_, max)| max));
+        let mut keys = self.network.keys();
         keys.set("sampler.precision", self.precision);
         self.shared.run("infer", "trace", &self.trace, keys)
     }
@@ -127,14 +123,21 @@ impl InferArgs {
 
 impl DiscloseArgs {
     pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
-        let mut keys = self.batching.keys();
+        let mut keys = self.network.keys();
         keys.set("traffic.top_senders", self.top_senders);
         keys.set("disclosure.attacks", self.attacks.as_deref().map(names));
-        self.shared.run("disclose", if self.observed { "observed" } else { "log" }, &self.log, keys)
+        let source = if self.observed {
+            "observed"
+        } else if self.trace {
+            "trace"
+        } else {
+            "log"
+        };
+        self.shared.run("disclose", source, &self.log, keys)
     }
 }
 
-impl Batching {
+impl NetworkOptions {
     fn keys(&self) -> Keys {
         let mut keys = Keys::default();
         let kind = self
@@ -146,6 +149,13 @@ impl Batching {
         keys.set("network.mix.threshold", self.threshold);
         keys.set("network.mix.period", self.period.map(|Seconds(time)| time));
         keys.set("network.mix.leave", self.leave);
+        keys.set("network.mix.kind", self.mean_delay.map(|_| "poisson"));
+        keys.set("network.mix.mean_delay", self.mean_delay.map(|Seconds(time)| time));
+        keys.set("network.mixes", self.mixes.as_deref().map(count_or_names));
+        keys.set("network.layers", self.layers.as_deref().map(layers));
+        keys.set("network.corrupt", self.corrupt.as_deref().map(names));
+        keys.set("routing.length.min", self.length.map(|(min, _)| min));
+        keys.set("routing.length.max", self.length.map(|(_, max)| max));
         keys
     }
 }

@@ -9,8 +9,13 @@ use rand::RngExt;
 
 use crate::harness::{Bench, Case, Result, Usage};
 
-pub(crate) const CASES: &[Case] =
-    &[("disclosure/numpy", beside_numpy), ("disclosure/paper", paper), ("disclosure/large", large)];
+pub(crate) const CASES: &[Case] = &[
+    ("disclosure/numpy", beside_numpy),
+    ("disclosure/paper", paper),
+    ("disclosure/large", large),
+    ("disclosure/network", network),
+    ("disclosure/receivers", receivers),
+];
 
 const THRESHOLD: &str = "100";
 
@@ -106,5 +111,35 @@ fn large(bench: &mut Bench<'_>) -> Result {
         &format!("{:.2} GB, in {cpu:.0} s of CPU", megabytes / 1e3),
         Some(megabytes < 4e3),
     );
+    Ok(())
+}
+
+fn network(bench: &mut Bench<'_>) -> Result {
+    let packets = bench.size(100_000_000, 200_000);
+    let attack = |packets: u64| {
+        let experiment = format!(
+            "kind = 'disclose'\nnetwork = {{ layers = [3, 3, 3], mix = {{ kind = 'poisson', mean_delay = 1 }} }}\n\
+             traffic = {{ senders = 100, rate = 2, duration = {}, clients.slots = 1 }}",
+            packets / 100
+        );
+        bench.experiment(&experiment, &["--workers", "2"])
+    };
+    let (tenth, Usage { wall, cpu, megabytes, .. }) = (attack(packets / 10)?, attack(packets)?);
+    let measure =
+        format!("All five attacks through 3 × 3 mixes on two threads: {packets} packets from 100 clients");
+    let result = format!(
+        "{wall:.0} s and {megabytes:.0} MB, with {:.1} times the CPU time of a tenth",
+        cpu / tenth.cpu
+    );
+    bench.row(&measure, "10 min and 2 GB", &result, Some(wall < 600.0 && megabytes < 2e3));
+    Ok(())
+}
+
+fn receivers(bench: &mut Bench<'_>) -> Result {
+    let experiment = "kind = 'disclose'\nnetwork.mix = { kind = 'threshold', threshold = 10 }\n\
+                      traffic = { messages = 1000, receivers = 5000000 }";
+    let seconds = bench.experiment(experiment, &["--workers", "2"])?.cpu;
+    let measure = "All five attacks on 1,000 messages among 5 million receivers";
+    bench.row(measure, "under 1 s of CPU", &format!("{seconds:.2} s"), Some(seconds < 1.0));
     Ok(())
 }

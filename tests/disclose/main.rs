@@ -2,6 +2,7 @@
 
 mod fit;
 mod formulas;
+mod network;
 mod observed;
 mod reading;
 mod real;

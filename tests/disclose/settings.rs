@@ -69,14 +69,14 @@ fn what_cannot_be_done_is_refused_with_its_cure() {
     let cases = [
         (&*threshold(51), log, "", "only 50 messages"),
         ("kind = 'timed', period = '1h'", log, "", "shorter period"),
-        ("kind = 'poisson', mean_delay = 1", log, "", "needs rounds"),
+        ("kind = 'poisson', mean_delay = 1", log, "dummies.per_round = 1", "traffic.cover"),
         (ten, log, "attacks = []", "at least one attack"),
         (ten, log, "repeats = 3", "only synthetic traffic"),
         (ten, log, "attacks = ['lsda']\nself_share = 0", "only em reads this"),
         (ten, "observed = 'log.csv'", "target_error = 0.1", "without links"),
         (ten, log, "targets = ['ann']", "\"ann\" sends nothing"),
         (ten, "log = 'crowd.csv'", "", "traffic.top_senders"),
-        (ten, "messages = 100\nreceivers = 5\ncontacts = 6", "", "at most 5"),
+        (ten, "messages = 100\nreceivers = 5\ncontacts = 6", "", "there are 5 receivers"),
         (ten, "messages = 100000000000", "", "at most 50000000"),
         (ten, "messages = 100000", "dummies = { per_round = 1000 }", "disclosure.dummies"),
     ];

@@ -4,16 +4,17 @@
 //! the truth, and `theory` predicts the error of least squares, after Oya, Troncoso and Pérez-González,
 //! "Understanding the Effects of Real-World Behavior in Statistical Disclosure Attacks".
 //!
-//! [`Counts`] runs an attack on counts in memory.
+//! `network` gives the same attacks what a whole network shows. [`Counts`] runs an attack on counts in memory.
 
 pub(crate) mod algebra;
 pub(crate) mod attacks;
 pub(crate) mod behaviour;
 mod counts;
 mod covariance;
+pub(crate) mod network;
 pub(crate) mod rounds;
 pub(crate) mod scoring;
-mod sink;
+pub(crate) mod sink;
 pub(crate) mod theory;
 pub(crate) mod truth;
 pub(crate) mod uncertainty;

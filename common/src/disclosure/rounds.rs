@@ -1,6 +1,7 @@
 //! What enters and leaves a mix, round by round.
 
 use rand::RngExt;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::algebra::{Entry, Sparse};
@@ -178,4 +179,10 @@ impl View {
             namesakes: self.namesakes.clone(),
         }
     }
+}
+
+/// For each receiver, the sender of the same name.
+pub(crate) fn namesakes(senders: &[String], receivers: &[String]) -> Vec<Option<u32>> {
+    let senders: FxHashMap<&String, u32> = senders.iter().zip(0..).collect();
+    receivers.iter().map(|name| senders.get(name).copied()).collect()
 }

@@ -55,6 +55,11 @@ impl Score {
 }
 
 impl Detail {
+    /// Only each sender's top contact.
+    pub(crate) fn brief() -> Self {
+        Self { receivers: Some(1), targets: Vec::new() }
+    }
+
     fn room(&self, sender: usize) -> usize {
         self.receivers.filter(|_| self.targets.binary_search(&sender).is_err()).unwrap_or(usize::MAX).max(1)
     }

@@ -66,3 +66,12 @@ impl Sink for Listing {
         }
     }
 }
+
+/// Passes on the estimates of the first so many senders.
+pub(crate) struct FirstSenders<'a, S>(pub(crate) usize, pub(crate) &'a mut S);
+
+impl<S: Sink> Sink for FirstSenders<'_, S> {
+    fn put(&mut self, receiver: usize, first_sender: usize, values: &[f64]) {
+        self.1.put(receiver, first_sender, &values[..values.len().min(self.0.saturating_sub(first_sender))]);
+    }
+}

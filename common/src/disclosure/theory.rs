@@ -31,16 +31,17 @@ pub(crate) fn steady_senders(sent: &Sparse) -> Option<Vec<bool>> {
     let mut lives = vec![(usize::MAX, 0); sent.columns()];
     sent.cells().for_each(|(round, sender, _)| lives[sender] = (lives[sender].0.min(round), round));
     let spans: Vec<f64> = lives.iter().map(|&(first, last)| last.saturating_sub(first) as f64).collect();
-    let messages = sent.column_sums(sent.rows());
-    let bar = |values: &[f64]| {
-        let mut sorted = values.to_vec();
-        sorted.sort_by(|a, b| b.total_cmp(a));
-        sorted.get((2 * sorted.len()).div_ceil(5).saturating_sub(1)).copied().unwrap_or_default()
-    };
-    let (busy, lasting) = (bar(&messages), bar(&spans));
-    let is_steady =
-        |i: usize| messages[i] >= busy && spans[i] >= lasting && 10 * lives[i].0 < 3 * sent.rows();
+    let (busy, lasting) = (among_the_top(&sent.column_sums(sent.rows())), among_the_top(&spans));
+    let is_steady = |i: usize| busy[i] && lasting[i] && 10 * lives[i].0 < 3 * sent.rows();
     Some((0..sent.columns()).map(is_steady).collect::<Vec<_>>()).filter(|steady| steady.contains(&true))
+}
+
+/// Whether each of `values` is among the top 40%, or ties with one that is.
+pub(crate) fn among_the_top(values: &[f64]) -> Vec<bool> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(|a, b| b.total_cmp(a));
+    let bar = sorted.get((2 * sorted.len()).div_ceil(5).saturating_sub(1)).copied().unwrap_or_default();
+    values.iter().map(|&value| value >= bar).collect()
 }
 
 /// The mean of the `values` of steady senders, if there are any.

@@ -5,7 +5,8 @@ use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 
 use super::algebra::Sparse;
-use super::attacks::Estimator;
+use super::attacks::{Estimator, Evidence};
+use super::network::{Channel, Sums};
 use super::rounds::Rounds;
 use super::scoring::{Detail, Estimate, Estimates, within};
 use super::sink::Sink;
@@ -13,7 +14,7 @@ use crate::experiment::Attack;
 use crate::{Result, Seed};
 
 /// The groups of rounds that the jackknife leaves out in turn.
-pub(crate) const GROUPS: usize = 20;
+const GROUPS: usize = 20;
 
 /// The runs of consecutive rounds in a group. Runs keep a burst together; many of them spread a
 /// short-lived sender over the groups.
@@ -26,12 +27,12 @@ pub const ERRORS_IN_AN_INTERVAL: f64 = 2.093;
 const DRAWS: usize = 10;
 
 /// The group of the jackknife that holds the `index`-th of `count` rounds.
-pub(crate) fn group_of(index: usize, count: usize) -> usize {
+fn group_of(index: usize, count: usize) -> usize {
     index * (GROUPS * RUNS).min(count) / count % GROUPS
 }
 
 /// The mean and the sum of squared deviations of each listed estimate, over runs of its attack.
-pub(super) struct Replicates {
+struct Replicates {
     pairs_by_receiver: Sparse,
     values: Vec<f64>,
     moments: Vec<(f64, f64)>,
@@ -49,7 +50,7 @@ impl Sink for Replicates {
 
 impl Replicates {
     /// Has `run` put its estimates `runs` times, and follows those that `profiles` list.
-    pub(super) fn of(
+    fn of(
         profiles: &[Vec<Estimate>],
         receivers: usize,
         runs: usize,
@@ -81,7 +82,7 @@ impl Replicates {
     }
 
     /// Gives each estimate its standard error, if each run left out one group.
-    pub(super) fn set_jackknife_errors(&self, profiles: &mut [Vec<Estimate>]) {
+    fn set_jackknife_errors(&self, profiles: &mut [Vec<Estimate>]) {
         for (sender, profile) in profiles.iter_mut().enumerate() {
             for estimate in profile {
                 let (_, squares) = self.moments(sender, estimate);
@@ -108,7 +109,7 @@ impl Replicates {
 ///
 /// An attack that flattens profiles shows less bias on its own flat estimates than on the truth, so a
 /// second bootstrap draws from estimates that the first has corrected.
-pub(super) fn allow_for_bias(
+fn allow_for_bias(
     profiles: &mut [Vec<Estimate>],
     background: &[f64],
     rerun: impl Fn(&Addresser<'_>, Seed, &mut Replicates) -> Result<()>,
@@ -149,14 +150,40 @@ pub(crate) fn estimate(estimator: &Estimator, rounds: &Rounds, detail: &Detail) 
     Ok(estimates)
 }
 
+/// Runs `estimator` on all outputs of `channel`, whose sums are `all`. The attacks that are linear give each
+/// estimate a standard error. No bootstrap shows the bias of the others here, so they give none.
+pub(crate) fn estimate_through(
+    channel: &Channel,
+    (all, empty): (&Sums, &Sums),
+    evidence: &Evidence<'_>,
+    estimator: &Estimator,
+    detail: &Detail,
+) -> Result<Estimates> {
+    let mut estimates = Estimates::listed(channel.senders, detail, |sink| evidence.attack(estimator, sink))?;
+    let count = channel.outputs.len();
+    if !matches!(estimator.attack, Attack::Em | Attack::Constrained) && count >= GROUPS * RUNS {
+        let jackknife = Replicates::of(&estimates.profiles, channel.receivers, GROUPS, |group, sink| {
+            let (mut left_out, mut rest) = (empty.clone(), all.clone());
+            let border = |run: usize| count * run / (GROUPS * RUNS);
+            (group..GROUPS * RUNS)
+                .step_by(GROUPS)
+                .for_each(|run| left_out.count(channel, border(run)..border(run + 1), 0.0));
+            rest.remove(&left_out);
+            Evidence::new(&rest, evidence.cover, None).attack(estimator, sink).map(drop)
+        })?;
+        jackknife.set_jackknife_errors(&mut estimates.profiles);
+    }
+    Ok(estimates)
+}
+
 /// Draws receivers from estimated profiles. What a profile does not list goes to the background.
-pub(super) struct Addresser<'a> {
+struct Addresser<'a> {
     profiles: &'a [Vec<Estimate>],
     background: Option<WeightedIndex<f64>>,
 }
 
 impl Addresser<'_> {
-    pub(super) fn draw(&self, sender: usize, rng: &mut impl RngExt) -> usize {
+    fn draw(&self, sender: usize, rng: &mut impl RngExt) -> usize {
         let mut point: f64 = rng.random();
         let listed = self.profiles[sender].iter().find(|estimate| {
             point -= estimate.probability;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::require;
-use super::{Adversary, Corrupt, Experiment, Kind, Knowledge, Names};
+use super::{Experiment, Ignored, Kind, Mix, Names, Network};
 use crate::Result;
 
 /// The long-term attacks.
@@ -33,6 +33,9 @@ pub struct Disclosure {
     pub skew: Option<f64>,
     /// How many times synthetic traffic is drawn. The curve is their mean. By default 1.
     pub repeats: Option<u32>,
+    /// Through a network, the most packets to simulate. Longer traffic is thinned to them. By default
+    /// all of up to 200 million, and else 20 million.
+    pub simulated_packets: Option<u64>,
     /// The most receivers that one task of `lsda`, `sda` or `background` takes.
     pub receivers_per_task: u32,
 }
@@ -50,6 +53,7 @@ impl Default for Disclosure {
             output_model: None,
             skew: None,
             repeats: None,
+            simulated_packets: None,
             receivers_per_task: 20_000,
         }
     }
@@ -156,6 +160,7 @@ impl Disclosure {
             ("checkpoints", (1..=1000).contains(&self.checkpoints), "give from 1 to 1000"),
             ("skew", self.skew.is_none_or(|skew| (0.0..=5.0).contains(&skew)), "give from 0 to 5"),
             ("repeats", self.repeats.is_none_or(|n| (1..=10_000).contains(&n)), "give from 1 to 10000"),
+            ("simulated_packets", self.simulated_packets != Some(0), "give at least 1"),
             ("receivers_per_task", self.receivers_per_task >= 1, "give at least 1"),
         ];
         rules
@@ -165,37 +170,73 @@ impl Disclosure {
 }
 
 impl Experiment {
+    /// Whether the network is one batch mix and nothing else, so that attacks can work on its rounds.
+    pub(crate) fn has_rounds(&self) -> bool {
+        let Self { network, traffic, .. } = self;
+        let bare: Option<Network> = serde_json::from_value(serde_json::json!({ "mix": network.mix })).ok();
+        matches!(network.mix, Mix::Threshold { .. } | Mix::Timed { .. } | Mix::Pool { .. })
+            && network.mixes.as_ref().map_or(1, Names::count) == 1
+            && bare == Some(Network { mixes: None, weights: Default::default(), ..network.clone() })
+            && (self.routing.is_none() && traffic.trace.is_none())
+            && (traffic.cover.is_none()
+                && traffic.clients.is_none()
+                && traffic.packets.is_none()
+                && traffic.replies.is_none())
+    }
+
     /// Refuses settings that a disclosure attack could not use, or would silently ignore.
     pub(super) fn validate_disclosure(&self) -> Result<()> {
-        let Self { disclosure, network, traffic, .. } = self;
+        let Self { disclosure, traffic, .. } = self;
         disclosure.validate()?;
         if self.kind != Kind::Disclose {
             return Ok(());
         }
-        let is_real = traffic.log.is_some() || traffic.observed.is_some();
+        let is_real = traffic.messages.is_none() && traffic.duration.is_none();
+        let has_rounds = self.has_rounds();
         let (has_no_links, unset) =
             (traffic.observed.is_some() || traffic.trace.is_some(), Disclosure::default());
         let lacks_em = !disclosure.attacks.contains(&Attack::Em);
         let no_truth = "without links there is no error to follow over time; remove this";
         let only_em = "only em reads this; remove it, or add em to disclosure.attacks";
-        let one_mix = "disclose treats the network as a single mix; remove this";
+        let all_of_it = "the attacks watch this traffic from its start to its end; remove this";
         let made_up = "only synthetic traffic has this setting; remove it";
-        let no_knowledge = "a disclosure attack starts with no knowledge of senders; remove this";
         let misplaced = [
             (
                 "traffic.top_senders",
                 traffic.observed.is_some() && traffic.top_senders.is_some(),
                 "without links, the other senders' messages cannot be taken out; remove this",
             ),
-            ("network.mixes", network.mixes.as_ref().map_or(1, Names::count) > 1, one_mix),
-            ("network.layers", network.layers.is_some(), one_mix),
-            ("network.corrupt", network.corrupt != Corrupt::default(), one_mix),
-            ("network.latency", network.latency.is_some(), one_mix),
-            ("routing", self.routing.is_some(), one_mix),
-            ("senders", !self.senders.is_empty(), no_knowledge),
-            ("knowledge", self.knowledge != Knowledge::default(), no_knowledge),
-            ("adversary", self.adversary != Adversary::default(), no_knowledge),
-            ("focus.targets", self.focus.targets.is_some(), "name the senders in disclosure.targets instead"),
+            (
+                "disclosure.dummies",
+                !has_rounds && disclosure.dummies.any(),
+                "these are for one batch mix alone; give traffic.cover instead",
+            ),
+            (
+                "disclosure.output_model",
+                !has_rounds && disclosure.output_model.is_some(),
+                "it needs the rounds of one batch mix; give traffic.packets instead",
+            ),
+            (
+                "disclosure.receivers_per_task",
+                !has_rounds && disclosure.receivers_per_task != unset.receivers_per_task,
+                "tasks through a network are stretches of time; remove this",
+            ),
+            (
+                "disclosure.simulated_packets",
+                (has_rounds || has_no_links) && disclosure.simulated_packets.is_some(),
+                "only traffic that is simulated through a network can be thinned; remove this",
+            ),
+            (
+                "adversary.ignores",
+                !self
+                    .adversary
+                    .ignores
+                    .iter()
+                    .all(|ignored| matches!(ignored, Ignored::Replies | Ignored::Packets)),
+                "the attacks start with no knowledge of senders; remove this",
+            ),
+            ("traffic.running", (has_rounds || !has_no_links) && traffic.running.is_some(), all_of_it),
+            ("traffic.window", (has_rounds || !has_no_links) && traffic.window.is_some(), all_of_it),
             ("disclosure.output_model", is_real && disclosure.output_model.is_some(), made_up),
             ("disclosure.skew", is_real && disclosure.skew.is_some(), made_up),
             (

@@ -47,7 +47,6 @@ impl Kind {
                 ("focus", "remove it, or set kind = \"infer\""),
                 ("senders", NO_KNOWLEDGE),
                 ("knowledge", NO_KNOWLEDGE),
-                ("adversary.ignores", NO_KNOWLEDGE),
                 ("traffic.known_mixes", NO_KNOWLEDGE),
                 ("traffic.warm_up", "its attacks use every round, so remove it"),
             ],

@@ -27,7 +27,7 @@ use std::ops::Range;
 pub(crate) use self::draws::exponential;
 pub use self::scenario::{Scenario, observe};
 pub use self::size::Size;
-pub(crate) use self::stretches::{Stretch, Stretches};
+pub(crate) use self::stretches::Stretch;
 pub use self::summary::{Latency, TrafficSummary};
 pub use self::tables::write;
 pub use self::truth::{Fate, Message, Origin, Purpose, Truth};

@@ -8,9 +8,9 @@ use super::generator::Generator;
 use super::simulation::{Setting, Simulation};
 use super::steady::Steady;
 use super::workload::Workload;
-use super::{Latency, Observation, Size, TrafficSummary, Truth};
+use super::{Latency, Observation, Packet, Size, TrafficSummary, Truth};
 use crate::experiment::{Experiment, Ignored, Kind, Mix, ReplySize, Traffic};
-use crate::input::Log;
+use crate::input::{FileSummary, Log, TimeFormat};
 use crate::network::{Clue, Descriptions, Mixnet, Model, Participants, Population, Queue, Senders};
 use crate::trace::{self, Conditions, LinkId, Trace};
 use crate::{Error, Result, Seed};
@@ -26,6 +26,8 @@ pub struct Scenario {
     source: Source,
     ignores: Vec<Ignored>,
     warm_up: Option<f64>,
+    /// What its log or trace held.
+    read: Option<FileSummary>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,7 +48,7 @@ pub fn observe(experiment: &Experiment) -> Result<Observation> {
 
 /// `[traffic]` with the defaults of long-term attacks, which need senders with contacts to find.
 fn with_contacts(Experiment { traffic, disclosure, .. }: &Experiment) -> Traffic {
-    if traffic.log.is_some() {
+    if traffic.messages.is_none() && traffic.duration.is_none() {
         return traffic.clone();
     }
     let senders = traffic.senders.unwrap_or(100);
@@ -63,6 +65,15 @@ fn with_contacts(Experiment { traffic, disclosure, .. }: &Experiment) -> Traffic
 impl Scenario {
     /// Reads and checks the files of `experiment`, and refuses one that is too large. It simulates nothing.
     pub fn load(experiment: &Experiment) -> Result<Self> {
+        Self::load_with(experiment, None)
+    }
+
+    /// The same for an experiment whose traffic has been made into `trace` already.
+    pub(crate) fn of_trace(experiment: &Experiment, trace: Trace) -> Result<Self> {
+        Self::load_with(experiment, Some(trace))
+    }
+
+    fn load_with(experiment: &Experiment, trace: Option<Trace>) -> Result<Self> {
         experiment.validate()?;
         // Only an inference takes averages, and attacks work in stretches of any length.
         let (traffic, averages, whole) = match experiment.kind {
@@ -73,22 +84,30 @@ impl Scenario {
         let mixnet = Mixnet::new(experiment)?;
         let known = Descriptions::read(&experiment.senders, &experiment.knowledge, &mixnet)?;
         let ignores = experiment.adversary.ignores.clone();
-        let (population, source) = if let Some(file) = &traffic.trace {
-            let trace = load_trace(file, &traffic, &mixnet, &ignores)?;
+        let read = traffic.trace.as_ref().map(|file| load_trace(file, &traffic, &mixnet, &ignores));
+        let (population, source, read) = if let Some(trace) = read.transpose()?.or(trace) {
+            let span = [trace.sent.first(), trace.sent.last()].map(|time| time.copied().unwrap_or_default());
+            let read = FileSummary::new(
+                trace.links.len(),
+                trace.senders.len(),
+                trace.receivers.len(),
+                span,
+                TimeFormat::Seconds,
+            );
             let (population, receivers) =
                 Population::recorded(&traffic, &trace.senders, &trace.receivers, known)?;
-            (population, Source::Trace(Box::new(trace), receivers))
+            (population, Source::Trace(Box::new(trace), receivers), Some(read))
         } else {
-            let (population, workload) = load_workload(experiment, &traffic, known)?;
+            let (population, workload, read) = load_workload(experiment, &traffic, known)?;
             let generator = Generator::new(&traffic, workload, &mixnet, &population, averages)?;
-            (population, Source::Simulated(Box::new(generator)))
+            (population, Source::Simulated(Box::new(generator)), read)
         };
         if whole || !experiment.network.groups().is_empty() {
             population.check_names(&mixnet.names)?;
         }
         traffic.known_mixes.map(|count| Senders::check_known_mixes(&mixnet, count)).transpose()?;
         let scenario =
-            Self { mixnet, population, source, ignores, warm_up: traffic.warm_up.map(|time| time.0) };
+            Self { mixnet, population, source, ignores, read, warm_up: traffic.warm_up.map(|time| time.0) };
         if let (Source::Simulated(generator), true) = (&scenario.source, whole) {
             scenario.size().check(generator.schedule.lead)?;
         }
@@ -103,6 +122,27 @@ impl Scenario {
     /// Its users.
     pub(crate) fn population(&self) -> &Population {
         &self.population
+    }
+
+    /// What its log or trace held.
+    pub(crate) fn read(&self) -> Option<&FileSummary> {
+        self.read.as_ref()
+    }
+
+    /// The trace that was read, and the position of each of its receivers in the population.
+    pub(crate) fn recorded(&self) -> Option<(&Trace, &[u32])> {
+        match &self.source {
+            Source::Trace(trace, receivers) => Some((trace, receivers)),
+            Source::Simulated(_) => None,
+        }
+    }
+
+    /// The messages of its log, from time 0.
+    pub(crate) fn log(&self) -> Option<&[Packet]> {
+        match &self.generator().ok()?.workload {
+            Workload::Log { messages, .. } => Some(messages),
+            Workload::Poisson { .. } => None,
+        }
     }
 
     /// How large an observation is.
@@ -273,11 +313,11 @@ fn load_workload(
     experiment: &Experiment,
     traffic: &Traffic,
     mut known: Descriptions,
-) -> Result<(Population, Workload)> {
+) -> Result<(Population, Workload, Option<FileSummary>)> {
     let Some(file) = &traffic.log else {
         let population = Population::synthetic(traffic, known)?;
         let workload = Workload::poisson(traffic, &population);
-        return Ok((population, workload));
+        return Ok((population, workload, None));
     };
     let log = Log::read(file, &traffic.columns.clone().unwrap_or_default(), traffic.top_senders)?;
     let (learns, redraw) = (experiment.knowledge.profiles_from_log, experiment.kind == Kind::Calibrate);
@@ -290,5 +330,5 @@ fn load_workload(
     if learns && !redraw {
         workload.learn(&mut population, &mut Seed::new(experiment.seed).child("folds", 0).rng());
     }
-    Ok((population, workload))
+    Ok((population, workload, Some(log.summary)))
 }

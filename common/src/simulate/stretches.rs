@@ -1,13 +1,11 @@
 //! Traffic of any length, a stretch of time at a time, in memory that does not grow with the length.
 
-#![allow(dead_code)]
-
 use std::ops::Range;
 
 use super::generator::{Generator, packet_rate};
 use super::load::Load;
 use super::simulation::{Setting, Simulation};
-use super::{Packet, Scenario, Truth};
+use super::{Packet, Purpose, Scenario, Truth};
 use crate::network::{Mixnet, Population, Senders, Users};
 use crate::trace::Trace;
 use crate::{Result, Seed};
@@ -31,6 +29,8 @@ pub(crate) struct Stretch {
     pub senders: Vec<u32>,
     /// The same for its receivers.
     pub receivers: Vec<u32>,
+    /// Those of its real messages, in seconds.
+    pub latencies: Vec<f64>,
 }
 
 impl Scenario {
@@ -44,13 +44,6 @@ impl Scenario {
 }
 
 impl Stretches<'_> {
-    /// The names of all senders, and of all receivers.
-    pub(crate) fn names(&self) -> [Vec<String>; 2] {
-        let Population { senders, receivers, .. } = self.population;
-        [senders, receivers]
-            .map(|users| users.iter().flat_map(|all| (0..all.len()).map(|user| all.name(user))).collect())
-    }
-
     /// The receivers of a synthetic sender's real messages, ascending, with probabilities. Empty for a log.
     pub(crate) fn profile(&self, sender: u32) -> &[(u32, f64)] {
         self.senders.profile(sender)
@@ -92,7 +85,11 @@ impl Stretches<'_> {
         let Self { generator, mixnet, population, .. } = *self;
         let start = time.start.max(0.0);
         let seed = self.seed.child("stretch", start.to_bits());
-        let packets = self.packets(start..time.end.min(self.span().next_up()), f64::INFINITY, seed);
+        let packets = if start == 0.0 && time.end.is_infinite() {
+            self.all_packets()
+        } else {
+            self.packets(start..time.end.min(self.span().next_up()), f64::INFINITY, seed)
+        };
         let setting = Setting { mixnet, population, senders: &self.senders };
         let mut simulation =
             Simulation::run(generator, setting, packets, (start, start..time.end), false, seed);
@@ -100,6 +97,8 @@ impl Stretches<'_> {
         let (truth, participants) = (simulation.truth(), simulation.participants());
         let [senders, receivers] =
             [participants.senders, participants.receivers].map(|users| users.into_iter().flatten().collect());
-        Ok(Stretch { trace: simulation.trace, truth, senders, receivers })
+        let latencies = simulation
+            .latencies(&truth.messages.iter().map(|sent| sent.purpose == Purpose::Real).collect::<Vec<_>>());
+        Ok(Stretch { trace: simulation.trace, truth, senders, receivers, latencies })
     }
 }

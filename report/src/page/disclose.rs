@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 use mixtrace_common::disclosure::{Behaviour, ERRORS_IN_AN_INTERVAL, Predictions, Recipients};
 use mixtrace_common::experiment::{Attack, OutputModel};
-use mixtrace_common::kinds::disclose::{Evaluation, Exposed, Findings, Outcome};
-use mixtrace_common::wording::{grouped, number, optional, percent};
+use mixtrace_common::kinds::disclose::{Evaluation, Exposed, Findings, Outcome, Point};
+use mixtrace_common::wording::{grouped, number, optional, percent, time_unit};
 
 use super::parts::{Figures, name, table};
 use crate::figures::{Axis, COLOURS, Chart, Datum, Drawing, GREY, Marks, Series};
@@ -14,31 +14,78 @@ const ROUNDS: &str = "rounds observed";
 
 pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
     html! {
-        @if let Some(evaluation) = &findings.evaluation { (attacks(findings, evaluation, figures)) }
+        @if let Some(evaluation) = &findings.evaluation {
+            (attacks(findings, evaluation, figures))
+            (exposure(findings, evaluation, figures))
+        }
         @if !findings.exposed.is_empty() { (exposed(findings)) }
         @if let Some(evaluation) = &findings.evaluation { (theory(evaluation, figures)) }
         @if let Some(behaviour) = &findings.behaviour { (habits(behaviour, figures)) }
     }
 }
 
-/// An attack's error over the rounds. It looks the same in every figure.
-fn curve(outcome: &Outcome) -> Series {
-    let style = Attack::ALL.iter().position(|&attack| attack == outcome.attack).unwrap_or(0);
-    let colour = if outcome.attack == Attack::Background { GREY } else { COLOURS[style] };
-    let data = outcome.curve.iter().map(|point| Datum {
-        x: point.rounds as f64,
-        y: point.mse,
-        range: point.error.map(|error| (point.mse - error, point.mse + error)),
-    });
-    Series::new(outcome.attack.name(), colour, Marks::Joined(style), data)
+/// What curves run along: the rounds of one batch mix, or time.
+#[derive(Clone, Copy)]
+enum Along {
+    Rounds,
+    /// In a unit of so many seconds, which has this name.
+    Time(f64, &'static str),
 }
 
-fn errors(series: Vec<Series>, evaluation: &Evaluation) -> Drawing {
+impl Along {
+    fn time(findings: &Findings) -> Self {
+        findings.duration.map(time_unit).map_or(Self::Rounds, |(seconds, unit)| Self::Time(seconds, unit))
+    }
+
+    fn axis(self) -> Axis {
+        match self {
+            Self::Rounds => Axis::whole(ROUNDS).covering(0.0),
+            Self::Time(_, unit) => Axis::linear(&format!("time observed ({unit})")).covering(0.0),
+        }
+    }
+
+    fn at(self, point: &Point) -> f64 {
+        match (self, point.time) {
+            (Self::Time(seconds, _), Some(time)) => time / seconds,
+            _ => point.rounds as f64,
+        }
+    }
+}
+
+/// An attack looks the same in every figure.
+fn series(outcome: &Outcome, datum: impl Fn(&Point) -> Datum) -> Series {
+    let style = Attack::ALL.iter().position(|&attack| attack == outcome.attack).unwrap_or(0);
+    let colour = if outcome.attack == Attack::Background { GREY } else { COLOURS[style] };
+    Series::new(outcome.attack.name(), colour, Marks::Joined(style), outcome.curve.iter().map(datum))
+}
+
+fn curve(outcome: &Outcome, along: Along) -> Series {
+    series(outcome, |point| Datum {
+        x: along.at(point),
+        y: point.mse,
+        range: point.error.map(|error| (point.mse - error, point.mse + error)),
+    })
+}
+
+fn errors(series: Vec<Series>, evaluation: &Evaluation, along: Along) -> Drawing {
     // An attack that is exact has no place on a logarithmic axis.
     let is_exact =
         evaluation.attacks.iter().flat_map(|outcome| &outcome.curve).any(|point| point.mse < 1e-12);
     let y = if is_exact { Axis::linear(ERROR).covering(0.0) } else { Axis::log(ERROR) };
-    Chart { x: Axis::whole(ROUNDS).covering(0.0), y, series }.draw(280.0)
+    Chart { x: along.axis(), y, series }.draw(280.0)
+}
+
+fn exposure(findings: &Findings, evaluation: &Evaluation, figures: &mut Figures) -> Markup {
+    if evaluation.attacks.iter().flat_map(|outcome| &outcome.curve).any(|point| point.exposed.is_none()) {
+        return html! {};
+    }
+    let along = Along::time(findings);
+    let datum =
+        |point: &Point| Datum { x: along.at(point), y: point.exposed.unwrap_or_default(), range: None };
+    let series = evaluation.attacks.iter().map(|outcome| series(outcome, datum)).collect();
+    let y = Axis::linear("share of all senders exposed").covering(0.0).covering(1.0);
+    let caption = "A sender is exposed from the moment at which the attack has her top contact for good.";
+    html! { (figures.add("exposure", "Senders exposed as time goes by", caption, Chart { x: along.axis(), y, series }.draw(240.0))) }
 }
 
 fn attacks(findings: &Findings, evaluation: &Evaluation, figures: &mut Figures) -> Markup {
@@ -57,13 +104,19 @@ fn attacks(findings: &Findings, evaluation: &Evaluation, figures: &mut Figures) 
             number(outcome.mse),
             ratio.map_or(optional(None), |ratio| format!("{}×", number(ratio))),
             percent(outcome.top_found),
-            outcome.reached_target.map_or("not reached".to_owned(), grouped),
+            outcome
+                .curve
+                .iter()
+                .find(|point| Some(point.rounds) == outcome.reached_target)
+                .map_or("not reached".to_owned(), |point| findings.span(point.rounds, point.time)),
         ]
     };
-    let target = format!("#rounds to an error of {}", number(evaluation.target_error));
-    let drawing = errors(evaluation.attacks.iter().map(curve).collect(), evaluation);
+    let target = format!("#to an error of {}", number(evaluation.target_error));
+    let along = if findings.network.is_some() { Along::time(findings) } else { Along::Rounds };
+    let drawing =
+        errors(evaluation.attacks.iter().map(|outcome| curve(outcome, along)).collect(), evaluation, along);
     html! {
-        (figures.add("attacks", "The error of each attack as rounds go by", &caption, drawing))
+        (figures.add("attacks", "The error of each attack as the observation grows", &caption, drawing))
         (table(
             &["attack", "#error", "#against background", "#top contact found", &target],
             evaluation.attacks.iter().map(row),
@@ -105,7 +158,8 @@ fn exposed(findings: &Findings) -> Markup {
 }
 
 fn theory(evaluation: &Evaluation, figures: &mut Figures) -> Markup {
-    let Some(lsda) = evaluation.attacks.iter().find(|outcome| outcome.attack == Attack::Lsda) else {
+    let lsda = evaluation.attacks.iter().find(|outcome| outcome.attack == Attack::Lsda);
+    let Some(lsda) = lsda.filter(|_| !evaluation.predictions.is_empty()) else {
         return html! {};
     };
     let formula = |name, colour, dashes, value: fn(&Predictions) -> Option<f64>| {
@@ -113,7 +167,7 @@ fn theory(evaluation: &Evaluation, figures: &mut Figures) -> Markup {
         Series::new(name, colour, Marks::Dashes(dashes), data)
     };
     let series = vec![
-        curve(lsda),
+        curve(lsda, Along::Rounds),
         formula("multinomial (eq. 15)", COLOURS[2], "8 4", |at| at.multinomial),
         formula("maximum variance (eq. 17)", COLOURS[1], "12 3 2 3", |at| at.max_variance),
         formula("earlier formula", GREY, "4 4", |at| at.old),
@@ -121,7 +175,7 @@ fn theory(evaluation: &Evaluation, figures: &mut Figures) -> Markup {
         formula("multinomial, given the inputs", COLOURS[2], "1.5 2.5", |at| at.given_multinomial),
         formula("maximum variance, given the inputs", COLOURS[1], "1.5 6", |at| at.given_max_variance),
     ];
-    let drawing = errors(series, evaluation);
+    let drawing = errors(series, evaluation, Along::Rounds);
     html! {
         h2 { "Does the theory fit?" }
         (figures.add(

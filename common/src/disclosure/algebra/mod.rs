@@ -8,5 +8,6 @@ mod strips;
 
 pub(crate) use self::gram::gram;
 pub(crate) use self::inverse::PseudoInverse;
+pub(crate) use self::product::product;
 pub(crate) use self::sparse::{Entry, Sparse};
 pub(crate) use self::strips::{LANES, Lanes, Strips};

@@ -24,7 +24,7 @@ pub(super) enum Part {
 }
 
 /// A·Bᵀ.
-pub(super) fn product(a: &DMatrix<f64>, b: &DMatrix<f64>) -> DMatrix<f64> {
+pub(crate) fn product(a: &DMatrix<f64>, b: &DMatrix<f64>) -> DMatrix<f64> {
     let mut result = DMatrix::zeros(a.nrows(), b.nrows());
     add_product(&mut result, 1.0, a, b, Part::Whole);
     result

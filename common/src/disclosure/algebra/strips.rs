@@ -24,6 +24,20 @@ const ENTRIES: usize = 12;
 #[repr(align(64))]
 pub(crate) struct Lanes(pub(crate) [f64; LANES]);
 
+impl Lanes {
+    /// Adds `factor` times `other`.
+    #[inline(always)]
+    pub(crate) fn add(&mut self, factor: f64, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(lane, other)| *lane += factor * other);
+    }
+
+    /// Multiplies lanes that are not negative. It drops one before it is so small that arithmetic on it is slow.
+    #[inline(always)]
+    pub(crate) fn scale(&mut self, factor: f64) {
+        self.0.iter_mut().for_each(|lane| *lane = if *lane > 1e-100 { *lane * factor } else { 0.0 });
+    }
+}
+
 /// A sparse matrix, ready to be multiplied.
 pub(crate) struct Strips {
     strips: Vec<Sparse>,

@@ -7,7 +7,7 @@
 use multiversion::multiversion;
 use nalgebra::DMatrix;
 
-use crate::disclosure::algebra::{Sparse, gram};
+use crate::disclosure::algebra::gram;
 use crate::disclosure::rounds::View;
 use crate::disclosure::sink::{Listing, Sink};
 
@@ -29,9 +29,7 @@ struct Pair {
     descent: f64,
 }
 
-struct Solver<'a> {
-    view: &'a View,
-    receipts: Sparse,
+struct Solver {
     gram: DMatrix<f64>,
     /// The working set, by receiver.
     pairs: Vec<Vec<Pair>>,
@@ -42,18 +40,37 @@ struct Solver<'a> {
 }
 
 pub(super) fn run(view: &View, sink: &mut impl Sink) {
-    let mut solver = Solver {
-        view,
-        receipts: view.received.transposed(),
-        gram: gram(&view.expected),
-        pairs: vec![Vec::new(); view.receivers()],
-        places: vec![Vec::new(); view.senders()],
-        levels: vec![f64::NEG_INFINITY; view.senders()],
+    let receipts = view.received.transposed();
+    let cross = |receiver: usize, sums: &mut [f64]| {
+        let receipts = receipts.row(receiver);
+        if !receipts.is_empty() {
+            sums.fill(0.0);
+        }
+        receipts.iter().for_each(|receipt| view.expected.add_row(receipt.column(), receipt.value(), sums));
+        !receipts.is_empty()
     };
     let round_size = view.expected.row_sums().iter().sum::<f64>() / view.expected.rows() as f64;
-    let settled = SETTLED * round_size * view.senders() as f64;
+    solve(gram(&view.expected), view.receivers(), cross, round_size, sink);
+}
+
+/// From ÛᵀÛ, and `cross`, which writes a receiver's column of ÛᵀY unless it says that she has no receipts.
+pub(super) fn solve(
+    gram: DMatrix<f64>,
+    receivers: usize,
+    cross: impl Fn(usize, &mut [f64]) -> bool,
+    round_size: f64,
+    sink: &mut impl Sink,
+) {
+    let senders = gram.nrows();
+    let mut solver = Solver {
+        gram,
+        pairs: vec![Vec::new(); receivers],
+        places: vec![Vec::new(); senders],
+        levels: vec![f64::NEG_INFINITY; senders],
+    };
+    let settled = SETTLED * round_size * senders as f64;
     for _ in 0..MOST_RENEWALS {
-        solver.renew();
+        solver.renew(&cross);
         let first_step = solver.sweep();
         if first_step <= settled {
             break;
@@ -66,7 +83,7 @@ pub(super) fn run(view: &View, sink: &mut impl Sink) {
         }
     }
 
-    let mut estimates = vec![0.0; view.senders()];
+    let mut estimates = vec![0.0; senders];
     for (receiver, pairs) in solver.pairs.iter().enumerate().filter(|(_, pairs)| !pairs.is_empty()) {
         estimates.fill(0.0);
         pairs.iter().for_each(|pair| estimates[pair.sender as usize] = pair.probability);
@@ -74,10 +91,10 @@ pub(super) fn run(view: &View, sink: &mut impl Sink) {
     }
 }
 
-impl Solver<'_> {
+impl Solver {
     /// Drops the pairs at zero, and adds for each sender those that would rise from it fastest.
-    fn renew(&mut self) {
-        let senders = self.view.senders();
+    fn renew(&mut self, cross: impl Fn(usize, &mut [f64]) -> bool) {
+        let senders = self.places.len();
         let mut contacts = vec![0; senders];
         for pairs in &mut self.pairs {
             pairs.retain(|pair| pair.probability > 0.0);
@@ -89,13 +106,8 @@ impl Solver<'_> {
         let mut newcomers = Listing::new(room, self.levels.clone());
         let mut descents = vec![0.0; senders];
         for (receiver, pairs) in self.pairs.iter_mut().enumerate() {
-            let receipts = self.receipts.row(receiver);
-            if receipts.is_empty() {
+            if !cross(receiver, &mut descents) {
                 continue;
-            }
-            descents.fill(0.0);
-            for receipt in receipts {
-                self.view.expected.add_row(receipt.column(), receipt.value(), &mut descents);
             }
             subtract_fit(&self.gram, pairs, &mut descents);
             for pair in pairs {
@@ -120,7 +132,7 @@ impl Solver<'_> {
     fn sweep(&mut self) -> f64 {
         let mut moved = 0.0;
         let mut targets = Vec::new();
-        let senders = self.view.senders();
+        let senders = self.places.len();
         for (sender, overlaps) in self.gram.as_slice().chunks(senders.max(1)).enumerate() {
             let (places, curvature) = (&self.places[sender], overlaps[sender]);
             if places.is_empty() || curvature == 0.0 {

@@ -1,66 +1,16 @@
-//! The attacks. Each takes a [`View`], which holds no links, and yields profiles a receiver at a time.
+//! The attacks. Each is given what holds no links, and yields profiles a receiver at a time.
 
 mod constrained;
 mod em;
+mod em_packets;
+mod em_sums;
+mod estimator;
 mod lsda;
+mod network;
 mod own;
 mod sda;
 mod shares;
 
-use std::ops::Range;
-
-use serde::{Deserialize, Serialize};
-
+pub(crate) use self::estimator::{Diagnostics, Estimator, splits_by_receiver};
 pub(crate) use self::lsda::{Noise, Solution};
-use super::rounds::View;
-use super::sink::Sink;
-use crate::Result;
-use crate::experiment::Attack;
-
-/// One attack on some of the receivers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Estimator {
-    pub(crate) attack: Attack,
-    /// All of them, unless the attack [splits](splits_by_receiver).
-    pub(crate) receivers: Range<usize>,
-    /// The share of all real messages that senders address to themselves, if `em` is told it.
-    pub(crate) self_addressed: Option<f64>,
-}
-
-/// What an attack learned besides profiles.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Diagnostics {
-    pub(crate) solution: Option<Solution>,
-}
-
-/// Whether `attack` estimates each receiver apart from the others.
-pub(crate) fn splits_by_receiver(attack: Attack) -> bool {
-    matches!(attack, Attack::Lsda | Attack::Sda | Attack::Background)
-}
-
-impl Estimator {
-    /// Runs the attack. Given the `noise`, LSDA also predicts its own error.
-    pub(crate) fn run(
-        &self,
-        view: &View,
-        noise: Option<&Noise>,
-        sink: &mut impl Sink,
-    ) -> Result<Diagnostics> {
-        let mut diagnostics = Diagnostics::default();
-        let receivers = self.receivers.clone();
-        match self.attack {
-            Attack::Lsda => diagnostics.solution = Some(lsda::run(view, receivers, noise, sink)?),
-            Attack::Constrained => constrained::run(view, sink),
-            Attack::Em => em::run(view, self.self_addressed, sink),
-            Attack::Sda => sda::run(view, receivers, sink),
-            Attack::Background => {
-                let (background, mut guess) = (view.background(), vec![0.0; view.senders()]);
-                for receiver in receivers.filter(|&receiver| background[receiver] > 0.0) {
-                    guess.fill(background[receiver]);
-                    sink.put(receiver, 0, &guess);
-                }
-            }
-        }
-        Ok(diagnostics)
-    }
-}
+pub(crate) use self::network::Evidence;

@@ -37,14 +37,6 @@ impl Traffic {
             Kind::Disclose => {
                 let whole = "the attacks watch all of the traffic; remove it";
                 refuse(&[
-                    ("trace", trace, "disclose reads a log, not a trace; give log or observed"),
-                    (
-                        "replies",
-                        self.replies.is_some(),
-                        "the attacks do not use them, which overstates anonymity; remove it",
-                    ),
-                    ("running", self.running.is_some(), whole),
-                    ("window", self.window.is_some(), whole),
                     ("missed", self.missed.is_some(), whole),
                     ("doubled", self.doubled.is_some(), whole),
                     ("clock_offset", self.clock_offset.is_some(), whole),
@@ -58,7 +50,6 @@ impl Traffic {
         let synthetic = self.messages.is_some() || self.duration.is_some();
         let (trace, observed) = (self.trace.is_some(), self.observed.is_some());
         let simulated = !trace && !observed;
-        let as_sent = "observations are taken as they are; remove it";
         refuse(&[
             ("columns", self.columns.is_some() && synthetic, "there is no file to have columns; remove it"),
             (
@@ -71,7 +62,11 @@ impl Traffic {
             ("contacts", self.contacts.is_some() && !synthetic, SYNTHETIC_ONLY),
             ("contact_skew", self.contact_skew.is_some() && !synthetic, SYNTHETIC_ONLY),
             ("skew", self.skew.is_some() && !synthetic, SYNTHETIC_ONLY),
-            ("rate", self.rate.is_some() && !synthetic && !trace, SYNTHETIC_ONLY),
+            (
+                "rate",
+                self.rate.is_some() && !(synthetic || trace || observed && self.clients.is_some()),
+                SYNTHETIC_ONLY,
+            ),
             (
                 "rate",
                 self.rate.is_some() && trace && self.running == Some(false) && self.clients.is_none(),
@@ -79,13 +74,10 @@ impl Traffic {
             ),
             ("duration", self.duration.is_some() && self.rate.is_none(), "give a rate as well"),
             ("known_mixes", self.known_mixes.is_some() && trace, "list the mixes under [senders] instead"),
-            ("cover", self.cover.is_some() && observed, as_sent),
-            ("clients", self.clients.is_some() && observed, as_sent),
-            ("packets", self.packets.is_some() && observed, as_sent),
             ("clients", self.clients.is_some() && self.cover.is_some(), "give either cover or clients"),
             (
                 "clients",
-                self.clients.is_some() && trace && self.rate.is_none(),
+                self.clients.is_some() && !simulated && self.rate.is_none(),
                 "a trace does not show how many packets are real; give rate as well",
             ),
             (

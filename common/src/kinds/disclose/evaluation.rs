@@ -88,6 +88,7 @@ impl Results {
             self.settings.told_self_share(last.self_share).filter(|_| attacks.contains(&Attack::Em));
         Some(Findings {
             read: self.census.read.clone(),
+            network: None,
             rounds: rounds as u64,
             duration: last.time,
             latency: self.census.latency,

@@ -13,7 +13,10 @@ use crate::measure::Measure;
 pub struct Findings {
     /// What was read from the file. None for synthetic traffic.
     pub read: Option<FileSummary>,
-    /// The rounds observed.
+    /// How the attacks went through a network. None for the rounds of one batch mix.
+    #[serde(default)]
+    pub network: Option<Network>,
+    /// The rounds observed. Through a network, each packet delivered is one.
     pub rounds: u64,
     /// The seconds from the first message to the end, if there is a clock.
     #[serde(default)]
@@ -23,7 +26,7 @@ pub struct Findings {
     pub latency: Option<[f64; 2]>,
     /// The real messages that entered them.
     pub messages: u64,
-    /// The dummies that entered them.
+    /// The dummies or the cover that entered them, in messages.
     pub dummies: u64,
     /// The senders in them.
     pub senders: u32,
@@ -51,6 +54,21 @@ pub struct Findings {
     pub behaviour: Option<Behaviour>,
     /// If `profiles.csv` is cut short: the receivers that it lists for a sender who is no target.
     pub listed_receivers: Option<u32>,
+}
+
+/// What qualifies attacks through a network.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Network {
+    /// Whether the likely senders of each output are approximate, which biases `lsda` a little.
+    pub approximate: bool,
+    /// Whether `em` worked on sums, since the packets were too many to fit one by one.
+    pub em_on_sums: bool,
+    /// The share of all packets that was simulated. Below 1, the rest was worked out from them.
+    pub simulated: f64,
+    /// Whether routes are free, so that their rules would tell a real adversary more.
+    pub ignores_routes: bool,
+    /// Whether the traffic has replies, which were left out.
+    pub ignores_replies: bool,
 }
 
 /// The rank of the matrix of messages sent.
@@ -189,8 +207,30 @@ impl Finding for Findings {
         ]
     }
 
+    fn lower_bound(&self, measure: Measure) -> Option<f64> {
+        let quickest =
+            self.evaluation.as_ref()?.quickest().filter(|outcome| outcome.half_exposed().is_none())?;
+        quickest.curve.last()?.time.filter(|_| measure == Measure::TimeToExposure)
+    }
+
     fn caveats(&self) -> Vec<String> {
-        let Some(evaluation) = &self.evaluation else { return Vec::new() };
+        let network = self.network.iter().flat_map(|network| {
+            [
+                (network.simulated < 1.0, "thinned"),
+                (network.approximate, "approximate"),
+                (network.em_on_sums, "em on sums"),
+                (network.ignores_routes, "rules of routes unused"),
+                (network.ignores_replies, "replies unused"),
+            ]
+        });
+        let caveats = network.chain(self.caveats_of_scores().into_iter().flatten());
+        caveats.filter(|(holds, _)| *holds).map(|(_, caveat)| caveat.to_owned()).collect()
+    }
+}
+
+impl Findings {
+    fn caveats_of_scores(&self) -> Option<[(bool, &'static str); 4]> {
+        let evaluation = self.evaluation.as_ref()?;
         let ran = |attack| evaluation.attacks.iter().any(|outcome| outcome.attack == attack);
         // Results that were stored before exposure was followed have no shares.
         let quickest =
@@ -198,12 +238,11 @@ impl Finding for Findings {
         let half = quickest.and_then(Outcome::half_exposed);
         let is_at = |point: Option<&Point>| half.is_some() && half == point;
         let unidentified = self.rank.is_some_and(|rank| rank.unidentifiable > 0);
-        let caveats = [
+        Some([
             (!ran(Attack::Em), "em not run"),
             (unidentified && self.strongest == Attack::Lsda, "lsda undetermined"),
             (quickest.is_some() && half.is_none(), "not exposed by the end"),
             (is_at(quickest.and_then(|outcome| outcome.curve.first())), "exposed at the first checkpoint"),
-        ];
-        caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, caveat)| caveat.to_owned()).collect()
+        ])
     }
 }

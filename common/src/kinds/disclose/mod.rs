@@ -1,10 +1,14 @@
 //! The `disclose` experiment: what long-term attacks learn of senders' profiles.
 //!
 //! It gets the traffic, has the attacks of [`crate::disclosure`] run at each checkpoint, and reports.
+//! `traffic` counts the rounds of one batch mix, and `network` follows packets through anything else.
 
 mod evaluation;
 mod findings;
 mod forecast;
+mod mix_plan;
+mod network;
+mod network_plan;
 mod plan;
 mod results;
 mod tables;

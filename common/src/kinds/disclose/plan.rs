@@ -1,79 +1,36 @@
-//! The tasks of a disclosure experiment, and the fold of their answers.
+//! The choice between the two plans.
 
 use super::findings::Findings;
-use super::results::{Results, unfit};
-use super::traffic::{self, BatchMix, check_size, synthetic};
-use super::work::Work;
+use super::mix_plan;
+use super::network_plan::NetworkPlan;
 use crate::Result;
 use crate::analysis::Analysis;
 use crate::experiment::Experiment;
 use crate::table::Tables;
-use crate::task::{Blob, Task, decode};
+use crate::task::Task;
 
-struct Plan {
-    results: Results,
-    works: Vec<Work>,
-    /// The tasks' inputs, until the one wave has taken them.
-    inputs: Option<Vec<Blob>>,
-    /// The input of repeats.
-    scenario: Vec<Blob>,
-}
+struct Plan(Box<dyn Analysis<Findings = Findings>>);
 
 pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = Findings> + use<>> {
-    let settings = &experiment.disclosure;
-    let mix = BatchMix::of(experiment)?;
-    let traffic = traffic::load(experiment, mix)?;
-    check_size(&traffic, &settings.attacks)?;
-    let (results, requests) = Results::ask(settings, traffic.census(), true)?;
-    let mut inputs = vec![Blob::of(&traffic.rounds)?];
-    inputs.extend(traffic.truth.as_ref().map(Blob::of).transpose()?);
-
-    let last = requests.partition_point(|request| request.rounds == results.census.rounds());
-    let mut works: Vec<Work> = requests.into_iter().map(Work::Attack).collect();
-    let threshold = mix.threshold();
-    let theory =
-        traffic.truth.as_ref().map(|_| Work::Theory { threshold, checkpoints: settings.checkpoints });
-    works.splice(last..last, theory.into_iter().chain([Work::Behaviour { threshold }]));
-    let repeats = 1..settings.repeats.unwrap_or(1);
-    let scenario =
-        if repeats.is_empty() { Vec::new() } else { vec![Blob::of(&synthetic::scenario(experiment)?)?] };
-    let repeat = |repeat| Work::Repeat {
-        mix,
-        settings: Box::new(settings.of_one_draw()),
-        seed: traffic::seed(experiment, repeat),
-    };
-    works.extend(repeats.map(repeat));
-    Ok(Plan { results, works, inputs: Some(inputs), scenario })
+    Ok(if experiment.has_rounds() {
+        Plan(Box::new(mix_plan::plan(experiment)?))
+    } else {
+        Plan(Box::new(NetworkPlan::new(experiment)?))
+    })
 }
 
 impl Analysis for Plan {
     type Findings = Findings;
 
     fn next_wave(&mut self) -> Result<Vec<Task>> {
-        let Some(inputs) = self.inputs.take() else { return Ok(Vec::new()) };
-        let task = |work: &Work| {
-            Task::new(
-                work,
-                if matches!(work, Work::Repeat { .. }) { self.scenario.clone() } else { inputs.clone() },
-            )
-        };
-        self.works.iter().map(task).collect()
+        self.0.next_wave()
     }
 
     fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
-        let results = &mut self.results;
-        match self.works.get(index).ok_or_else(unfit)? {
-            Work::Attack(request) => results.add(request, decode(answer)?)?,
-            Work::Theory { .. } => results.theory = decode(answer)?,
-            Work::Behaviour { .. } => results.behaviour = Some(decode(answer)?),
-            Work::Repeat { .. } => results.repeats.push(decode(answer)?),
-        }
-        Ok(())
+        self.0.absorb(index, answer)
     }
 
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
-        let Some(findings) = self.results.findings() else { return Ok(None) };
-        self.results.write(&findings, tables)?;
-        Ok(Some(findings))
+        self.0.finish(tables)
     }
 }

@@ -81,7 +81,7 @@ struct Slot {
     estimates: Option<Estimates>,
 }
 
-pub(super) struct Results {
+pub(crate) struct Results {
     pub(super) settings: Disclosure,
     pub(super) census: Census,
     pub(super) listed_receivers: Option<usize>,
@@ -106,7 +106,7 @@ impl Results {
     /// No results yet, and the requests for them. The final ones come first, so that a run that stops
     /// early has them. Whole profiles are asked for only if they will be `listed`.
     pub(super) fn ask(settings: &Disclosure, census: Census, listed: bool) -> Result<(Self, Vec<Request>)> {
-        let brief = Detail { receivers: Some(1), targets: Vec::new() };
+        let brief = Detail::brief();
         let full =
             if listed { detail(settings, &census.senders, census.all_receivers)? } else { brief.clone() };
         let last = census.checkpoints[0];
@@ -166,7 +166,7 @@ impl Results {
     }
 }
 
-fn detail(settings: &Disclosure, senders: &[String], receivers: usize) -> Result<Detail> {
+pub(super) fn detail(settings: &Disclosure, senders: &[String], receivers: usize) -> Result<Detail> {
     let find = |name: &String| {
         senders.iter().position(|sender| sender == name).ok_or_else(|| {
             let problem =

@@ -12,7 +12,12 @@ fn number(value: Option<f64>) -> Cell<'static> {
 }
 
 impl Results {
-    pub(super) fn write(&self, findings: &Findings, tables: &mut dyn Tables) -> Result<()> {
+    /// Writes the tables and gives the findings, unless an attack lacks its final result.
+    pub(super) fn finish(&self, tables: &mut dyn Tables) -> Result<Option<Findings>> {
+        self.findings().map(|findings| self.write(&findings, tables).map(|()| findings)).transpose()
+    }
+
+    fn write(&self, findings: &Findings, tables: &mut dyn Tables) -> Result<()> {
         self.write_profiles(tables)?;
         if let Some(evaluation) = &findings.evaluation {
             self.write_errors(tables)?;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::findings::{Evaluation, Findings, Point};
+use super::findings::{Evaluation, Findings, Network, Point};
 use crate::disclosure::{ERRORS_IN_AN_INTERVAL, Predictions};
 use crate::experiment::{Attack, OutputModel};
 use crate::wording::{counted, grouped, listed, number, percent, shortened, time, with_error};
@@ -23,10 +23,14 @@ impl Display for Findings {
 }
 
 impl Findings {
-    /// A length of observation, as in `120 rounds (60 days)`.
-    fn span(&self, rounds: u64, seconds: Option<f64>) -> String {
-        let rounds = counted(rounds, "round");
-        seconds.map_or(rounds.clone(), |seconds| format!("{rounds} ({})", time(seconds)))
+    /// A length of observation, as in `120 rounds (60 days)`, or through a network `60 days`.
+    pub fn span(&self, rounds: u64, seconds: Option<f64>) -> String {
+        match (self.network, seconds.map(time)) {
+            (None, None) => counted(rounds, "round"),
+            (None, Some(time)) => format!("{} ({time})", counted(rounds, "round")),
+            (Some(_), None) => counted(rounds, "packet"),
+            (Some(_), Some(time)) => time,
+        }
     }
 
     fn until(&self, point: &Point) -> String {
@@ -185,19 +189,26 @@ impl Findings {
             write!(f, "Read {facts}. ")?;
         }
         let Self { messages, senders, receivers, .. } = self;
-        write!(f, "The rounds hold {messages} messages from {senders} senders to {receivers} receivers")?;
+        let holder = if self.network.is_some() { "The traffic holds" } else { "The rounds hold" };
+        write!(f, "{holder} {messages} messages from {senders} senders to {receivers} receivers")?;
         if self.dummies > 0 {
-            write!(f, ", and {} dummies", self.dummies)?;
+            write!(
+                f,
+                ", and {} {}",
+                self.dummies,
+                if self.network.is_some() { "of cover" } else { "dummies" }
+            )?;
         }
         f.write_str(".")?;
         if let Some(rank) = self.rank.filter(|rank| rank.unidentifiable > 0) {
             write!(
                 f,
-                " They leave the least-squares profiles of {} senders undetermined (rank {}), so lsda gives the \
+                " That leaves the least-squares profiles of {} senders undetermined (rank {}), so lsda gives the \
                  minimum-norm solution and the tables mark those senders.",
                 rank.unidentifiable, rank.rank
             )?;
         }
+        self.network.map_or(Ok(()), |network| qualify(network, f))?;
         if let Some(share) = self.self_share.filter(|&share| share > 0.0) {
             write!(f, " em was told that {} of all messages go to their own senders.", percent(share))?;
         }
@@ -212,4 +223,35 @@ impl Findings {
             )
         })
     }
+}
+
+fn qualify(network: Network, f: &mut Formatter<'_>) -> fmt::Result {
+    if network.simulated < 1.0 {
+        let share = if network.simulated < 0.01 {
+            format!("1 in {}", number(1.0 / network.simulated))
+        } else {
+            percent(network.simulated)
+        };
+        write!(
+            f,
+            " The run is thinned: {share} of its packets were simulated, and their sums scaled to the whole time, \
+             which is an approximation (disclosure.simulated_packets)."
+        )?;
+    }
+    let notes = [
+        (
+            network.approximate,
+            " The likely senders of each output are approximate, so estimates may be a little biased.",
+        ),
+        (
+            network.em_on_sums,
+            " The packets are too many for em to fit one by one, so it worked on their sums, which is weaker.",
+        ),
+        (
+            network.ignores_routes,
+            " The attacks do not use the rules of free routes, so a real adversary may learn more.",
+        ),
+        (network.ignores_replies, " Replies were left out, and an adversary who uses them may learn more."),
+    ];
+    notes.into_iter().filter(|(holds, _)| *holds).try_for_each(|(_, note)| f.write_str(note))
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::network;
 use super::results::{Request, Results};
 use super::traffic::{BatchMix, check_size, synthetic};
 use crate::disclosure::attacks::Noise;
@@ -15,7 +16,7 @@ use crate::experiment::{Attack, Disclosure};
 use crate::task::{self, Blob, decode, encode};
 use crate::{Error, Result, Seed};
 
-/// All but `Repeat` have the rounds as their first input, and any truth as their second.
+/// The first three have the rounds as their first input, and any truth as their second.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Work {
     /// Answers with [`Estimates`].
@@ -26,6 +27,8 @@ pub(crate) enum Work {
     Behaviour { threshold: Option<u32> },
     /// The whole experiment on another draw of the scenario that is its input. Answers with its curves.
     Repeat { mix: BatchMix, settings: Box<Disclosure>, seed: Seed },
+    /// A task of an attack through a network.
+    Network(network::Work),
 }
 
 fn malformed() -> Error {
@@ -68,6 +71,7 @@ impl task::Work for Work {
 
     fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
         match self {
+            Self::Network(work) => work.compute(inputs),
             Self::Attack(request) => {
                 let (rounds, truth) = open(inputs)?;
                 encode(&attack(&request, &rounds, truth.as_deref())?)

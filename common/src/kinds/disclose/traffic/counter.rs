@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::observation::{Traffic, namesakes};
+use super::observation::Traffic;
 use crate::disclosure::algebra::Sparse;
-use crate::disclosure::rounds::Rounds;
+use crate::disclosure::rounds::{Rounds, namesakes};
 use crate::disclosure::truth::Truth;
 use crate::experiment::{Dummies, Experiment, MAX_MESSAGES, Mix, Seconds};
 use crate::input::{Log, Message};
@@ -47,8 +47,7 @@ impl BatchMix {
             Mix::Pool { threshold, leave } => (Trigger::Threshold(threshold), leave),
             Mix::Timed { period } => (Trigger::Period(period.0), 1.0),
             Mix::Poisson { .. } | Mix::Uniform { .. } => {
-                let cure = "a disclosure attack needs rounds; give a threshold, timed or pool mix";
-                return Err(Error::setting("network.mix", cure));
+                return Err(Error::setting("network.mix", "this mix has no rounds"));
             }
         };
         Ok(Self {

@@ -7,6 +7,7 @@ pub(super) mod synthetic;
 
 pub(super) use self::counter::BatchMix;
 pub(super) use self::observation::{Traffic, check_size};
+pub(super) use self::observed::events::{Events, read as read_events};
 use crate::experiment::{Attack, Disclosure, Experiment};
 use crate::input::Log;
 use crate::wording::percent;

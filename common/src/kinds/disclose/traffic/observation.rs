@@ -1,7 +1,5 @@
 //! The rounds of one mix, and what else is known of them.
 
-use rustc_hash::FxHashMap;
-
 use crate::disclosure::rounds::{POOL_TAIL, Rounds};
 use crate::disclosure::theory::steady_senders;
 use crate::disclosure::truth::Truth;
@@ -72,12 +70,6 @@ impl Traffic {
             latency: self.latency,
         }
     }
-}
-
-/// For each receiver, the sender of the same name.
-pub(crate) fn namesakes(senders: &[String], receivers: &[String]) -> Vec<Option<u32>> {
-    let senders: FxHashMap<&String, u32> = senders.iter().zip(0..).collect();
-    receivers.iter().map(|name| senders.get(name).copied()).collect()
 }
 
 /// Refuses traffic that is too large for `attacks`.

@@ -1,6 +1,6 @@
 //! The adversary's real position: a file of sends and receipts, with no links between them.
 
-mod events;
+pub(super) mod events;
 mod fit;
 mod flushes;
 
@@ -10,9 +10,9 @@ use self::events::{Events, Misfit, Placed};
 use self::fit::Flush;
 use self::flushes::Placement;
 use super::counter::{BatchMix, Trigger};
-use super::observation::{Traffic, namesakes};
+use super::observation::Traffic;
 use crate::disclosure::algebra::Sparse;
-use crate::disclosure::rounds::Rounds;
+use crate::disclosure::rounds::{Rounds, namesakes};
 use crate::input::Columns;
 use crate::numbering::renumber_names;
 use crate::{Error, Result};

@@ -161,6 +161,7 @@ impl<'a> Cuts<'a> {
         Stretch {
             gates: gates.collect(),
             priced: priced - first,
+            span: (priced - first) as f32 / spans.len() as f32,
             core: core_start - first..core_end - first,
             packets,
             mixes: self.mixes,

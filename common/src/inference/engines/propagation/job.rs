@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::factors::Typical;
 use super::gates::{GateId, Role};
-use super::lanes::Lanes;
+use super::lanes::{Lanes, Partial};
 use super::passes::Scratch;
 use super::program::Compiler;
 use super::rows::{self, Rows, Totals};
@@ -73,7 +73,7 @@ struct Received<'a> {
     columns: Columns<'a>,
     /// By gate, the position of its output among those wanted.
     positions: Vec<Option<u32>>,
-    shifts: Vec<f32>,
+    shifts: Vec<Partial>,
     /// The contributors so far.
     taken: usize,
 }
@@ -186,7 +186,7 @@ fn add_origins(received: &mut Received<'_>, packets: &[Packet], rows: &Rows, tot
                 received.columns.add(position as usize, &own);
             }
             if first == 0 {
-                received.shifts[position as usize] += 0.5 * (shift * counts).sum();
+                received.shifts[position as usize].add(shift * counts * 0.5);
             }
         }
     }
@@ -198,13 +198,13 @@ impl<'a> Received<'a> {
         let mut positions = vec![None; gates];
         (0..).zip(&origins.gates).for_each(|(position, &gate)| positions[gate as usize] = Some(position));
         let columns = Columns::new(&origins.contributors, cover, &origins.ends);
-        Self { columns, positions, shifts: vec![0.0; origins.ends.len()], taken: 0 }
+        Self { columns, positions, shifts: vec![Partial::default(); origins.ends.len()], taken: 0 }
     }
 
     fn finish(self, doubt: f32, real_share: f64) -> Readings {
-        let mut readings = self.columns.finish();
-        for (neighbours, shifts) in readings.summaries.chunks_mut(2 * PART).zip(self.shifts.chunks(2 * PART))
-        {
+        let (mut readings, shifts) =
+            (self.columns.finish(), self.shifts.iter().map(Partial::sum).collect::<Vec<_>>());
+        for (neighbours, shifts) in readings.summaries.chunks_mut(2 * PART).zip(shifts.chunks(2 * PART)) {
             let mean = shifts.iter().sum::<f32>() / shifts.len() as f32;
             for ((_, summary), &shift) in neighbours.iter_mut().zip(shifts) {
                 qualify(summary, tuning::bound(shift, mean) + doubt, real_share);

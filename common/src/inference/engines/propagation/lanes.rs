@@ -27,10 +27,9 @@ impl Lanes {
         Self(from_fn(|lane| f(self.0[lane])))
     }
 
-    /// Unlike `f32::max`, this is one instruction.
     #[inline(always)]
     pub(super) fn at_least(self, least: f32) -> Self {
-        self.map(|value| if value > least { value } else { least })
+        self.map(|value| larger(value, least))
     }
 
     #[inline(always)]
@@ -38,20 +37,43 @@ impl Lanes {
         self.0.iter().fold(false, |any, &value| any | (value > bound))
     }
 
-    #[inline(always)]
+    /// For use outside hot loops. See [`Partial`].
     pub(super) fn sum(self) -> f32 {
-        self.across(|a, b| a + b)
+        let mut partial = Partial::default();
+        partial.add(self);
+        partial.sum()
+    }
+}
+
+/// A sum or a maximum over lanes, short of its last steps. Those would cost more than all the rest of a pass.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(super) struct Partial([f32; LANES / 2]);
+
+impl Partial {
+    #[inline(always)]
+    pub(super) fn add(&mut self, more: Lanes) {
+        self.0 = from_fn(|lane| self.0[lane] + (more.0[lane] + more.0[lane + LANES / 2]));
     }
 
     #[inline(always)]
-    pub(super) fn largest(self) -> f32 {
-        self.across(|a, b| if a > b { a } else { b })
+    pub(super) fn raise(&mut self, more: Lanes) {
+        self.0 = from_fn(|lane| larger(self.0[lane], larger(more.0[lane], more.0[lane + LANES / 2])));
     }
 
-    #[inline(always)]
-    fn across(self, combine: impl Fn(f32, f32) -> f32) -> f32 {
-        across(&from_fn(|lane| combine(self.0[lane], self.0[lane + LANES / 2])), &combine)
+    pub(super) fn sum(&self) -> f32 {
+        across(&self.0, |a, b| a + b)
     }
+
+    pub(super) fn largest(&self) -> f32 {
+        across(&self.0, larger)
+    }
+}
+
+/// Unlike `f32::max`, this is one instruction.
+#[inline(always)]
+fn larger(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }
 
 macro_rules! arithmetic {

@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 
 use super::gates::GateId;
-use super::lanes::Lanes;
+use super::lanes::{Lanes, Partial};
 use super::program::{DROPPED, ENDED, Program, Step};
 use super::tolls::{Rivalry, Toll};
 use super::tuning::{LEAST_SHARE, RIVAL};
@@ -22,8 +22,9 @@ pub(super) struct Corrections {
 }
 
 /// What all blocks ask of each gate.
+#[derive(Default)]
 pub(super) struct Bids {
-    pub demand: Vec<f32>,
+    pub demand: Vec<Partial>,
     pub rivalries: Vec<Rivalry>,
 }
 
@@ -147,12 +148,12 @@ pub(super) fn visit(program: &Program, scratch: &mut Scratch, visitor: &mut dyn 
 
 /// Adds to `demand` how often the packets, of which there are `counts`, pass each gate.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-pub(super) fn bid(program: &Program, counts: &Lanes, scratch: &mut Scratch, demand: &mut [f32]) {
+pub(super) fn bid(program: &Program, counts: &Lanes, scratch: &mut Scratch, demand: &mut [Partial]) {
     forward(
         program,
         scratch,
         #[inline(always)]
-        |gate, passed| demand[gate as usize] += (passed * *counts).sum(),
+        |gate, passed| demand[gate as usize].add(passed * *counts),
     );
 }
 
@@ -180,7 +181,7 @@ pub(super) fn bid_and_correct(
         expected[usize::from(step.goes)] += would_go + (goes - would_go) * toll.leaves;
         (passed, foreseen) = (passed + goes, foreseen + would_go);
         if program.ends_gate(at) {
-            demand[step.gate as usize] += (passed * *counts).sum();
+            demand[step.gate as usize].add(passed * *counts);
             // Written always and kept sometimes, because a branch here would be mispredicted.
             noted[found] = (step.gate, passed, foreseen);
             let matters =
@@ -192,8 +193,8 @@ pub(super) fn bid_and_correct(
     corrections.enter(corrected, true);
     for (gate, passed, foreseen) in &mut noted[..found] {
         let rivalry = &mut bids.rivalries[*gate as usize];
-        rivalry.squares += (*passed * *passed * *counts).sum();
-        rivalry.largest = rivalry.largest.max(passed.largest());
+        rivalry.squares.add(*passed * *passed * *counts);
+        rivalry.largest.raise(*passed);
         let target = correction(*passed, *foreseen, &tolls[*gate as usize]);
         *passed = (target * corrections.at(corrected, *gate)).map(f32::sqrt);
     }

@@ -3,15 +3,13 @@
 use std::array::from_fn;
 
 use super::factors::Typical;
-use super::lanes::Lanes;
+use super::lanes::{Lanes, Partial};
 use super::passes::{self, Bids, Corrections, Scratch};
 use super::program::{Compiler, Program};
 use super::siblings::Siblings;
 use super::stretch::{Packet, Stretch};
 use super::tolls::{Prices, Rivalry, Toll};
-use super::tuning::{
-    CORRECTED_MOMENTUM, Effort, MOMENTUM, MOST_PASSES, SETTLED, STRICT_TAIL, TAIL, UNSETTLED,
-};
+use super::tuning::{self, CORRECTED_MOMENTUM, Effort, MOMENTUM, MOST_PASSES, SETTLED, UNSETTLED};
 
 /// Corrections are damped, so they need this many passes before the misfits show whether they have settled.
 const WARM_UP: usize = 4;
@@ -43,11 +41,12 @@ struct Solver<'a> {
     prices: Prices,
     siblings: Siblings<'a>,
     scratch: Scratch,
+    bids: Bids,
 }
 
 pub(super) fn solve<'a>(stretch: &'a Stretch, typical: &Typical) -> Solution<'a> {
     let mut compiler = Compiler::new(stretch, typical);
-    let tail = if stretch.has_rules() { STRICT_TAIL } else { TAIL };
+    let tail = tuning::tail(stretch.span, stretch.has_rules());
     let blocks = stretch.blocks().map(|(_, packets)| Block {
         packets,
         counts: counts(packets),
@@ -56,7 +55,7 @@ pub(super) fn solve<'a>(stretch: &'a Stretch, typical: &Typical) -> Solution<'a>
     });
     let (prices, siblings, scratch) =
         (Prices::new(stretch), Siblings::new(stretch), Scratch::new(stretch.gates.len()));
-    let mut solver = Solver { blocks: blocks.collect(), prices, siblings, scratch };
+    let mut solver = Solver { blocks: blocks.collect(), prices, siblings, scratch, bids: Bids::default() };
     let steps: usize = solver.blocks.iter().map(|block| block.program.steps.len()).sum();
     let packets: f32 = solver.blocks.iter().map(|block| block.counts.sum()).sum();
     let effort = Effort::for_cost(steps as f32 / packets.max(1.0));
@@ -101,9 +100,12 @@ impl Solver<'_> {
 
     /// Has every block bid, and gives the misfit.
     fn pass(&mut self, least_surprise: Option<f32>) -> f32 {
-        let Self { blocks, prices, siblings, scratch } = self;
-        let gates = prices.tolls.len();
-        let mut bids = Bids { demand: vec![0.0; gates], rivalries: vec![Rivalry::default(); gates] };
+        let Self { blocks, prices, siblings, scratch, bids } = self;
+        let gates = prices.priced();
+        bids.demand.clear();
+        bids.demand.resize(gates, Partial::default());
+        bids.rivalries.clear();
+        bids.rivalries.resize(least_surprise.map_or(0, |_| gates), Rivalry::default());
         for (block, Block { packets, counts, program, corrections }) in blocks.iter_mut().enumerate() {
             siblings.tell(block, packets, program);
             passes::backward(program, &prices.tolls, corrections, scratch);
@@ -115,14 +117,15 @@ impl Solver<'_> {
                     &prices.tolls,
                     least,
                     scratch,
-                    &mut bids,
+                    bids,
                     corrections,
                 ),
             }
         }
+        let demand: Vec<f32> = bids.demand.iter().map(Partial::sum).collect();
         if least_surprise.is_some() {
-            prices.weigh_rivals(&bids.demand, &bids.rivalries);
+            prices.weigh_rivals(&demand, &bids.rivalries);
         }
-        prices.judge(&bids.demand)
+        prices.judge(&demand)
     }
 }

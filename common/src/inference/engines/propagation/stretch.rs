@@ -13,6 +13,8 @@ pub(super) struct Stretch {
     pub gates: Vec<Gate>,
     /// The gates that get prices. The others only let the last packets run out.
     pub priced: GateId,
+    /// The mean number of gates in a span.
+    pub span: f32,
     /// The gates that this stretch answers for.
     pub core: Range<GateId>,
     /// Those of unknown senders, and those that start before the core, in it and after it.

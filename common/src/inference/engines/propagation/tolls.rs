@@ -1,6 +1,7 @@
 //! What passing each gate costs, and how prices move toward every link being used once.
 
 use super::gates::{Gate, Role};
+use super::lanes::Partial;
 use super::stretch::Stretch;
 use super::tuning::{HIGHEST_PRICE, STEP, UNEXPLAINED};
 
@@ -22,19 +23,22 @@ pub(super) struct Toll {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Rivalry {
     /// The sum of the squares of the larger probabilities, and the largest.
-    pub squares: f32,
-    pub largest: f32,
+    pub squares: Partial,
+    pub largest: Partial,
 }
 
 pub(super) struct Prices {
     pub tolls: Vec<Toll>,
     links: Vec<Link>,
+    priced: usize,
 }
 
 struct Link {
     gate: usize,
     /// Whether the gate before is the same link for an unseen packet.
     born: bool,
+    /// The chance that two packets drawn for it by the forward rule are different arrivals at its mix.
+    crowd: f32,
     /// How often packets use it by the forward rule. A mix's dummies have the rest.
     supply: f32,
     /// The logarithm of its price, and how that last moved.
@@ -64,7 +68,8 @@ impl Prices {
                 own.squares += f64::from(packet.count);
             }
         }
-        let (mut prices, mut born) = (Self { tolls: Vec::new(), links: Vec::new() }, None);
+        let (mut prices, mut born) =
+            (Self { tolls: Vec::new(), links: Vec::new(), priced: stretch.priced as usize }, None);
         for (at, gate) in stretch.gates.iter().enumerate() {
             let goes = pass(gate, waiting[at], &mut waiting);
             let (leaves, crowd) = (gate.is_link(), (1.0 - goes.squares).max(0.0) as f32);
@@ -74,6 +79,7 @@ impl Prices {
                 prices.links.push(Link {
                     gate: at,
                     born: born.is_some(),
+                    crowd,
                     supply,
                     price: 0.0,
                     velocity: 0.0,
@@ -90,6 +96,11 @@ impl Prices {
             });
         }
         prices
+    }
+
+    /// The number of gates up to the last that has a price, and beyond which no packet is followed meanwhile.
+    pub(super) fn priced(&self) -> usize {
+        self.priced
     }
 
     /// Compares the `demand` for each gate with its supply, and gives the root mean square of the misfits.
@@ -115,7 +126,9 @@ impl Prices {
     pub(super) fn adjust(&mut self, momentum: f32) {
         for link in &mut self.links {
             let overshot = link.velocity * link.misfit < 0.0;
-            link.velocity = link.velocity * momentum * if overshot { 0.5 } else { 1.0 } + STEP * link.misfit;
+            // A link that only repeats the one before would make the same move again.
+            let step = if link.crowd < 1e-6 { 0.0 } else { STEP * (0.2 + 2.0 * link.crowd).min(1.0) };
+            link.velocity = link.velocity * momentum * if overshot { 0.5 } else { 1.0 } + step * link.misfit;
             link.price = (link.price + link.velocity).clamp(-HIGHEST_PRICE, HIGHEST_PRICE);
             let price = libm::expf(link.price);
             for toll in &mut self.tolls[link.gate - usize::from(link.born)..=link.gate] {
@@ -125,14 +138,15 @@ impl Prices {
     }
 
     /// Moves each exponent toward 1 / (1 + h), where h is the chance that two rivals of the likeliest packet
-    /// are the same. That is exact for two packets and two links, and to first order for a whole flush.
+    /// are the same. That is exact for two packets and two links, and to first order for a whole flush. In a
+    /// full mix a rival has other links to turn to, and counts half.
     pub(super) fn weigh_rivals(&mut self, demand: &[f32], rivalries: &[Rivalry]) {
-        for &Link { gate, .. } in &self.links {
-            let Rivalry { squares, largest } = rivalries[gate];
+        for &Link { gate, crowd, .. } in &self.links {
+            let (squares, largest) = (rivalries[gate].squares.sum(), rivalries[gate].largest.largest());
             let others = demand[gate] - largest;
             let same = ((squares - largest * largest) / (others * others).max(1e-6)).clamp(0.0, 1.0);
             let kappa = &mut self.tolls[gate].kappa;
-            *kappa += 0.4 * (1.0 / (1.0 + same) - *kappa);
+            *kappa += 0.4 * (1.0 / (1.0 + same * (1.0 - 0.5 * crowd * crowd * crowd * crowd)) - *kappa);
         }
     }
 

@@ -17,7 +17,7 @@ impl Effort {
     pub(super) fn for_cost(steps_per_packet: f32) -> Self {
         Self {
             uncorrected: (1_000.0 / steps_per_packet - 8.0).clamp(3.0, 100.0) as usize,
-            corrected: (900.0 / steps_per_packet).clamp(10.0, 24.0) as usize,
+            corrected: (800.0 / steps_per_packet).clamp(8.0, 24.0) as usize,
             least_surprise: (steps_per_packet / 4_000.0).clamp(0.003, 0.02),
         }
     }
@@ -44,13 +44,16 @@ pub(super) const LEAST_SHARE: f32 = 0.005;
 /// A packet counts as a rival for a link from this probability on.
 pub(super) const RIVAL: f32 = 0.05;
 
-/// The probability left of a packet when its path is dropped, while prices are found.
-pub(super) const TAIL: f32 = 1e-4;
-/// The same where a link may have no other packet to explain it.
-pub(super) const STRICT_TAIL: f32 = 1e-6;
-/// The same when rows are read.
-pub(super) const LONG_TAIL: f32 = 1e-7;
+/// The probability left of a packet when its path is dropped while prices are found, for a `span` of so many gates.
+///
+/// Under rules a link may have no other packet to explain it. Where spans are long, the tail is much of the work.
+pub(super) fn tail(span: f32, has_rules: bool) -> f32 {
+    let tail = if has_rules { 1e-6 } else { 1e-4 };
+    if span > 600.0 { 10.0 * tail } else { tail }
+}
 
+/// The same when rows are read.
+pub(super) const LONG_TAIL: f32 = 1e-6;
 /// A link is left out of a row below this probability.
 pub(super) const LEAST_LINK: f32 = 1e-9;
 

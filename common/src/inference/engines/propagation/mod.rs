@@ -2,7 +2,7 @@
 //!
 //! A hidden state uses every link exactly once. Asking for that only on average makes packets independent: each
 //! takes its paths by their weight, the forward rule and a price on every link. Prices move until demand meets
-//! supply, and each packet corrects them for its own bid. See `docs/method.md`.
+//! supply, and each packet corrects them for its own bid. See `docs/propagation.md`.
 
 mod cuts;
 mod engine;

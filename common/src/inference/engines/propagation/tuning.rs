@@ -67,7 +67,7 @@ pub(super) const RUN_OUT: usize = 5;
 pub(super) const CORE: usize = 6;
 /// The steps beyond which a core takes no more spans: about a second of work. Speed only.
 pub(super) const CORE_STEPS: f64 = 2e6;
-/// The most steps of one stretch, which then takes about 6 GB.
+/// The most steps of one stretch, which then takes about 7 GB.
 pub(super) const MOST_STEPS: f64 = 3e8;
 
 /// A bound on the total-variation error of a row, from how far corrections moved it and its neighbours.

@@ -29,9 +29,10 @@ impl Folder {
     /// Creates the folder if need be, and locks it.
     pub fn lock(path: &Path) -> Result<Self> {
         let lock_path = own_file(path, LOCK_FILE);
-        // The lock is the first file there, so any that came before it is the user's.
+        // These are the user's if no run has been here.
+        let is_new = !lock_path.exists() && !path.join("run.json").exists();
         let taken = [STATUS_FILE, SECRETS_FILE, "inputs.json"].map(|name| own_file(path, name));
-        if let Some(file) = taken.iter().find(|file| file.exists() && !lock_path.exists()) {
+        if let Some(file) = taken.iter().find(|file| is_new && file.exists()) {
             return Err(Error::in_the_way(file));
         }
         fs::create_dir_all(path.join(OWN_FOLDER)).map_err(Error::storage("create", path))?;

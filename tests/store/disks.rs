@@ -66,7 +66,7 @@ fn a_report_from_another_node_leaves_a_live_run_alone() {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
     let report = run_on("local-locks", &sandbox, "report out");
-    run(&sandbox, "worker --join out").exits(0);
+    run(&sandbox, "worker --join out --patience 60s").exits(0);
     Ran::from(live.wait_with_output().unwrap()).exits(0);
     report.exits(0);
     assert_eq!(sandbox.summary("out")["partial"], false);

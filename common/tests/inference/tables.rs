@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mixtrace_common::experiment::Experiment;
+use mixtrace_common::experiment::{Experiment, Method};
 use mixtrace_common::inference::Algorithm;
 use mixtrace_common::kinds::plan;
 use mixtrace_common::network::Profile;
@@ -213,4 +213,35 @@ fn damaged_answers_never_panic() {
         }
     }
     assert!(refused > 40);
+}
+
+#[test]
+fn the_errors_of_approximate_contacts_cover() {
+    let (mut contacts, mut covered, mut without_errors) = (0, 0, 0);
+    for seed in 0..120 {
+        let mut case = small_case(seed);
+        case.experiment.sampler.method = Method::Propagation;
+        let (trace, (_, tables)) = (&case.observation.trace, run(&case.experiment));
+        for row in &tables["contacts.csv"] {
+            let user = |names: &[String], column: &str| {
+                names.iter().position(|name| *name == row[column]).unwrap() as u32
+            };
+            let pair = (user(&trace.senders, "sender"), user(&trace.receivers, "receiver"));
+            assert_eq!(row["accuracy"], "approximate");
+            for (exact, value, error) in [
+                (&case.exact.expected_messages, "expected_messages", "expected_error"),
+                (&case.exact.contacts, "probability", "error"),
+            ] {
+                let gap = (number(row, value) - exact.get(&pair).unwrap_or(&0.0)).abs() - 1e-4;
+                contacts += 1;
+                covered += u32::from(gap <= number(row, error));
+                without_errors += u32::from(gap <= 0.0);
+            }
+        }
+    }
+    let share = |count: u32| f64::from(count) / f64::from(contacts);
+    assert!(
+        share(covered) >= 0.95 && share(without_errors) < 0.9,
+        "{covered} and {without_errors} of {contacts}"
+    );
 }

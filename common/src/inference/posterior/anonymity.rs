@@ -67,8 +67,12 @@ impl Side {
         }
         let problem = &posterior.problem;
         let mut links = vec![EntropySums::default(); problem.outputs.len() as usize];
+        let mut seen = vec![0.0; links.len()];
         for class in 0..problem.inputs.len() {
-            for (output, p) in posterior.real_row(class) {
+            let mut row = posterior.row(class);
+            row.iter().for_each(|&(output, p)| seen[output as usize] += p.value * problem.inputs.size(class));
+            posterior.keep_real(class, &mut row);
+            for (output, p) in row {
                 links[output as usize].add(class, p, problem.inputs.size(class));
             }
         }
@@ -81,12 +85,13 @@ impl Side {
                 }
             }
         }
-        let (unseen, is_covered) = (posterior.unseen(), problem.cover.mean() < 1.0);
+        let (unseen, share) = (posterior.unseen(), problem.cover.mean());
         let classes = links.iter().enumerate().map(|(class, links)| {
             let (entropies, estimates) =
                 finish(links, users.get(class), unseen, |class| posterior.sender_of(class));
-            let real = if is_covered { links.total() } else { 1.0 };
-            (Summary::new([1.0, real], 1.0, links.outcomes(), entropies), estimates)
+            let any = if problem.open { seen[class].min(1.0) } else { 1.0 };
+            let real = if share < 1.0 { links.total() } else { any };
+            (Summary::new([any, real], share, links.outcomes(), entropies), estimates)
         });
         Self::gather(measured, classes)
     }

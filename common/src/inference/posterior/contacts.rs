@@ -22,19 +22,20 @@ impl Posterior {
         if !messages.iter().all(|&input| self.has_row(self.inputs().of(input))) && self.has_draws() {
             return self.tally.contacts(sender);
         }
-        let contacts = problem.by_receiver(&self.sent_by(sender)).into_iter().map(|(receiver, expected)| {
-            let probability = if messages.len() == 1 || problem.received[receiver as usize] == 1 {
-                expected
-            } else {
-                // The sampled count of messages is a control variate, with the slope that is best
-                // for a Poisson count.
-                let sampled = self.tally.contact(sender, receiver);
-                let slope = libm::exp(-expected.value);
-                [sampled.probability, expected * slope, sampled.expected * -slope].into_iter().sum()
-            };
-            let probability = probability.at(probability.value.min(expected.value).clamp(0.0, 1.0));
-            Contact { receiver, expected, probability }
-        });
+        let contacts =
+            problem.by_receiver(&self.sum_of_rows(sender)).into_iter().map(|(receiver, expected)| {
+                let probability = if messages.len() == 1 || problem.received[receiver as usize] == 1 {
+                    expected
+                } else {
+                    // The sampled count of messages is a control variate, with the slope that is best
+                    // for a Poisson count.
+                    let sampled = self.tally.contact(sender, receiver);
+                    let slope = libm::exp(-expected.value);
+                    [sampled.probability, expected * slope, sampled.expected * -slope].into_iter().sum()
+                };
+                let probability = probability.at(probability.value.min(expected.value).clamp(0.0, 1.0));
+                Contact { receiver, expected, probability }
+            });
         contacts.collect()
     }
 

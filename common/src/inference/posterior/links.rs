@@ -163,6 +163,11 @@ impl Posterior {
             let cells = (0..).zip(traced).filter(|cell| *cell.1 > 0.0);
             return cells.map(|(class, &p)| (class, Estimate::exact(p))).collect();
         }
+        self.sum_of_rows(sender)
+    }
+
+    /// The same from the rows of her messages, which must have been kept.
+    pub(super) fn sum_of_rows(&self, sender: u32) -> Vec<(u32, Estimate)> {
         let mut classes: Vec<_> =
             self.problem.messages_of(sender).iter().map(|&input| self.inputs().of(input)).collect();
         classes.sort_unstable();

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{Lanes, ZERO, across, log2};
+use super::lanes::{LANES, Lanes, ZERO, across, log2};
 use super::questions::Direction;
 use super::readings::Readings;
 use super::rows::{End, Shares, entropy};
@@ -60,12 +60,14 @@ pub(crate) struct Columns<'a> {
     cover: &'a Cover,
     outputs: &'a [End],
     columns: Vec<Column>,
-    by_sender: Vec<f32>,
+    /// In tiles of sixteen outputs for each sender, so that neighbouring outputs share their cache lines.
+    by_sender: Vec<[f32; LANES]>,
     block: &'a [Contributor],
     shares: Shares,
     /// The members of each lane's class, and those of them whose senders sent nothing else.
     members: Lanes,
     singles: Lanes,
+    has_singles: bool,
     /// A lane, and the position of a repeated sender in it.
     repeated: Vec<(usize, usize)>,
 }
@@ -113,11 +115,12 @@ impl<'a> Columns<'a> {
             cover,
             outputs,
             columns: vec![Column::default(); outputs.len()],
-            by_sender: vec![0.0; outputs.len() * contributors.repeated.len()],
+            by_sender: vec![[0.0; LANES]; outputs.len().div_ceil(LANES) * contributors.repeated.len()],
             block: &[],
             shares: Shares::new(cover),
             members: ZERO,
             singles: ZERO,
+            has_singles: false,
             repeated: Vec::new(),
         }
     }
@@ -133,6 +136,7 @@ impl<'a> Columns<'a> {
             self.singles[l] = self.members[l] - class.repeated.len() as f64;
             self.repeated.extend(class.repeated.iter().map(|&sender| (l, sender as usize)));
         }
+        self.has_singles = self.singles != ZERO;
     }
 
     /// Notes the probability that one packet of each lane is the output at position `output`.
@@ -146,12 +150,12 @@ impl<'a> Columns<'a> {
         column.reach += sum(from_fn(|l| if p[l] > 0.0 { members[l] } else { 0.0 }));
         column.total += sum(from_fn(|l| real[l] * members[l]));
         column.links.add(&real, &weighted_logs, members, |l| block[l].class);
-        if self.singles != ZERO {
+        if self.has_singles {
             column.senders.add(&real, &weighted_logs, &self.singles, |l| block[l].single);
         }
         let senders = self.contributors.repeated.len();
-        let by_sender = &mut self.by_sender[output * senders..][..senders];
-        self.repeated.iter().for_each(|&(l, sender)| by_sender[sender] += real[l] as f32);
+        let by_sender = &mut self.by_sender[output / LANES * senders..][..senders];
+        self.repeated.iter().for_each(|&(l, sender)| by_sender[sender][output % LANES] += real[l] as f32);
     }
 
     #[inline(always)]
@@ -159,9 +163,9 @@ impl<'a> Columns<'a> {
         let (senders, unseen) = (&self.contributors.repeated, self.cover.mean());
         let mut readings = Readings::new(Direction::Backward);
         for (output, (mut column, end)) in self.columns.into_iter().zip(self.outputs).enumerate() {
-            let by_sender = &self.by_sender[output * senders.len()..][..senders.len()];
-            for (p, senders) in by_sender.chunks(ZERO.len()).zip(senders.chunks(ZERO.len())) {
-                let p: Lanes = from_fn(|l| p.get(l).map_or(0.0, |&p| p.into()));
+            let by_sender = &self.by_sender[output / LANES * senders.len()..][..senders.len()];
+            for (p, senders) in by_sender.chunks(LANES).zip(senders.chunks(LANES)) {
+                let p: Lanes = from_fn(|l| p.get(l).map_or(0.0, |tile| tile[output % LANES].into()));
                 let weighted_logs = from_fn(|l| p[l] * log2(p[l] + 1e-300));
                 column.senders.add(&p, &weighted_logs, &from_fn(|_| 1.0), |l| senders[l]);
             }

@@ -5,7 +5,7 @@ use super::figures::LISTED;
 use super::findings::Findings;
 use super::results::Results;
 use super::rounds::round_network;
-use super::scoring::Deliveries;
+use super::scoring::{Deliveries, Score};
 use crate::Result;
 use crate::table::Tables;
 use crate::wording::counted;
@@ -31,6 +31,10 @@ impl Results<'_> {
         let [anonymity, receiver_anonymity] = self.sent.distributions(&self.measured);
         let [origin_anonymity, sender_anonymity] =
             self.received.as_ref().map(|(side, measured)| side.distributions(measured)).unwrap_or_default();
+        let score = deliveries.and_then(|truth| truth.score(posterior, self.request, &self.sent.classes));
+        // The entropy that the score is set against may have an error of its own.
+        let score = score
+            .map(|own| Score { excess_error: libm::hypot(own.excess_error, self.sent.errors[0]), ..own });
         Ok(Findings {
             method: posterior.algorithm,
             accuracy: Some(posterior.accuracy),
@@ -45,7 +49,7 @@ impl Results<'_> {
             sender_anonymity,
             forward_rule_entropy: self.sent.mean_of(&posterior.forward_rule, &self.measured),
             activity: purposes.and_then(|truth| truth.score(|input| self.summary(input).real)),
-            score: deliveries.and_then(|truth| truth.score(posterior, self.request, &self.sent.classes)),
+            score,
             exposed: ranking.iter().take(LISTED).map(|&input| self.exposed(input)).collect(),
             heat_map: self.heat_map(&ranking),
             network: round_network(self.trace),

@@ -10,6 +10,10 @@ use crate::table::Cell::{self, Count, Empty, Flag, Number, Text};
 use crate::table::Tables;
 use crate::trace::LinkId;
 
+/// The bounds of a sender's packets are shared by all her receivers. One of them gets this many mean bounds for
+/// each message that she expects, or below one message for its square root.
+const CONTACT_DOUBT: f64 = 3.0;
+
 /// Where an input may have ended.
 struct Ends {
     /// Ascending, each with its probability and error.
@@ -92,9 +96,12 @@ impl Results<'_> {
     fn write_contacts_of(&self, sender: u32, tables: &mut dyn Tables) -> Result<()> {
         let (name, posterior) = (Text(&self.trace.senders[sender as usize]), &self.posterior);
         let accuracy = Text(posterior.contact_accuracy(sender).code());
-        let bound: f64 = posterior.problem.messages_of(sender).iter().map(|&input| self.bound(input)).sum();
+        let messages = posterior.problem.messages_of(sender);
+        let bounds: f64 = messages.iter().map(|&input| self.bound(input)).sum();
         posterior.contacts(sender).into_iter().try_for_each(|contact| {
             let (expected, p) = (contact.expected, contact.probability);
+            let share = CONTACT_DOUBT * expected.value.max(expected.value.sqrt()) / messages.len() as f64;
+            let bound = if messages.len() == 1 { bounds } else { bounds * share.min(1.0) };
             let errors = [expected.error() + bound, (p.error() + bound).min(1.0)]
                 .map(|error| Number(shortened(error)));
             let receiver = Text(&self.trace.receivers[contact.receiver as usize]);

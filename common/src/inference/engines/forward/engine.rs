@@ -8,13 +8,15 @@ use crate::Result;
 use crate::inference::engines::engine::{Context, Engine};
 use crate::inference::engines::work::Job as _;
 use crate::inference::posterior::estimate::GROUPS;
-use crate::inference::posterior::{Accuracy, Algorithm, Approximation, Posterior};
+use crate::inference::posterior::{Accuracy, Algorithm, Approximation, NEGLIGIBLE, Posterior};
 use crate::inference::readout::{Direction, Questions, Readings};
 use crate::task::{Blob, Task, decode};
 
 /// The classes that one task sums up, and those whose rows it gives.
 const SUMMARIES_PER_TASK: usize = 1_024;
 const ROWS_PER_TASK: usize = 128;
+/// What may be left of a message when its entropy is only for comparison, which is then off by 0.0001 bits at most.
+const ROUGH: f64 = 1e-6;
 
 pub(crate) struct Forward {
     posterior: Posterior,
@@ -40,11 +42,12 @@ enum Stage {
 struct Sent {
     flow: Blob,
     entries: Vec<u32>,
+    negligible: f64,
 }
 
 impl Sent {
     fn new((flow, entries): (Flow, Vec<u32>)) -> Result<Self> {
-        Ok(Self { flow: Blob::of(&flow)?, entries })
+        Ok(Self { flow: Blob::of(&flow)?, entries, negligible: NEGLIGIBLE })
     }
 
     /// Tasks that `ask` about the `wanted` classes, `size` at a time.
@@ -52,7 +55,8 @@ impl Sent {
         let classes: Vec<u32> = (0..).zip(wanted).filter(|class| *class.1).map(|class| class.0).collect();
         let tasks = classes.chunks(size).map(|classes| {
             let entries = classes.iter().map(|&class| self.entries[class as usize]).collect();
-            Job::Read { entries, questions: ask(classes) }.task(vec![self.flow.clone()])
+            Job::Read { entries, questions: ask(classes), negligible: self.negligible }
+                .task(vec![self.flow.clone()])
         });
         tasks.collect()
     }
@@ -80,7 +84,7 @@ impl Forward {
         let posterior = Posterior::empty(context.problem, Algorithm::Forward);
         Ok(Self {
             posterior,
-            onward: Sent::new((flow, entries))?,
+            onward: Sent { negligible: ROUGH, ..Sent::new((flow, entries))? },
             stage: Stage::Comparison,
             output_bounds: Vec::new(),
         })

@@ -15,7 +15,7 @@ use crate::{Result, Seed};
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Job {
     /// The readings of the messages with these first nodes.
-    Read { entries: Vec<u32>, questions: Questions },
+    Read { entries: Vec<u32>, questions: Questions, negligible: f64 },
     /// On the first nodes of some packets of `sender`, which are real as often as those of the class `like`: her
     /// real messages at each of so many `classes` of outputs.
     Trace { sender: u32, like: u32, classes: u32 },
@@ -29,7 +29,9 @@ impl work::Job for Job {
     fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
         let flow = input::<Flow>(inputs, 0)?;
         match self {
-            Self::Read { entries, questions } => encode(&push::read(&flow, &entries, &questions)),
+            Self::Read { entries, questions, negligible } => {
+                encode(&push::read(&flow, &entries, &questions, negligible))
+            }
             Self::Trace { sender, like, classes } => {
                 let reached =
                     flow.spread(input::<Vec<u32>>(inputs, 1)?.iter().copied(), flow.cover.of(like), classes);

@@ -125,6 +125,34 @@ impl Weights {
         }
     }
 
+    /// The mixes whose dummies pass through `mix`, each with its share of them.
+    pub(crate) fn makers(&self, mix: u32) -> Vec<(u32, f64)> {
+        let (layers, own) = (self.releases.len(), &self.mixes[mix as usize]);
+        let flow = |maker: &MixRates| {
+            let passed = (own.layer as usize + layers - maker.layer as usize - 1) % layers;
+            let passes =
+                maker.layer < own.layer || (self.until == Some(Until::Loop) && maker.layer > own.layer);
+            if passes { maker.made * libm::pow(1.0 - own.loss, passed as f64) } else { 0.0 }
+        };
+        let total: f64 = self.mixes.iter().map(flow).sum();
+        (0..)
+            .zip(&self.mixes)
+            .map(|(maker, rates)| (maker, flow(rates) / total))
+            .filter(|maker| maker.1 > 0.0)
+            .collect()
+    }
+
+    /// The chance that a dummy which goes to the layer of `mix` draws it.
+    pub(crate) fn share(&self, mix: u32) -> f64 {
+        let (own, dummies) = (&self.mixes[mix as usize], |rates: &MixRates| rates.passing + rates.ending);
+        dummies(own) / self.mixes.iter().filter(|other| other.layer == own.layer).map(dummies).sum::<f64>()
+    }
+
+    /// Whether the time that a packet has waited in `mix` says nothing of the time that it still will.
+    pub(crate) fn is_memoryless(&self, mix: u32) -> bool {
+        self.delay(mix).is_some_and(|delay| delay.memory() == 0.0)
+    }
+
     /// The layer of a mix, from 0.
     pub fn layer(&self, mix: u32) -> usize {
         self.mixes[mix as usize].layer as usize

@@ -3,7 +3,7 @@
 use mixtrace_common::experiment::Method;
 use mixtrace_common::inference::{Algorithm, Entropy};
 use mixtrace_common::kinds::{self, Findings, infer::Distribution};
-use mixtrace_common::table::{Cell, Tables};
+use mixtrace_common::table::MemoryTables;
 
 use crate::support::{experiment, observe};
 use crate::{links, posterior, sampler};
@@ -85,46 +85,28 @@ const WIDE: &str = "kind = 'infer'
 fn intervals_of_both_entropies_cover_when_most_links_are_rarely_seen() {
     let observation = observe(&experiment(WIDE)).unwrap();
     let exact = posterior(&observation, &sampler(Method::Auto, 0.005), 0);
-    for precision in [0.05, 0.02] {
-        let (mut shannon, mut min, mut plain) = (Vec::new(), Vec::new(), Vec::new());
-        for seed in 0..6 {
-            let found = posterior(&observation, &sampler(Method::Sampler, precision), seed);
-            let classes = (0..found.inputs().len()).filter(|&class| exact.anonymity(class).delivered > 0.2);
-            for class in classes {
-                let [own, right]: [Entropy; 2] = [&found, &exact].map(|one| one.anonymity(class).link);
-                shannon.push((own.bits - right.bits).abs() <= own.margin.into());
-                min.push((own.min_entropy() - right.min_entropy()).abs() <= own.min_margin.into());
-                let row = found.row(class);
-                let largest =
-                    row.iter().map(|cell| cell.1).max_by(|a, b| a.value.total_cmp(&b.value)).unwrap();
-                let truth = exact.row(class).iter().map(|cell| cell.1.value).fold(0.0, f64::max);
-                plain.push((largest.value - truth).abs() <= 1.96 * largest.error());
-            }
+    let mut gaps: [Vec<f64>; 2] = Default::default();
+    for seed in 0..8 {
+        let found = posterior(&observation, &sampler(Method::Sampler, 0.05), seed);
+        for class in (0..found.inputs().len()).filter(|&class| exact.anonymity(class).delivered > 0.2) {
+            let [own, right]: [Entropy; 2] = [&found, &exact].map(|one| one.anonymity(class).link);
+            gaps[0].push((own.bits - right.bits).abs() / f64::from(own.margin));
+            gaps[1].push((own.min_entropy() - right.min_entropy()).abs() / f64::from(own.min_margin));
         }
-        // With about 800 intervals, 92% is four standard errors below 95%.
-        let [shannon, min, plain] = [shannon, min, plain]
-            .map(|all| all.iter().filter(|&&covers| covers).count() as f64 / all.len() as f64);
-        println!("at {precision}: {shannon:.3}, {min:.3} and, for the largest count as it is, {plain:.3}");
-        assert!(shannon > 0.92 && min > 0.92 && plain < 0.92);
     }
-}
-
-struct Unwritten;
-
-impl Tables for Unwritten {
-    fn begin(&mut self, _: &'static str, _: &[&str]) -> mixtrace_common::Result<()> {
-        Ok(())
-    }
-
-    fn row(&mut self, _: &[Cell<'_>]) -> mixtrace_common::Result<()> {
-        Ok(())
+    // With about 800 intervals, 92% is four standard errors below 95%.
+    for gaps in gaps {
+        let covered = |scale| gaps.iter().filter(|&&gap| gap <= scale).count() as f64 / gaps.len() as f64;
+        assert!(covered(1.0) > 0.92 && covered(0.5) < 0.92, "{} and {}", covered(1.0), covered(0.5));
     }
 }
 
 fn entropies(text: &str) -> Distribution {
     let mut analysis = kinds::plan(&experiment(text)).unwrap();
     kinds::complete(analysis.as_mut()).unwrap();
-    let Some(Findings::Infer(findings)) = analysis.finish(&mut Unwritten).unwrap() else { panic!("{text}") };
+    let Some(Findings::Infer(findings)) = analysis.finish(&mut MemoryTables::default()).unwrap() else {
+        panic!("{text}")
+    };
     findings.anonymity.unwrap()
 }
 
@@ -151,11 +133,10 @@ fn are_standard(errors: &[[f64; 2]]) -> bool {
 
 #[test]
 fn the_error_of_a_mean_entropy_includes_its_bias() {
-    for precision in [0.1, 0.02] {
+    for precision in [0.1, 0.01] {
         let errors = errors_of_means(WIDE, "", precision);
         assert!(are_standard(&errors));
-        // The largest count as it is gives 0.3 to 0.9 bits too few.
-        assert!(errors.iter().all(|error| error[1].abs() < 0.15));
+        assert!(errors.iter().all(|error| error[1].abs() < 0.1));
     }
 }
 
@@ -163,6 +144,6 @@ fn the_error_of_a_mean_entropy_includes_its_bias() {
 fn the_error_of_a_mean_entropy_covers_for_real_messages_among_loops() {
     let loops = "kind = 'infer'
         network = { layers = [2], mix = { kind = 'poisson', mean_delay = 1 } }
-        traffic = { senders = 30, rate = 6, messages = 15, cover.loop = 4 }";
-    assert!(are_standard(&errors_of_means(loops, "method = 'sampler', precision = 0.01", 0.05)));
+        traffic = { senders = 30, rate = 4, messages = 6, cover.loop = 4 }";
+    assert!(are_standard(&errors_of_means(loops, "method = 'sampler', precision = 0.015", 0.05)));
 }

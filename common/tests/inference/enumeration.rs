@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use mixtrace_common::experiment::Method;
 use mixtrace_common::inference::{Algorithm, Estimate, Posterior};
-use mixtrace_common::simulate::Observation;
+use mixtrace_common::simulate::{Fate, Observation};
 
 use crate::support::{Exact, enumerate, experiment, matchings, observe, small_case};
+use crate::support::{Fates, Process, enumerate_open, fate_key, open_matchings, random_process};
 use crate::{agrees, links, paired, posterior, sampler};
 
 /// The first quantity on which `found` is wrong.
@@ -70,7 +71,7 @@ fn the_sampler_agrees_with_brute_force() {
     }
 }
 
-/// Two of the senders write only to their contacts, so that their paths are never loose.
+/// Two of the senders write only to their contacts, so that their paths are never in the background.
 #[test]
 fn the_sampler_agrees_with_brute_force_on_sharp_loops() {
     let mixes =
@@ -113,4 +114,47 @@ fn brute_force_exposes_a_wrong_weight_for_messages_still_inside() {
         disagreement(&case.observation, &found, &case.exact).is_some()
     });
     assert!(caught.count() >= 10);
+}
+
+/// The largest difference from `right` in the probability of any input's fate.
+fn gap_in_fates(found: &Posterior, right: &Fates) -> f64 {
+    let mut fates: BTreeMap<_, _> =
+        links(found).into_iter().map(|((input, output), p)| ((input, output, false), p)).collect();
+    for class in 0..found.inputs().len() {
+        fates.extend(
+            found
+                .inputs()
+                .members(class)
+                .iter()
+                .map(|&input| (fate_key(input, Fate::Lost), found.lost(class))),
+        );
+    }
+    paired(&fates, right).iter().map(|(found, right)| (found.value - right).abs()).fold(0.0, f64::max)
+}
+
+/// Sums of delays are read from a table, which is this good.
+const TABLE: f64 = 2e-4;
+
+#[test]
+fn open_traces_agree_with_brute_force_and_not_with_other_delays() {
+    let (mut summed, mut cases, mut caught, mut faults) = (0, 0, 0, Vec::new());
+    for seed in 0..500 {
+        let (text, process) = random_process(seed);
+        let observation = observe(&experiment(&text)).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        let Observation { trace, model, .. } = &observation;
+        if trace.weights.is_none() || trace.inputs().count() == 0 || open_matchings(trace, &process) > 5e3 {
+            continue;
+        }
+        let found = posterior(&observation, &Default::default(), seed);
+        let gap = gap_in_fates(&found, &enumerate_open(trace, model, &process));
+        if gap > TABLE {
+            faults.push(format!("{:?} is off by {gap}: {process:?}\n{text}", found.algorithm));
+        }
+        let wrong = Process { mean_delay: 1.6, ..process };
+        cases += 1;
+        summed += u32::from(found.algorithm == Algorithm::Exact);
+        caught += u32::from(gap_in_fates(&found, &enumerate_open(trace, model, &wrong)) > 0.01);
+    }
+    assert!(faults.is_empty(), "{} of {cases}:\n{}", faults.len(), faults.join("\n"));
+    assert!(summed >= 100 && 2 * caught >= cases, "{summed} summed and {caught} caught of {cases}");
 }

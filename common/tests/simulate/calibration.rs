@@ -285,6 +285,46 @@ fn the_tables_are_those_of_section_5_2() {
     }
 }
 
+const OPEN: &str = "network.layers = [2, 2]|traffic.duration = 6|traffic.window = { start = 0, end = 6 }";
+const POISSON: &str = "network.mix = { kind = 'poisson', mean_delay = 1 }";
+
+/// Checks that traces with a `feature` pass, and fail with the weights of a network that is `without` it.
+#[track_caller]
+fn assert_needed(feature: &[&str], without: &[&str]) {
+    assert_passes(400, feature);
+    let other = Scenario::load(&experiment(1, without)).unwrap().observe(Seed::new(1)).unwrap().trace.weights;
+    assert!(other.is_some());
+    let findings = distorted(400, feature, |trace, _, _| trace.weights.clone_from(&other));
+    assert_eq!(findings.status(), Status::CalibrationFailed, "{feature:?}\n{findings}");
+}
+
+#[test]
+fn passes_with_each_feature_of_open_traces_and_fails_without() {
+    let (rate, plain) = ("traffic.rate = 1.5", "network.loss = 1e-9");
+    assert_needed(&[OPEN, POISSON, rate, "network.loss = 0.2"], &[OPEN, POISSON, rate, plain]);
+    // With none of these at all, most traces would be impossible.
+    let running = "traffic.running = true";
+    assert_needed(&[OPEN, POISSON, rate, running], &[OPEN, POISSON, "traffic.rate = 0.05", running]);
+    for until in ["next", "loop"] {
+        let dummies = |rate: f64| format!("network.dummies = {{ rate = {rate}, until = '{until}' }}");
+        assert_needed(&[OPEN, POISSON, rate, &dummies(0.5)], &[OPEN, POISSON, rate, &dummies(0.005)]);
+    }
+    let uniform = "network.mix = { kind = 'uniform', mean_delay = 1 }";
+    assert_needed(&[OPEN, uniform, rate], &[OPEN, POISSON, rate, plain]);
+    let quick = "network.mix = { kind = 'poisson', mean_delay = 0.2 }";
+    assert_needed(&[OPEN, quick, rate, "network.jitter = 2"], &[OPEN, quick, rate, plain]);
+    let one_mix = "network = { layers = [2], mix = { kind = 'poisson', mean_delay = 2 }, loss = 1e-9 }";
+    let window = "traffic.duration = 6|traffic.window = { start = 0, end = 6 }";
+    assert_needed(&[OPEN, POISSON, rate, "adversary.sees = 'edges'"], &[one_mix, window, rate]);
+}
+
+#[test]
+fn passes_with_all_those_features_and_known_contacts() {
+    let network = "network.loss = 0.1|network.dummies = { rate = 0.2, until = 'next' }";
+    let traffic = "traffic.rate = 0.7|traffic.running = true|traffic.senders = 3|traffic.contacts = 2";
+    assert_passes(200, &[OPEN, POISSON, network, traffic]);
+}
+
 #[track_caller]
 fn assert_inconclusive(findings: &calibrate::Findings) {
     assert!(!findings.passed && findings.status() == Status::Inconclusive, "{findings}");

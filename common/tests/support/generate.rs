@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, index};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Exact, enumerate, experiment, matchings, observe};
+use super::{Exact, Process, enumerate, experiment, matchings, observe};
 
 /// A simulated trace that is small enough to enumerate, and has more than one valid state.
 pub(crate) struct Case {
@@ -138,4 +138,54 @@ pub(crate) fn random_experiment(seed: u64) -> String {
     }
     let ignored = dice.pick(&["routing", "mix_knowledge", "profiles"]);
     text + &dice.maybe(0.15, &format!("\n[adversary]\nignores = [\"{ignored}\"]"))
+}
+
+/// An experiment that gives a short open trace, and the same in numbers.
+pub(crate) fn random_process(seed: u64) -> (String, Process) {
+    let mut dice = Dice(Seed::new(seed).child("random process", 0).rng());
+    let layers: &[u32] = dice.pick(&[&[3][..], &[2, 2], &[1, 2], &[2, 1, 2], &[1, 2, 1]]);
+    let (is_free, running) = (layers.len() == 1, dice.chance(0.5));
+    let edges = !is_free && dice.chance(0.25);
+    let process = Process {
+        layers: layers.to_vec(),
+        mean_delay: 0.8,
+        uniform: !edges && dice.chance(0.35),
+        // On free routes, the rate of packets from before the trace is not thinned hop by hop.
+        loss: if is_free && running { 0.0 } else { dice.pick(&[0.0, 0.2]) },
+        dummies: Some((0.25, dice.pick(&["next", "last", "loop"])))
+            .filter(|_| !is_free && !edges && dice.chance(0.6)),
+        earlier_rate: if running { 1.0 } else { 0.0 },
+        end: if edges { 6.0 } else { 3.5 },
+        edges,
+    };
+    let Process { mean_delay, loss, end, .. } = process;
+    let mut text = format!(
+        "kind = 'infer'\nseed = {seed}\nadversary.sees = '{}'\n[network]\n",
+        if edges { "edges" } else { "all" }
+    );
+    text += &if is_free { "mixes = 3\n".to_owned() } else { format!("layers = {layers:?}\n") };
+    let kind = if process.uniform { "uniform" } else { "poisson" };
+    text += &format!("mix = {{ kind = '{kind}', mean_delay = {mean_delay} }}\nloss = {loss:?}\n");
+    text.extend(
+        process.dummies.map(|(rate, until)| format!("dummies = {{ rate = {rate}, until = '{until}' }}\n")),
+    );
+    text += &dice.maybe(if edges { 0.0 } else { 0.2 }, "corrupt = ['M1']");
+    text += &dice.maybe(if running { 0.0 } else { 0.3 }, "latency = 0.2");
+    text += &format!(
+        "[traffic]\nduration = {end}\nrate = 1\nrunning = {running}\nwindow = {{ start = 0, end = {end} }}\n"
+    );
+    text += "senders = 3\nreceivers = 3\n";
+    let groups: Vec<_> = layers.iter().map(|&size| size as usize).collect();
+    let (bridging, profiles) =
+        (if running { 0.0 } else { dice.pick(&[0.0, 0.8]) }, dice.pick(&[0.0, 0.8, 0.8]));
+    for sender in 0..3 {
+        let mixes = format!("mixes = {}", dice.weights("M", &groups, 2));
+        let profile = format!("profile = {}", dice.weights("R", &[3], 2));
+        text += &format!(
+            "[senders.S{sender}]\n{}{}",
+            dice.maybe(bridging, &mixes),
+            dice.maybe(profiles, &profile)
+        );
+    }
+    (text, process)
 }

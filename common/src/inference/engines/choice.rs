@@ -11,6 +11,7 @@ use crate::experiment::{Method, Sampler};
 use crate::inference::posterior::Algorithm;
 use crate::inference::problem::Problem;
 use crate::task::{self, Blob};
+use crate::trace::Trace;
 use crate::{Error, Result};
 
 /// The seconds of CPU time for which sampling is worth it, by default and for a precision that was stated.
@@ -58,10 +59,9 @@ fn sampling_time(problem: &Problem, sampler: &Sampler) -> f64 {
 /// The engine of `algorithm`, or None if it sees that it would not finish.
 pub(super) fn start(algorithm: Algorithm, context: &Context<'_>) -> Result<Option<Box<dyn Engine>>> {
     Ok(Some(match algorithm {
-        Algorithm::Exact if context.problem.open => return Ok(None),
         Algorithm::Sampler | Algorithm::Paper if context.problem.open || context.problem.related => {
-            let problem = "no sampler takes a trace that starts mid-run, is seen from its edges, or has loss, dummies, \
-                           delays with memory, replies or messages of several packets. Use the default method";
+            let problem =
+                format!("no sampler takes a trace {}. Use the default method", peculiarity(context.trace));
             return Err(Error::setting("sampler.method", problem));
         }
         Algorithm::Forward => Box::new(Forward::new(context)?),
@@ -70,6 +70,19 @@ pub(super) fn start(algorithm: Algorithm, context: &Context<'_>) -> Result<Optio
         Algorithm::Propagation => Box::new(Propagation::new(context)?),
         Algorithm::Paper => Box::new(Paper::default()),
     }))
+}
+
+/// What keeps the Markov chains from a trace that is open or has related packets.
+fn peculiarity(trace: &Trace) -> &'static str {
+    match &trace.weights {
+        None if trace.relations.answered.is_empty() => "with messages of several packets",
+        None => "with replies",
+        Some(weights) if weights.edges => "that is seen only at its edges",
+        Some(weights) if weights.running => "that starts mid-run",
+        Some(weights) if weights.until.is_some() => "with mixes' dummies",
+        Some(weights) if weights.lost(0, weights.end) > 0.0 => "with loss or missed rows",
+        Some(_) => "with loss, jitter or uniform delays",
+    }
 }
 
 /// The engine that works out the forward rule's claims beside `chosen`, unless those are no comparison.

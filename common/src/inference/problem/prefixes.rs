@@ -31,8 +31,12 @@ impl<'a> Prefixes<'a> {
 
     /// The prefix of a message that has just entered as `input`.
     pub(crate) fn enter(&mut self, input: LinkId) -> u32 {
-        let habits = self.problem.choices(input);
-        self.number(habits, vec![self.problem.graph.mix[input as usize]])
+        self.begin(self.problem.choices(input), self.problem.graph.mix[input as usize])
+    }
+
+    /// The prefix of a message that was chosen so, and is first seen in `mix`.
+    pub(crate) fn begin(&mut self, choices: Choices, mix: u32) -> u32 {
+        self.number(choices, vec![mix])
     }
 
     pub(crate) fn extend(&mut self, prefix: u32, mix: u32) -> u32 {

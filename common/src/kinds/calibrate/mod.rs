@@ -106,6 +106,10 @@ impl Analysis for Calibration {
         Ok(tasks)
     }
 
+    fn alike_tasks(&self) -> Option<u64> {
+        Some(self.unplanned.end.div_ceil(self.batch).into())
+    }
+
     fn absorb(&mut self, _index: usize, answer: &[u8]) -> Result<()> {
         let scores: Scores = decode(answer)?;
         if scores.bins.iter().any(|bins| bins.len() != self.bins as usize) {

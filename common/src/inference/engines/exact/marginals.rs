@@ -1,174 +1,200 @@
 //! Reading the posterior off a lattice.
 
-use rand::seq::IteratorRandom;
-use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
-use super::lattice::{Edge, Lattice, Token};
+use super::lattice::{Lattice, Layer, Token};
+use super::packets::{Fate, Packets};
+use super::timeline::Step;
 use crate::Seed;
 use crate::inference::posterior::estimate::GROUPS;
-use crate::inference::posterior::tally::{ContactCounter, Counts};
-use crate::inference::posterior::{ExactRow, NEGLIGIBLE};
-use crate::inference::problem::graph::NONE;
+use crate::inference::posterior::tally::Counts;
+use crate::inference::posterior::{NEGLIGIBLE, Row};
 
 /// For each class of inputs, its links and its probability of non-compliance.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Marginals {
-    pub(crate) rows: Vec<Option<ExactRow>>,
-    pub(crate) noncompliance: Vec<f64>,
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Marginals {
+    pub(super) rows: Vec<Option<Row>>,
+    pub(super) noncompliance: Vec<f64>,
     /// For each group, the contacts in independent states. Empty if no sender needs them.
-    pub(crate) contacts: Vec<Counts>,
+    pub(super) contacts: Vec<Counts>,
+}
+
+/// For each token that one input may be, the probability of that and of each holding.
+#[derive(Default)]
+struct Whereabouts {
+    tokens: Vec<Token>,
+    holdings: usize,
+    chances: Vec<f64>,
+}
+
+impl Whereabouts {
+    fn of(&mut self, token: Token) -> &mut [f64] {
+        let place = self.tokens.iter().position(|&other| other == token).unwrap_or_else(|| {
+            self.tokens.push(token);
+            self.chances.resize(self.tokens.len() * self.holdings, 0.0);
+            self.tokens.len() - 1
+        });
+        &mut self.chances[place * self.holdings..][..self.holdings]
+    }
+
+    fn reset(&mut self, holdings: usize) {
+        self.tokens.clear();
+        self.chances.clear();
+        self.holdings = holdings;
+    }
+}
+
+/// Where the path of one input has ended so far.
+#[derive(Default)]
+struct Ends {
+    /// At the current step.
+    delivered: f64,
+    lost: f64,
+    all: f64,
+    noncompliance: f64,
 }
 
 impl Lattice<'_> {
     /// The posterior of every class of inputs in scope. None if the work runs out, or a weight leaves
     /// the range of floating point.
-    pub(crate) fn marginals(mut self, samples: u64, seed: Seed) -> Option<Marginals> {
+    pub(super) fn marginals(mut self, samples: u64, seed: Seed) -> Option<Marginals> {
         self.condition()?;
-        let mut marginals = Marginals { rows: Vec::new(), noncompliance: Vec::new(), contacts: Vec::new() };
-        for class in 0..self.problem.inputs.len() {
-            let tracked =
-                if self.problem.scope.analysed[class as usize] { Some(self.track(class)?) } else { None };
-            marginals.noncompliance.push(tracked.as_ref().map_or(0.0, |tracked| tracked.1));
-            marginals.rows.push(tracked.map(|tracked| tracked.0));
+        let (problem, mut marginals) = (self.packets.timeline.problem, Marginals::default());
+        let mut scratch = Default::default();
+        for class in 0..problem.inputs.len() {
+            let is_wanted = problem.scope.analysed[class as usize];
+            let (row, noncompliance) =
+                if is_wanted { Some(self.track(class, &mut scratch)?) } else { None }.unzip();
+            marginals.rows.push(row);
+            marginals.noncompliance.push(noncompliance.unwrap_or(0.0));
         }
-        if self.problem.scope.joint.contains(&true) {
+        if problem.scope.joint.contains(&true) {
             let mut rng = seed.rng();
             marginals.contacts = (0..GROUPS).map(|_| self.draw(samples, &mut rng)).collect();
         }
         Some(marginals)
     }
 
-    /// Turns weights into probabilities, by a backward and a forward pass.
+    /// Turns weights into probabilities, by a backward and a forward pass. Edges that lead nowhere are dropped.
     fn condition(&mut self) -> Option<()> {
         let mut future = vec![1.0];
-        for layer in self.layers.iter_mut().rev() {
-            let mut totals = vec![0.0; layer.starts.len() - 1];
-            for edge in &mut layer.edges {
-                edge.chance *= future[edge.to as usize];
-                totals[edge.from as usize] += edge.chance;
+        for Layer { edges, starts, .. } in self.layers.iter_mut().rev() {
+            let (mut totals, mut kept) = (Vec::with_capacity(starts.len()), 0);
+            for holding in 0..starts.len() - 1 {
+                let own = std::mem::replace(&mut starts[holding], kept as u32) as usize
+                    ..starts[holding + 1] as usize;
+                let total: f64 =
+                    edges[own.clone()].iter().map(|edge| edge.chance * future[edge.to as usize]).sum();
+                for at in own {
+                    edges[kept] = edges[at];
+                    edges[kept].chance *= future[edges[at].to as usize] / total;
+                    kept += usize::from(edges[kept].chance > 0.0);
+                }
+                totals.push(total);
             }
-            for edge in layer.edges.iter_mut().filter(|edge| edge.chance > 0.0) {
-                edge.chance /= totals[edge.from as usize];
-            }
+            *starts.last_mut()? = kept as u32;
             let largest =
                 Some(totals.iter().copied().fold(0.0, f64::max)).filter(|largest| largest.is_normal())?;
-            future = totals.iter().map(|total| total / largest).collect();
+            // So small a number could not be divided by.
+            future = totals
+                .iter()
+                .map(|total| Some(total / largest).filter(|&share| share > 1e-200).unwrap_or(0.0))
+                .collect();
         }
         let mut chances = vec![1.0];
         for layer in &mut self.layers {
-            layer.chances = chances;
-            chances = vec![0.0; layer.edges.iter().map(|edge| edge.to as usize + 1).max()?];
-            for edge in &layer.edges {
-                chances[edge.to as usize] += layer.chances[edge.from as usize] * edge.chance;
+            layer.chances = std::mem::replace(&mut chances, vec![0.0; layer.reached]);
+            for (holding, chance) in layer.chances.iter().enumerate() {
+                layer
+                    .edges_from(holding)
+                    .iter()
+                    .for_each(|edge| chances[edge.to as usize] += chance * edge.chance);
             }
         }
         Some(())
     }
 
-    /// Counts the contacts in independent hidden states.
-    fn draw(&mut self, samples: u64, rng: &mut impl Rng) -> Counts {
-        let (problem, graph) = (self.problem, &self.problem.graph);
-        let inputs = (0..problem.inputs.len()).flat_map(|class| problem.inputs.members(class));
-        let inputs: Vec<(Token, u32)> =
-            inputs.map(|&input| ((graph.joins[input as usize], self.prefixes.enter(input)), input)).collect();
-        let (mut contacts, mut held) = (ContactCounter::default(), Vec::new());
-        for sample in 0..samples {
-            let (mut holding, mut waiting) = (0, inputs.iter().peekable());
-            held.clear();
-            for (index, departure) in graph.departures.iter().enumerate() {
-                held.extend(std::iter::from_fn(|| {
-                    waiting.next_if(|input| input.0.0 == departure.link).copied()
-                }));
-                let mut left: f64 = rng.random();
-                let edges = self.layers[index].edges_from(holding);
-                let edge = edges.reduce(|edge, next| {
-                    left -= edge.chance;
-                    if left < 0.0 { edge } else { next }
-                });
-                let Some(&Edge { to, prefix, .. }) = edge else { break };
-                let Some(leaves) =
-                    (0..held.len()).filter(|&at| held[at].0 == (departure.link, prefix)).choose(rng)
-                else {
-                    break;
-                };
-                let (_, input): (Token, u32) = held.swap_remove(leaves);
-                held.iter_mut()
-                    .filter(|other| other.0.0 == departure.link)
-                    .for_each(|other| other.0.0 = departure.next);
-                held.extend(self.leave(prefix, departure.link).1.map(|token| (token, input)));
-                let (sender, receiver) = (problem.user(input), problem.user(departure.link));
-                if graph.mix[departure.link as usize] == NONE && problem.scope.joint[sender as usize] {
-                    contacts.add_packet(sender, receiver, problem.real_share(input, receiver), sample);
-                }
-                holding = to;
-            }
-        }
-        Counts { samples, contacts: contacts.finish(), ..Counts::default() }
-    }
-
-    /// Follows one input of `class` through the lattice.
-    fn track(&mut self, class: u32) -> Option<(ExactRow, f64)> {
-        let (problem, graph) = (self.problem, &self.problem.graph);
+    /// Follows one input of `class` through the lattice, and gives its row and its probability of non-compliance.
+    fn track(&mut self, class: u32, [now, next]: &mut [Whereabouts; 2]) -> Option<(Row, f64)> {
+        let problem = self.packets.timeline.problem;
         let input = problem.inputs.members(class)[0];
-        let token = (graph.joins[input as usize], self.prefixes.enter(input));
-        let first = graph.departures.partition_point(|departure| departure.link < token.0);
-        let layers = std::mem::take(&mut self.layers);
-        let Some(layer) = layers.get(first) else {
-            self.layers = layers;
-            return Some((Vec::new(), self.prefixes.noncompliance(token.1, false)));
+        let token = Token { awaits: self.packets.timeline.entry(input), packet: self.packets.enter(input) };
+        let (steps, mut cells, mut ends) = (&self.packets.timeline.steps, Vec::new(), Ends::default());
+        let first = steps.partition_point(|step| step.link < token.awaits);
+        let Some(layer) = self.layers.get(first) else {
+            return Some((Row { cells, lost: 0.0 }, self.packets.noncompliance(token.packet, Fate::Stays)));
         };
-        let mut mass: Vec<(u32, Token, f64)> = (0..)
-            .zip(&layer.chances)
-            .filter(|(_, p)| **p > 0.0)
-            .map(|(holding, &p)| (holding, token, p))
-            .collect();
-        let (mut row, mut noncompliance) = (ExactRow::new(), 0.0);
-        for (layer, departure) in layers[first..].iter().zip(&graph.departures[first..]) {
-            let (mut next, mut delivered) = (Vec::with_capacity(2 * mass.len()), 0.0);
-            for &(holding, (at, prefix), p) in &mass {
-                for edge in layer.edges_from(holding) {
-                    let p = p * edge.chance;
-                    if at != departure.link {
-                        next.push((edge.to, (at, prefix), p));
-                        continue;
-                    }
-                    let leaves = if edge.prefix == prefix { p / f64::from(edge.copies) } else { 0.0 };
-                    if leaves < p && departure.next == graph.inside() {
-                        noncompliance += (p - leaves) * self.prefixes.noncompliance(prefix, false);
-                    } else if leaves < p {
-                        next.push((edge.to, (departure.next, prefix), p - leaves));
-                    }
-                    if leaves == 0.0 {
-                        continue;
-                    }
-                    match (self.leave(prefix, at).1, graph.mix[at as usize]) {
-                        (Some(token), _) => next.push((edge.to, token, leaves)),
-                        (None, NONE) => {
-                            delivered += leaves;
-                            noncompliance += leaves * self.prefixes.noncompliance(prefix, true);
-                        }
-                        (None, mix) => {
-                            let longer = self.prefixes.extend(prefix, mix);
-                            noncompliance += leaves * self.prefixes.noncompliance(longer, false);
-                        }
+        now.reset(layer.chances.len());
+        now.of(token).copy_from_slice(&layer.chances);
+        for (layer, &step) in self.layers[first..].iter().zip(&steps[first..]) {
+            next.reset(layer.reached);
+            for (&token, chances) in now.tokens.iter().zip(now.chances.chunks(now.holdings)) {
+                if token.awaits == step.link {
+                    part(&self.packets, layer, step, token, chances, next, &mut ends);
+                } else {
+                    let later = next.of(token);
+                    for (holding, chance) in chances.iter().enumerate().filter(|held| *held.1 > 0.0) {
+                        layer
+                            .edges_from(holding)
+                            .iter()
+                            .for_each(|edge| later[edge.to as usize] += chance * edge.chance);
                     }
                 }
             }
-            if delivered > 0.0 {
-                row.push((problem.outputs.of(departure.link), delivered));
+            self.work = self.work.checked_sub(next.chances.len() as u64 / 2)?;
+            if ends.delivered > 0.0 {
+                cells.push((problem.outputs.of(step.link), std::mem::take(&mut ends.delivered)));
             }
-            self.work = self.work.checked_sub(next.len() as u64)?;
-            next.sort_by_key(|&(holding, token, _)| (holding, token));
-            let sums = next.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
-            mass = sums.map(|same| (same[0].0, same[0].1, same.iter().map(|part| part.2).sum())).collect();
-            if mass.iter().map(|part| part.2).sum::<f64>() < NEGLIGIBLE {
+            if ends.all > 1.0 - NEGLIGIBLE {
                 break;
             }
+            std::mem::swap(now, next);
         }
-        self.layers = layers;
-        row.sort_by_key(|cell| cell.0);
-        row.dedup_by_key(|cell| cell.0);
-        Some((row, noncompliance))
+        cells.sort_by_key(|&(class, _)| class);
+        cells.dedup_by_key(|&mut (class, _)| class);
+        Some((Row { cells, lost: ends.lost }, ends.noncompliance))
+    }
+}
+
+/// Parts the `chances` of a `token` that awaits `step` into those of its leaving and of its staying.
+fn part(
+    packets: &Packets<'_>,
+    layer: &Layer,
+    step: Step,
+    token: Token,
+    chances: &[f64],
+    next: &mut Whereabouts,
+    ends: &mut Ends,
+) {
+    let timeline = &packets.timeline;
+    for (holding, chance) in chances.iter().enumerate().filter(|held| *held.1 > 0.0) {
+        for edge in layer.edges_from(holding) {
+            let mut go = |chance: f64, fate, token: Token| {
+                if fate == Fate::Waits {
+                    next.of(token)[edge.to as usize] += chance;
+                    return;
+                }
+                ends.all += chance;
+                ends.noncompliance += chance * packets.noncompliance(token.packet, fate);
+                ends.delivered += if fate == Fate::Delivered { chance } else { 0.0 };
+                ends.lost += if fate == Fate::Lost { chance } else { 0.0 };
+            };
+            let share = if edge.packet == token.packet && edge.copies > 0 {
+                1.0 / f64::from(edge.copies)
+            } else {
+                0.0
+            };
+            if share > 0.0 {
+                go(
+                    chance * edge.chance * share,
+                    edge.fate,
+                    Token { awaits: timeline.joins(step.link), packet: edge.onward },
+                );
+            }
+            if share < 1.0 {
+                let fate = if step.next == timeline.never() { Fate::Stays } else { Fate::Waits };
+                go(chance * edge.chance * (1.0 - share), fate, Token { awaits: step.next, ..token });
+            }
+        }
     }
 }

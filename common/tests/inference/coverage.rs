@@ -1,7 +1,7 @@
 //! Stated errors are true: 95% intervals cover the exact value about 95% of the time.
 
 use mixtrace_common::experiment::Method;
-use mixtrace_common::inference::{Algorithm, Entropy};
+use mixtrace_common::inference::{Accuracy, Entropy};
 use mixtrace_common::kinds::{self, Findings, infer::Distribution};
 use mixtrace_common::table::MemoryTables;
 
@@ -14,7 +14,7 @@ const SEEDS: u64 = 40;
 fn coverage(network: &str) -> [[Vec<f64>; 2]; 2] {
     let observation = observe(&experiment(&format!("kind = \"infer\"\n{network}"))).unwrap();
     let exact = posterior(&observation, &sampler(Method::Auto, 0.0005), 0);
-    assert_ne!(exact.algorithm, Algorithm::Sampler);
+    assert_eq!(exact.accuracy, Accuracy::Exact);
     let exact_links = links(&exact);
     let mut shares: [[Vec<f64>; 2]; 2] = Default::default();
     for seed in 0..SEEDS {

@@ -24,7 +24,7 @@ fn mean_total_variation(one: &Posterior, other: &Posterior, messages: f64) -> f6
 #[test]
 fn two_seeds_agree_at_a_fixed_length_where_the_papers_chains_do_not() {
     let observation = observation(&[THRESHOLD, LENGTH_3, "traffic.messages = 1000"]);
-    let [one, other] = [1, 2].map(|seed| posterior(&observation, &Sampler::default(), seed));
+    let [one, other] = [1, 2].map(|seed| posterior(&observation, &sampler(Method::Sampler, 0.005), seed));
     assert!(one.converged() && other.converged());
     assert!(mean_total_variation(&one, &other, 1000.0) < 0.05);
 
@@ -41,7 +41,8 @@ fn two_seeds_agree_at_a_fixed_length_where_the_papers_chains_do_not() {
 #[test]
 fn chains_cut_short_are_marked_as_not_converged() {
     let observation = observation(&[THRESHOLD, LENGTH_3, "traffic.messages = 1000"]);
-    let found = posterior(&observation, &Sampler { max_sweeps: Some(30), ..Sampler::default() }, 1);
+    let found =
+        posterior(&observation, &Sampler { max_sweeps: Some(30), ..sampler(Method::Sampler, 0.005) }, 1);
     let convergence = found.convergence.unwrap();
     assert!(!convergence.converged && convergence.rhat.unwrap() > 1.05);
 }
@@ -53,7 +54,7 @@ fn loops_of_a_thousand_senders_converge_in_few_sweeps() {
         "traffic = { senders = 1000, rate = 100, duration = 2, cover.loop = 1 }",
     ]);
     // Swaps alone need more than ten times as many.
-    let sampler = Sampler { max_sweeps: Some(1000), ..sampler(Method::Auto, 0.02) };
+    let sampler = Sampler { max_sweeps: Some(1000), ..sampler(Method::Sampler, 0.02) };
     assert!(posterior(&observation, &sampler, 1).converged());
 }
 
@@ -103,7 +104,7 @@ fn a_start_is_found_with_a_fixed_length_and_three_contacts() {
 fn five_hundred_mixes_are_calibrated() {
     let network = "network = { mixes = 500, mix = { kind = \"threshold\", threshold = 3 } }\n";
     let observation = observation(&[network, "traffic.messages = 3000"]);
-    let found = posterior(&observation, &sampler(Method::Auto, 0.01), 1);
+    let found = posterior(&observation, &sampler(Method::Sampler, 0.01), 1);
     assert!(found.converged());
     // If the posterior is right, the probability that it gives the truth averages the sum of its squares.
     let excess = |posterior: &Posterior| {
@@ -126,7 +127,7 @@ fn five_hundred_mixes_are_calibrated() {
     assert!(excess(&found).abs() < 6.0, "{}", excess(&found));
     let mut wrong = observation.clone();
     wrong.model.routes[0].lengths.exactly[2] /= 20.0;
-    assert!(excess(&posterior(&wrong, &sampler(Method::Auto, 0.02), 1)).abs() > 6.0);
+    assert!(excess(&posterior(&wrong, &sampler(Method::Sampler, 0.02), 1)).abs() > 6.0);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::timeline::Step;
 use crate::Seed;
 use crate::inference::posterior::estimate::GROUPS;
 use crate::inference::posterior::tally::Counts;
-use crate::inference::posterior::{NEGLIGIBLE, Row};
+use crate::inference::posterior::{ExactRow, NEGLIGIBLE, Row};
 
 /// For each class of inputs, its links and its probability of non-compliance.
 #[derive(Default, Serialize, Deserialize)]
@@ -119,7 +119,7 @@ impl Lattice<'_> {
         let problem = self.packets.timeline.problem;
         let input = problem.inputs.members(class)[0];
         let token = Token { awaits: self.packets.timeline.entry(input), packet: self.packets.enter(input) };
-        let (steps, mut cells, mut ends) = (&self.packets.timeline.steps, Vec::new(), Ends::default());
+        let (steps, mut cells, mut ends) = (&self.packets.timeline.steps, ExactRow::new(), Ends::default());
         let first = steps.partition_point(|step| step.link < token.awaits);
         let Some(layer) = self.layers.get(first) else {
             return Some((Row { cells, lost: 0.0 }, self.packets.noncompliance(token.packet, Fate::Stays)));

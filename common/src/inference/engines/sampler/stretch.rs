@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::counter::Counter;
 use super::moves::conversion::Conversions;
 use super::moves::excursion::{Excursions, Walk};
+use super::moves::labels;
 use super::moves::regrowth::{Regrowth, Visits};
 use super::moves::sweep::Sweeper;
-use super::moves::{detour, labels};
 use super::start;
 use super::state::{Paths, Saved, State, Weigher, WithWeigher, with_weigher};
 use super::stopping::Draw;
@@ -113,9 +113,6 @@ impl WithWeigher for Chain<'_> {
                 } else {
                     excursions.run(&mut paths, walk, rng);
                 }
-            }
-            if !problem.weights.profiles.is_empty() {
-                detour::run(&mut paths, rng);
             }
             if let Some(regrowth) = &mut regrowth {
                 regrowth.run(&mut paths.state, rng);

@@ -128,14 +128,11 @@ pub(crate) mod excursion {
     pub(crate) const MAX_WINDOWS: usize = 64;
 }
 
-/// Swaps at one or two meetings of two paths, and flips of a sender's label.
+/// Swaps of a sweep, and flips of a sender's label.
 pub(crate) mod swaps {
     /// Each other message held is this many times likelier as a partner than the message itself. That must be
     /// possible, or two messages would swap in step for ever.
     pub(crate) const OTHER_OVER_SELF: u64 = 8;
-    /// The hops of two paths to their second meeting. Each pair must be as common as its reverse.
-    pub(crate) const DETOUR_HOPS: [(u32, u32); 8] =
-        [(1, 1), (1, 1), (2, 2), (2, 2), (2, 2), (2, 2), (1, 2), (2, 1)];
     /// The arrivals on either side of a message whose departures it may take as its label flips.
     pub(crate) const CONVERSION_REACH: u32 = 32;
     /// The least share of senders whose label is proposed to flip in a sweep.

@@ -23,6 +23,10 @@ impl Scores {
         let Observation { trace, truth: Some(truth), facts, .. } = observation else {
             return Err(Error::setting("traffic.trace", "a calibration needs the truth of a simulation"));
         };
+        if truth.messages.is_empty() || truth.origins.is_empty() {
+            self.abandon(facts.draws);
+            return Ok(());
+        }
         let mut sheet = Sheet { scores: Self::new(self.bins[0].len() as u32), trends: Default::default() };
         sheet.mark_links(truth, posterior, &guess(trace, seed)?);
 
@@ -37,7 +41,8 @@ impl Scores {
             }
         };
         let link = pick();
-        let all_real = observation.model.profiles.iter().all(|profile| profile.real.is_none());
+        let all_real = trace.relations.replies.is_empty()
+            && observation.model.profiles.iter().all(|profile| profile.real.is_none());
         let contact = if all_real
             && trace.senders.len() == truth.messages.len()
             && trace.receivers.len() == outputs.len()
@@ -74,6 +79,7 @@ impl Scores {
 fn guess(trace: &Trace, seed: Seed) -> Result<Posterior> {
     // With a sender for each message, no contact needs sampling.
     let mut trace = trace.clone();
+    trace.relations = Default::default();
     trace.senders = vec![String::new(); trace.inputs().count()];
     (0..)
         .zip(trace.links.iter_mut().filter_map(|link| link.from.user_mut()))
@@ -128,7 +134,7 @@ impl Sheet {
 
     fn mark_links(&mut self, truth: &Truth, posterior: &Posterior, guess: &Posterior) {
         let (inputs, outputs) = (posterior.inputs(), posterior.outputs());
-        let delivered = truth.messages.iter().filter(|message| message.output().is_some()).count() as u64;
+        let delivered = truth.origins.len() as u64;
         let message = |input: &LinkId| truth.messages[truth.messages.partition_point(|m| m.input < *input)];
         for class in 0..inputs.len() {
             let members = inputs.members(class);

@@ -55,7 +55,8 @@ impl Job for Sum {
 fn is_worth_trying(context: &Context<'_>) -> bool {
     context.trace.weights.as_ref().is_none_or(|weights| {
         let is_short = weights.are_factors() && context.trace.links.len() <= OPEN_LINKS;
-        is_short && (!context.problem.weights.are_equal() || context.passages().approximate)
+        let known = &context.problem.weights;
+        is_short && if known.are_equal() { context.passages().approximate } else { known.unseen.is_some() }
     })
 }
 

@@ -10,7 +10,7 @@ use crate::experiment::Until;
 use crate::inference::problem::Problem;
 use crate::inference::problem::graph::NONE;
 use crate::inference::problem::prefixes::Prefixes;
-use crate::network::{Lengths, Routes};
+use crate::network::{Choices, Lengths, Routes};
 use crate::trace::LinkId;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,14 +90,14 @@ impl<'a> Packets<'a> {
             let makers = weights.makers(own.leaves).into_iter();
             births.extend(makers.map(|(maker, share)| (dummy(maker), share * passing)));
         }
-        if let Some(choices) = self.timeline.problem.weights.unseen {
-            // The rate already allows for its being at this mix, which its path will pay for again.
-            let prefix = self.prefixes.begin(choices, own.sender);
-            births.push((
-                Kind::User(prefix),
-                weights.unseen(own.leaves, own.sent) / self.prefixes.weight(prefix, NONE),
-            ));
-        }
+        // An adversary who knows no habits has no mean ones either.
+        let choices = self.timeline.problem.weights.unseen.unwrap_or(Choices { routes: 0, profile: 0 });
+        let prefix = self.prefixes.begin(choices, own.sender);
+        // The rate already allows for its being at this mix, which its path will pay for again.
+        births.push((
+            Kind::User(prefix),
+            weights.unseen(own.leaves, own.sent) / self.prefixes.weight(prefix, NONE),
+        ));
         births.retain(|&(_, weight)| weight > 0.0 && weight.is_finite());
         births.into_iter().map(|(kind, weight)| (self.number(kind, None), weight)).collect()
     }

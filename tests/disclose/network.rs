@@ -251,3 +251,27 @@ fn tiny_logs_are_answered_and_misplaced_keys_refused() {
         try_run(&sandbox, "out", &format!("{LAYERS}\n{keys}")).refuses(&[cure]);
     }
 }
+
+/// Each sender keeps to one receiver in the first log, and in the second there is nothing to learn.
+#[test]
+fn infer_on_a_log_says_how_often_a_learning_adversary_is_right() {
+    let mut rng = Seed::new(3).rng();
+    let random: Vec<_> = (0..1500).map(|_| (rng.random_range(0..20), rng.random_range(0..20))).collect();
+    let faithful: Vec<_> = random.iter().map(|&(sender, _)| (sender, sender)).collect();
+    let [faithful, random] = [faithful, random].map(|messages| {
+        let sandbox = Sandbox::new();
+        let network = LAYERS.replace("mean_delay = 1", "mean_delay = 5");
+        sandbox
+            .write("log.csv", log_of(&messages))
+            .write("e.toml", format!("kind = 'infer'\n{network}\ntraffic.log = 'log.csv'"));
+        assert!(
+            sandbox.run(&["run", "e.toml", "--out", "out"]).exits(0).stdout.contains("learns the profiles")
+        );
+        let findings = sandbox.findings("out");
+        [&findings["score"]["learned_top_guess"], &findings["score"]["top_guess"]]
+            .map(|share| share.as_f64().unwrap())
+    });
+    assert!(faithful[0] > 0.95 && faithful[1] < 0.5, "{faithful:?}");
+    // A share of 1,500 has a standard error of 0.012.
+    assert!(random[0] < random[1] + 0.04, "{random:?}");
+}

@@ -11,6 +11,7 @@ pub(crate) mod attacks;
 pub(crate) mod behaviour;
 mod counts;
 mod covariance;
+pub(crate) mod learner;
 pub(crate) mod network;
 pub(crate) mod rounds;
 pub(crate) mod scoring;

@@ -12,6 +12,7 @@ mod whole;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{self, Analysis};
+use crate::disclosure::learner::NameReceivers;
 use crate::experiment::{Experiment, Kind, Study};
 use crate::finding::Finding;
 use crate::measure::Measure;
@@ -66,6 +67,7 @@ macro_rules! register {
         pub fn compute(task: &Task) -> Result<Vec<u8>> {
             match task.work.first() {
                 Some(&Echo::TAG) => task.compute::<Echo>(),
+                Some(&NameReceivers::TAG) => task.compute::<NameReceivers>(),
                 Some(&Whole::TAG) => task.compute::<Whole>(),
                 $(Some(&$folder::Work::TAG) => task.compute::<$folder::Work>(),)*
                 _ => Err(Error::Malformed("a task is of no known kind".into())),

@@ -4,12 +4,19 @@
 //! the weights are scaled until each input is used once. A profile counts the real parts of those shares.
 //! As with rounds, what is being fitted is held out: the input's shares, and the output's.
 
+use rustc_hash::FxHashMap;
+
 use super::own::OwnPairs;
 use crate::disclosure::network::{Candidates, Cover, End};
 use crate::disclosure::sink::Sink;
 
 /// The weight of the background in a profile, in messages.
-const PRIOR: f64 = 2.0;
+const PRIOR: f64 = 5.0;
+
+/// People answer each other, so a message from someone counts as so many to her. Smaller credits than the
+/// second are not passed on.
+const ANSWERS: f64 = 0.3;
+const LEAST_ANSWERED: f64 = 0.3;
 
 /// No receiver is taken to be less popular than this share of the mean. Under cover her count is noisy.
 const LEAST_POPULARITY: f64 = 0.1;
@@ -73,6 +80,9 @@ pub(crate) struct Fit<'a> {
     credits: Vec<f64>,
     own: OwnPairs,
     own_credit: f64,
+    /// For two senders, the answers expected of the first to the second, and by sender their sum.
+    answers: FxHashMap<(u32, u32), f64>,
+    all_answers: Vec<f64>,
 }
 
 impl<'a> Fit<'a> {
@@ -108,7 +118,19 @@ impl<'a> Fit<'a> {
             sent[input.sender as usize] += f64::from(input.due) * cover.shares[input.sender as usize].real;
         }
         let (credits, own) = (vec![0.0; sent.len()], OwnPairs::new(self_share));
-        let mut fit = Self { cover, background, inputs, receipts, sent, credits, own, own_credit: 0.0 };
+        let (answers, all_answers) = (FxHashMap::default(), credits.clone());
+        let mut fit = Self {
+            cover,
+            background,
+            inputs,
+            receipts,
+            sent,
+            credits,
+            own,
+            own_credit: 0.0,
+            answers,
+            all_answers,
+        };
         // An output is as well hidden as in a round of this size.
         let round_size = count as f64 / sharpness;
         for iteration in 0..((4.0 * round_size.sqrt()) as usize).clamp(*ITERATIONS.start(), *ITERATIONS.end())
@@ -123,6 +145,8 @@ impl<'a> Fit<'a> {
         let scales: Vec<f64> = self.sent.iter().zip(&self.credits).map(scale).collect();
         self.own.adjust(std::mem::take(&mut self.own_credit) / self.credits.iter().sum::<f64>());
         self.credits.fill(0.0);
+        let answers = std::mem::take(&mut self.answers);
+        let all_answers = std::mem::replace(&mut self.all_answers, self.credits.clone());
         let (mut standings, mut met) = (vec![Standing::default(); self.sent.len()], Vec::new());
         for (receiver, receipts) in self.receipts.iter_mut().enumerate() {
             for share in &receipts.shares {
@@ -135,19 +159,29 @@ impl<'a> Fit<'a> {
                 standing.credit += share.real;
             }
             let background = self.background[receiver].max(LEAST_POPULARITY / self.background.len() as f64);
+            let namesake = self.cover.namesakes[receiver];
             for &sender in &met {
                 let own = if self.cover.is_own(sender, receiver) { self.own.factor() } else { 1.0 };
-                let real = own * self.cover.shares[sender].real / (self.sent[sender] + PRIOR);
+                let real =
+                    own * self.cover.shares[sender].real / (self.sent[sender] + PRIOR + all_answers[sender]);
+                let answers = namesake.and_then(|other| answers.get(&(sender as u32, other))).unwrap_or(&0.0);
                 let standing = &mut standings[sender];
                 standing.slope = (real * scales[sender]) as f32;
-                standing.base = (real * PRIOR * background) as f32;
+                standing.base = (real * (PRIOR * background + answers)) as f32;
                 standing.cover = self.cover.to(sender, receiver) as f32;
             }
             receipts.share_out(&mut self.inputs, &mut standings, hopeless);
             for sender in met.drain(..) {
                 let credit = f64::from(std::mem::take(&mut standings[sender]).credit);
                 self.credits[sender] += credit;
-                self.own_credit += if self.cover.is_own(sender, receiver) { credit } else { 0.0 };
+                match namesake {
+                    Some(own) if own == sender as u32 => self.own_credit += credit,
+                    Some(other) if credit > LEAST_ANSWERED => {
+                        self.answers.insert((other, sender as u32), ANSWERS * credit);
+                        self.all_answers[other as usize] += ANSWERS * credit;
+                    }
+                    _ => {}
+                }
             }
         }
         for input in self.inputs.iter_mut().filter(|input| input.explained > 0.0) {
@@ -167,6 +201,19 @@ impl<'a> Fit<'a> {
             }
             sink.put(receiver, 0, &credits);
         }
+    }
+
+    /// For each input, its likeliest receiver if it is real, unless it can have reached none.
+    pub(crate) fn best_guesses(&self) -> Vec<Option<u32>> {
+        let (mut credits, mut best) = (vec![0.0; self.inputs.len()], vec![(0.0, None); self.inputs.len()]);
+        for (receiver, Receipts { shares, .. }) in (0..).zip(&self.receipts) {
+            shares.iter().for_each(|share| credits[share.input as usize] += share.real);
+            for input in shares.iter().map(|share| share.input as usize) {
+                let credit = std::mem::take(&mut credits[input]);
+                best[input] = if credit > best[input].0 { (credit, Some(receiver)) } else { best[input] };
+            }
+        }
+        best.into_iter().map(|(_, receiver)| receiver).collect()
     }
 }
 

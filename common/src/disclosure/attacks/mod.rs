@@ -11,6 +11,7 @@ mod own;
 mod sda;
 mod shares;
 
+pub(crate) use self::em_packets::Fit as PacketFit;
 pub(crate) use self::estimator::{Diagnostics, Estimator, splits_by_receiver};
 pub(crate) use self::lsda::{Noise, Solution};
 pub(crate) use self::network::Evidence;

@@ -4,6 +4,7 @@ mod activity;
 mod distribution;
 mod figures;
 mod findings;
+mod learner;
 mod plan;
 mod results;
 mod rounds;

@@ -39,10 +39,14 @@ pub struct Score {
     pub top_guess: f64,
     /// Its standard error.
     pub top_guess_error: f64,
+    /// For a log, that share for an adversary who learns the profiles from this trace. None if the packets
+    /// are too many for her.
+    #[serde(default)]
+    pub learned_top_guess: Option<f64>,
 }
 
 /// The input and the output of each message to score.
-pub(super) struct Deliveries(Vec<(LinkId, LinkId)>);
+pub(super) struct Deliveries(pub(super) Vec<(LinkId, LinkId)>);
 
 impl Deliveries {
     pub(super) fn new(truth: &Truth, selection: &Selection) -> Self {
@@ -99,6 +103,7 @@ impl Deliveries {
             excess_error,
             top_guess,
             top_guess_error,
+            learned_top_guess: None,
         })
     }
 }

@@ -6,7 +6,7 @@ use super::distribution::Distribution;
 use super::findings::Findings;
 use crate::inference::Accuracy;
 use crate::inference::posterior::estimate::Z_975;
-use crate::wording::{counted, grouped};
+use crate::wording::{counted, grouped, percent};
 
 /// Less than this many bits is shown as 0.00.
 const NO_BITS: f64 = 0.005;
@@ -58,6 +58,13 @@ impl Findings {
                 score.log_score
             ));
         }
+        sentences.extend(self.score.and_then(|score| score.learned_top_guess).map(|share| {
+            format!(
+                "That takes messages as independent; an adversary who learns the profiles from this trace names the \
+                 receiver of {} of them.",
+                percent(share)
+            )
+        }));
         sentences.extend(self.traffic.warning());
         sentences
     }

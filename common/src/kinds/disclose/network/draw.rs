@@ -10,8 +10,12 @@ use crate::disclosure::theory::{among_the_top, steady_senders};
 use crate::experiment::{Attack, Disclosure};
 use crate::kinds::disclose::findings::Network;
 use crate::kinds::disclose::results::{Census, Checkpoint, Results, detail, percentiles, unfit};
+use crate::simulate::Packet;
 use crate::task::{Blob, decode};
 use crate::{Error, Result};
+
+/// The equal periods of a log by which senders are judged steady.
+const PERIODS: f64 = 1000.0;
 
 /// What the attacks have given at one checkpoint.
 #[derive(Default)]
@@ -178,9 +182,8 @@ impl Draw {
         let [senders, receivers] = source.names();
         let mut messages: Vec<f64> = sent.iter().map(|sent| sent.real / f64::from(source.packets)).collect();
         let steady = if let Some(log) = source.scenario.log() {
-            let sent = log.iter().enumerate().map(|(place, message)| (place, message.sender as usize, 1.0));
-            let sent = Sparse::sum(log.len(), senders.len(), sent);
-            messages = sent.column_sums(log.len());
+            let sent = by_period(log, senders.len());
+            messages = sent.column_sums(sent.rows());
             steady_senders(&sent)
         } else {
             // Synthetic senders all stay for ever, and chance should not pick among equals.
@@ -204,4 +207,15 @@ impl Draw {
             receivers,
         }
     }
+}
+
+/// The messages of each sender in each period of `log` that has any, as in the rounds of a timed mix.
+fn by_period(log: &[Packet], senders: usize) -> Sparse {
+    let span = log.last().map_or(0.0, |last| last.time);
+    let period = |message: &Packet| (PERIODS * message.time / span) as usize;
+    let periods: Vec<_> = log.chunk_by(|a, b| period(a) == period(b)).collect();
+    let rows = periods.iter().enumerate();
+    let cells = rows
+        .flat_map(|(row, messages)| messages.iter().map(move |message| (row, message.sender as usize, 1.0)));
+    Sparse::sum(periods.len(), senders, cells)
 }

@@ -7,11 +7,12 @@ const LENGTH_3: &str = r#"kind = "infer"
 network = { mixes = 6, mix = { kind = "threshold", threshold = 10 } }
 routing.length = { min = 3, max = 3 }
 traffic = { messages = 200, senders = 30 }
-sampler.precision = 0.02
+sampler = { method = "sampler", precision = 0.02 }
 "#;
 
 #[test]
 fn links_csv_matches_every_vector() {
+    let mut inexact = false;
     let sandbox = Sandbox::new();
     for folder in repository("common/tests/vectors").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         let (name, file) = (folder.file_name().unwrap().to_str().unwrap(), folder.join("experiment.toml"));
@@ -21,10 +22,28 @@ fn links_csv_matches_every_vector() {
         assert_eq!(found.len(), expected.len(), "{name}");
         for row in &expected {
             let same = |other: &&Row| ["input", "output"].iter().all(|end| row.text(end) == other.text(end));
-            let gap = found.iter().find(same).unwrap().number("probability") - row.number("probability");
-            assert!(gap.abs() < 0.025, "{name}: {row:?} is off by {gap}");
+            let found = found.iter().find(same).unwrap();
+            let gap = found.number("probability") - row.number("probability");
+            // Both files have nine digits.
+            let tolerance = if found.text("accuracy") == "exact" { 1e-8 } else { 0.025 };
+            assert!(gap.abs() < tolerance, "{name}: {row:?} is off by {gap}");
+            inexact |= tolerance > 1e-8 && name != "noncompliant-per-sender";
         }
+        assert!(!inexact, "{name} is no longer exact");
     }
+}
+
+#[test]
+fn check_shows_the_method_of_traffic_that_it_does_not_make() {
+    let sandbox = Sandbox::new();
+    let network =
+        "kind = 'infer'\nnetwork = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 1 } }\n";
+    sandbox.write("large.toml", format!("{network}traffic = {{ messages = 2000000, senders = 50 }}\n"));
+    let ran = sandbox.run(&words("check large.toml --set sweep.traffic.cover.loop=[0,1]")).exits(0);
+    let lines: Vec<_> = ran.stdout.lines().collect();
+    assert!(lines[0].contains("2,000,000 packets") && lines[0].contains("forward"), "{ran:?}");
+    assert!(lines[1].contains("4,000,000 packets") && lines[1].contains("propagation"), "{ran:?}");
+    sandbox.run(&words("check large.toml --set traffic.messages=49000000")).refuses(&["traffic"]);
 }
 
 #[test]

@@ -71,16 +71,16 @@ fn poisson(bench: &mut Bench<'_>) -> Result {
     let text = |messages| format!("{network}\ntraffic = {{ messages = {messages}, rate = 100 }}\n");
     let most = bench.size(1_000_000, 5_000);
     let usage = bench.experiment(&format!("{}focus.targets = 1000", text(most)), &[])?;
-    let rate = f64::from(most) / usage.wall;
+    let rate = f64::from(most) / usage.cpu;
     let measure =
         format!("Poisson mixes in layers: {most} messages simulated, and analysed for 1,000 targets");
-    bench.row(&measure, "300,000 a second", &format!("{rate:.0} a second"), Some(rate >= 300_000.0));
+    bench.row(&measure, "2,000,000 a second of CPU", &format!("{rate:.0} a second"), Some(rate >= 2e6));
     for messages in [most / 10, most] {
         let usage = bench.experiment(&text(messages), &[])?;
-        let met = (messages == most).then_some(usage.wall < 60.0 && usage.megabytes < 1_000.0);
+        let met = (messages == most).then_some(usage.wall < 2.0 && usage.megabytes < 300.0);
         let result = format!("{:.1} s, {:.0} MB", usage.wall, usage.megabytes);
         let measure = format!("The entropy there of each of {messages} messages, from both sides");
-        bench.row(&measure, if met.is_some() { "60 s, 1 GB" } else { "linear" }, &result, met);
+        bench.row(&measure, if met.is_some() { "2 s, 300 MB" } else { "linear" }, &result, met);
     }
     Ok(())
 }

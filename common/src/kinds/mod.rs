@@ -4,6 +4,7 @@
 //! is a layer over them, which plans its designs through the same registry.
 
 pub mod calibrate;
+mod check;
 pub mod disclose;
 pub mod infer;
 pub mod search;
@@ -91,6 +92,16 @@ pub fn plan_point(study: &Study, point: usize) -> Result<Box<AnyAnalysis>> {
     let missing = || Error::setting("sweep", format!("it has no point {point}"));
     let experiment = &study.points.get(point).ok_or_else(missing)?.experiment;
     if study.keys.is_empty() { plan(experiment) } else { whole::plan::<Whole>(experiment, true) }
+}
+
+/// Reads and checks the inputs of `experiment`, and says in a few words what a run would do. It makes up no traffic,
+/// so names in `[focus]` are checked only against a trace from a file.
+pub fn check(experiment: &Experiment) -> Result<String> {
+    if experiment.search.is_none() {
+        return check::outline(experiment);
+    }
+    plan(experiment)?;
+    Ok(format!("a search among designs like this one: {}", check::outline(experiment)?))
 }
 
 /// Computes all tasks of `analysis` on this thread, leaving it ready to finish.

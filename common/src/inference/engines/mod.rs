@@ -13,5 +13,6 @@ mod propagation;
 mod sampler;
 mod work;
 
+pub(crate) use self::choice::choose;
 pub(crate) use self::inference::Inference;
 pub(crate) use self::work::Work;

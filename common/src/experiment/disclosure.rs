@@ -188,8 +188,9 @@ impl Experiment {
     pub(super) fn validate_disclosure(&self) -> Result<()> {
         let Self { disclosure, traffic, .. } = self;
         disclosure.validate()?;
-        if self.kind != Kind::Disclose {
-            return Ok(());
+        match self.kind {
+            Kind::Infer | Kind::Calibrate => return Ok(()),
+            Kind::Disclose => {}
         }
         let is_real = traffic.messages.is_none() && traffic.duration.is_none();
         let has_rounds = self.has_rounds();

@@ -69,6 +69,14 @@ impl Kind {
         }
     }
 
+    /// Whether it takes a network that lists no mixes for a single mix.
+    pub(super) fn has_default_network(self) -> bool {
+        match self {
+            Self::Infer | Self::Calibrate => false,
+            Self::Disclose => true,
+        }
+    }
+
     /// Whether its measures are those of a design, so that a search can choose by them.
     pub(super) fn has_designs(self) -> bool {
         match self {

@@ -164,7 +164,7 @@ impl Experiment {
         self.calibration.validate()?;
         self.validate_combinations()?;
         let has_mixes = !network.groups().is_empty() || network.rewarded_set.is_some();
-        require(has_mixes || self.kind == Kind::Disclose, "network", "give mixes, or layers")?;
+        require(has_mixes || self.kind.has_default_network(), "network", "give mixes, or layers")?;
         self.routing.iter().try_for_each(|routing| routing.validate(network))?;
         self.senders.iter().try_for_each(|(name, sender)| sender.validate(name))?;
         if let Some((name, _)) = self.senders.iter().find(|(_, sender)| sender.activity.is_some()) {

@@ -196,7 +196,7 @@ impl Fit<'_> {
         let (mut odd, mut usual) = (Vec::new(), self.loss(balances, |_| true));
         while odd.len() < MOST_ODD.min(balances.len() - 1) {
             let off =
-                |mix: &usize| (own[*mix].value - usual.value).abs() / own[*mix].error.hypot(usual.error);
+                |mix: &usize| (own[*mix].value - usual.value).abs() / libm::hypot(own[*mix].error, usual.error);
             let worst =
                 (0..own.len()).filter(|mix| !odd.contains(mix)).max_by(|a, b| off(a).total_cmp(&off(b)));
             let differs =

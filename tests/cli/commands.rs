@@ -19,7 +19,7 @@ fn infer_takes_every_topology_and_mix() {
     let cases = [
         ("--mixes M0,spare --threshold 2 --length 1", "mixes = [\"M0\", \"spare\"]"),
         ("--layers 1 --period 3s", "period = 3.0"),
-        ("--layers M0,spare --mean-delay 100ms", "layers = [[\"M0\", \"spare\"]]"),
+        ("--layers M0,spare --mean-delay 1500ms", "layers = [[\"M0\", \"spare\"]]"),
         ("--mixes 1 --threshold 2 --leave 0.5 --seed 4", "kind = \"pool\""),
     ];
     for (options, saved) in cases {

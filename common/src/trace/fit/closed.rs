@@ -173,8 +173,12 @@ impl Fit<'_> {
         }
         let Some(stays) = self.stays().filter(|_| self.flushes_on_time()) else { return Ok(false) };
         let off = |mix: &usize| (stays[*mix] - 1.0).abs();
-        let worst =
-            (0..stays.len()).max_by(|a, b| off(a).total_cmp(&off(b))).filter(|mix| off(mix) > MATTERS);
+        // Of mixes that share a stay, the busiest shows it best.
+        let busier =
+            |a: &usize, b: &usize| self.wholes[*a].arrivals.len().cmp(&self.wholes[*b].arrivals.len());
+        let worst = (0..stays.len())
+            .max_by(|a, b| off(a).total_cmp(&off(b)).then(busier(a, b)))
+            .filter(|mix| off(mix) > MATTERS);
         let Some(worst) = worst else { return Ok(false) };
         // In full mixes, a latency shows only as a longer stay.
         if !self.mixnet.latency_stated && stays[worst] > 1.0 {

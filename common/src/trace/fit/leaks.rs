@@ -195,8 +195,9 @@ impl Fit<'_> {
         let own: Vec<Rate> = (0..balances.len()).map(|mix| self.own_loss(mix, balances)).collect();
         let (mut odd, mut usual) = (Vec::new(), self.loss(balances, |_| true));
         while odd.len() < MOST_ODD.min(balances.len() - 1) {
-            let off =
-                |mix: &usize| (own[*mix].value - usual.value).abs() / libm::hypot(own[*mix].error, usual.error);
+            let off = |mix: &usize| {
+                (own[*mix].value - usual.value).abs() / libm::hypot(own[*mix].error, usual.error)
+            };
             let worst =
                 (0..own.len()).filter(|mix| !odd.contains(mix)).max_by(|a, b| off(a).total_cmp(&off(b)));
             let differs =

@@ -9,7 +9,7 @@ fn a_sweep_adds_a_column_for_each_key() {
     let command =
         "run synthetic.toml --out out --set sweep.network.mix.threshold=[2,8] --set sweep.seed=[1,2]";
     let ran = sandbox.run(&words(command)).exits(0);
-    assert!(ran.stdout.contains("rises from 1.00 bits to 3.00 bits"), "{ran:?}");
+    assert!(ran.stdout.contains("rises from 1.00 to 3.00 bits"), "{ran:?}");
     assert!(
         sandbox
             .read("out/links.csv")

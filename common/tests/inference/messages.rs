@@ -69,7 +69,7 @@ fn loops_do_not_harm() {
     let bits = |cover: &str| {
         let traffic = format!("traffic = {{ senders = 10, rate = 3, duration = 15, warm_up = 2{cover} }}");
         let network = "layers = [1], mix = { kind = 'poisson', mean_delay = 0.5 }";
-        let (findings, _) = infer(network, &format!("{traffic}\nsampler.precision = 0.05"));
+        let (findings, _) = infer(network, &format!("{traffic}\nsampler.method = 'propagation'"));
         measure(&findings, Measure::ReceiverEntropyMean).unwrap()
     };
     assert!(bits(", cover.loop = 20") > bits("") + 0.3);

@@ -54,13 +54,21 @@ fn the_log_score_agrees_with_the_entropy_on_open_traces() {
         );
         let (findings, tables) = run(&experiment(&text));
         let score = findings.score.unwrap();
-        assert!(
-            score.excess.abs() < 4.0 * score.excess_error && score.excess_error < 0.06,
-            "{text}\n{score:?}"
-        );
-        // Both sides, and the contacts, count the same deliveries.
+        // The error of an approximation's excess includes its stated bias.
+        let most = if findings.approximation.is_some() {
+            2.0 * score.excess_error
+        } else {
+            4.0 * score.excess_error.min(0.06)
+        };
+        assert!(score.excess.abs() < most, "{text}\n{score:?}");
+        // Both sides, and the contacts, count the same deliveries. An approximation may give an output more than
+        // one input, which is cut to one.
         let delivered = total(&tables["anonymity.csv"], "delivered");
-        assert!((total(&tables["origins.csv"], "seen") - delivered).abs() < 1e-5, "{text}");
+        let cut = 1.0 - total(&tables["origins.csv"], "seen") / delivered;
+        assert!(
+            (-1e-8..findings.approximation.map_or(1e-6, |own| own.total_variation)).contains(&cut),
+            "{text}"
+        );
         assert!((total(&tables["contacts.csv"], "expected_messages") - delivered).abs() < 1e-5, "{text}");
         assert!(tables["contacts.csv"].iter().all(|row| row["accuracy"] == "approximate"));
     }

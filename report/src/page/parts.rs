@@ -13,6 +13,9 @@ pub(crate) const FIGURES: &str = "figures";
 /// The most bytes of figures in the page itself, so that it opens at once.
 const MOST_SVG: usize = 4_000_000;
 
+/// A cell of no more letters than this, such as `368 ms`, is kept on one line.
+const SHORT_CELL: usize = 14;
+
 /// The figures of a page, each of which is also saved as SVG, as PDF and as its data.
 pub(super) struct Figures {
     prefix: String,
@@ -102,7 +105,7 @@ pub(super) fn table<H: AsRef<str>>(headings: &[H], rows: impl IntoIterator<Item 
                     th.number[heading.starts_with('#')] { (shortened(heading.trim_start_matches('#'), 80)) }
                 } } }
                 tbody { @for row in rows { tr { @for (cell, heading) in row.iter().zip(&headings) {
-                    td.number[heading.starts_with('#')] { (shortened(cell, 240)) }
+                    td.number[heading.starts_with('#')].short[cell.len() <= SHORT_CELL] { (shortened(cell, 240)) }
                 } } } }
             }
         }

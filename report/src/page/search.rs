@@ -23,7 +23,7 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
             (figures.add(
                 &if position == 0 { "front".to_owned() } else { format!("front-{}", measure.name()) },
                 &format!("The {} against the {objective}", measure.noun()),
-                "A marker for each design tried. The front joins those that no other beats in both measures, of \
+                "A marker for each design tried. The front is the convex outline of the best in both measures, of \
                  the designs that keep the other limits. The search spends its runs near the best design, so the \
                  front is closest to the true one there.",
                 front(findings, measure),
@@ -104,7 +104,21 @@ fn front(findings: &Findings, measure: Measure) -> Drawing {
         is_better
     });
 
-    let mut series = vec![Series::new("front", COLOURS[2], Marks::Line, kept.into_iter().filter_map(place))];
+    // Designs tried far from the front are often beaten by no single other, and would put dents in it.
+    let mut outline: Vec<&Tried> = Vec::new();
+    for design in kept {
+        let slope =
+            |from: &Tried, to: &Tried| (gain(to) - gain(from)) / (cost(findings, to) - cost(findings, from));
+        while let [.., before, last] = outline[..]
+            && slope(before, last) < slope(before, design)
+        {
+            outline.pop();
+        }
+        outline.push(design);
+    }
+
+    let mut series =
+        vec![Series::new("front", COLOURS[2], Marks::Line, outline.into_iter().filter_map(place))];
     if let Some(any) = findings.designs.iter().filter_map(place).max_by(|a, b| a.x.total_cmp(&b.x)) {
         let rule = |limit: &&Limit| {
             Series::new(&limit.bound(), COLOURS[6], Marks::Rule, [(any.x, limit.value / up)])

@@ -17,12 +17,11 @@ fn changes(before: (&[&str], &str), after: (&[&str], &str)) -> Vec<String> {
 
 #[test]
 fn growth_is_no_change() {
-    let cases: [(&[&str], &[&str]); 6] = [
+    let cases: [(&[&str], &[&str]); 5] = [
         (&[], &["sampler.precision=0.005"]),
         (&[], &["sweep.seed=[2, 1]"]),
         (&[], &["traffic.trace=moved.csv"]),
         (&["sweep.seed=[1, 2]"], &["sweep.network.mixes=[3, 4]", "sweep.seed=[3, 2, 1]"]),
-        (&["calibration.observations=10"], &["calibration.observations=11"]),
         (&["network.mix={kind='timed', period=60}"], &["network.mix={kind='timed', period='1min'}"]),
     ];
     for (before, after) in cases {
@@ -39,8 +38,16 @@ fn more_repeats_of_a_disclosure_attack_are_growth() {
 }
 
 #[test]
+fn more_observations_of_a_calibration_are_growth() {
+    let observations = |setting| ["kind=calibrate", "traffic={messages=9}", setting];
+    let (usual, few) = (observations("seed=1"), observations("calibration.observations=5"));
+    assert_eq!(changes((&few, ""), (&usual, "")), [""; 0]);
+    assert_eq!(changes((&usual, ""), (&few, "")), ["calibration.observations was 2000 and is now only 5"]);
+}
+
+#[test]
 fn anything_else_is_named() {
-    let cases: [(&[&str], &[&str], &str); 5] = [
+    let cases: [(&[&str], &[&str], &str); 4] = [
         (&[], &["network.mix.threshold=3"], "network.mix.threshold was 2 and is now 3"),
         (&[], &["network.latency=1"], "network.latency was not set and is now 1.0"),
         (&["sweep.seed=[1, 2]"], &["sweep.seed=[1, 3]"], "the sweep no longer has seed = 2"),
@@ -49,7 +56,6 @@ fn anything_else_is_named() {
             &["sweep.seed=[1, 2]", "network.mixes=4"],
             "network.mixes was 3 and is now 4",
         ),
-        (&[], &["calibration.observations=5"], "calibration.observations was 2000 and is now only 5"),
     ];
     for (before, after, change) in cases {
         assert_eq!(changes((before, "a"), (after, "a")), [change]);

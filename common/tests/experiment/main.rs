@@ -88,7 +88,7 @@ fn the_saved_experiment_has_its_defaults_and_means_the_same() {
     );
     let original = study(&text, &[]).unwrap();
     let saved = original.to_toml(Some(Path::new("../lab"))).unwrap();
-    assert!(saved.contains("precision = 0.005") && saved.contains("method = \"auto\""), "{saved}");
+    assert!(saved.contains("max = 3") && saved.contains("method = \"auto\""), "{saved}");
     let again = Study::parse(&saved, Path::new("out/experiment.toml"), &[]).unwrap();
     assert_eq!(again.keys, original.keys);
     assert_eq!(again.points.len(), 4);
@@ -107,7 +107,7 @@ fn a_default_that_depends_on_a_swept_key_is_not_pinned() {
     let saved = study(BASIC, &settings).unwrap().to_toml(None).unwrap();
     let again = study(&saved, &[]).unwrap();
     let precisions: Vec<_> = again.points.iter().map(|point| point.experiment.sampler.precision).collect();
-    assert_eq!(precisions, [Some(0.005), Some(0.02)]);
+    assert_eq!(precisions, [None, Some(0.02)]);
 }
 
 #[test]

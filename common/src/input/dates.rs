@@ -7,7 +7,7 @@ use jiff::fmt::strtime::parse;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 /// The zones of mail dates, in hours east. Other abbreviations mean different things in different places.
 #[rustfmt::skip]
@@ -40,14 +40,15 @@ pub(super) enum Reading {
 /// A finite number. With `decimal_commas`, `1,5` is one too.
 pub(super) fn read_number(text: &str, decimal_commas: bool) -> Option<f64> {
     let with_comma = || decimal_commas.then(|| text.replacen(',', ".", 1).parse().ok())?;
-    text.parse().ok().or_else(with_comma).filter(|number: &f64| number.is_finite())
+    let whole = text.parse::<u64>().ok().map(|whole| whole as f64);
+    whole.or_else(|| text.parse().ok().or_else(with_comma).filter(|number: &f64| number.is_finite()))
 }
 
 /// What `text` says, or why it is no time. No offset means UTC.
 pub(super) fn read_time(text: &str, decimal_commas: bool) -> Result<Reading, &'static str> {
     // As numbers, 20240131143000123 and 20240131143000.123 would lose their last digits.
-    if (text.len() == 17 || text.as_bytes().get(14) == Some(&b'.'))
-        && text.starts_with("20")
+    if matches!(text.as_bytes(), [b'2', b'0', _, _, b'0' | b'1', ..])
+        && text.find(['.', ',']).map_or(text.len() == 17, |at| at == 14)
         && let Ok(time) = DateTime::strptime("%Y%m%d%H%M%S%f", text.replace('.', ""))
     {
         return Ok(Reading::Date([Some(time.duration_since(EPOCH.into()).as_secs_f64()); 3]));
@@ -56,9 +57,7 @@ pub(super) fn read_time(text: &str, decimal_commas: bool) -> Result<Reading, &'s
     if let Some(number) = (text.as_bytes().get(4) != Some(&b'-')).then(number).flatten() {
         return Ok(number);
     }
-    if let Ok(pieces) = Pieces::parse(text)
-        && pieces.time_zone_annotation().is_none()
-    {
+    if let Some(pieces) = Pieces::parse(text).ok().filter(|pieces| pieces.time_zone_annotation().is_none()) {
         let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
         let clock = pieces.time().unwrap_or_default().duration_since(Time::midnight()).as_secs_f64();
         let midnight = pieces.date().duration_since(EPOCH).as_secs() as f64;
@@ -83,18 +82,19 @@ fn read_spelled(text: &str) -> Result<Reading, &'static str> {
         if colon - start == 4 { colon + 1 } else { start }
     });
     let (date, rest) = text.split_at(hour_at.unwrap_or(text.len()));
-    let (clock, rest) = rest.split_at(rest.find(|c| !"0123456789:.,".contains(c)).unwrap_or(rest.len()));
-    let mut after: Vec<_> = rest.split(|c: char| c.is_whitespace() || "()[]".contains(c)).collect();
-    after.retain(|word| !word.is_empty());
+    let (clock, rest) =
+        rest.split_at(rest.find(|c| !matches!(c, '0'..=':' | '.' | ',')).unwrap_or(rest.len()));
+    let after = rest.split([' ', '\u{a0}', '\u{202f}', '(', ')', '[', ']']);
+    let mut after: Vec<_> = after.filter(|word| !word.is_empty()).collect();
     let has_digits = |word: &str, count| word.len() == count && word.bytes().all(|b| b.is_ascii_digit());
     let is_year = |word| has_digits(word, 4);
     let late_year = after.extract_if(.., |word| is_year(word)).next();
     let half = after.extract_if(.., |word| ["am", "a.m.", "pm", "p.m."].contains(word)).next();
 
     let date = date.strip_suffix('t').filter(|rest| !rest.ends_with(char::is_alphabetic)).unwrap_or(date);
-    let is_weekday = |word: &str| word.len() >= 3 && WEEKDAYS.iter().any(|day| day.starts_with(word));
-    let words = date.split(|c: char| c.is_whitespace() || ",/.-:[年月日".contains(c)).chain(late_year);
-    let words: Vec<_> = words.filter(|word| !["", "at"].contains(word) && !is_weekday(word)).collect();
+    let is_filler = |word: &str| matches!(word, "" | "at") || WEEKDAYS.contains(&word.get(..3).unwrap_or(""));
+    let words = date.split(|c| matches!(c, ' ' | '\u{a0}' | ','..='/' | ':' | '[' | '年' | '月' | '日'));
+    let words: Vec<_> = words.chain(late_year).filter(|word| !is_filler(word)).collect();
     let is_month = |word: &str| word.starts_with(char::is_alphabetic);
     // Nobody writes the year first in 24.01.31.
     let is_dotted = date.contains('.');
@@ -119,11 +119,11 @@ fn read_spelled(text: &str) -> Result<Reading, &'static str> {
 }
 
 fn read_date(year: &str, month: &str, day: &str) -> Option<Date> {
-    let year = parse(["", "", "%y", "", "%Y"].get(year.len())?, year).ok()?.year()?;
-    let month = if month == "sept" { "sep" } else { month };
-    let month = parse(["%m", "%m", "%m", "%b", "%B"][month.len().min(4)], month).ok()?.month()?;
-    let day = ["st", "nd", "rd", "th"].iter().find_map(|end| day.strip_suffix(end)).unwrap_or(day);
-    Date::new(year, month, parse("%d", day).ok()?.day()?).ok()
+    let named = |name: &str| parse(if name.len() == 3 { "%b" } else { "%B" }, name).ok()?.month();
+    let month = month.parse().ok().or_else(|| named(if month == "sept" { "sep" } else { month }));
+    let day = day.parse().or_else(|_| day.trim_end_matches(['s', 't', 'n', 'd', 'r', 'h']).parse()).ok()?;
+    let short = || (year.len() == 2 && month? <= 12).then(|| parse("%y", year).ok()?.year())?;
+    Date::new(if year.len() == 4 { year.parse().ok() } else { short() }?, month?, day).ok()
 }
 
 /// The time of day, and the days to add: 24:00 is the next midnight.

@@ -158,8 +158,8 @@ impl Search<'_> {
         let at = places[time]?;
         let next = row.get(at + 1).filter(|_| !places.contains(&Some(at + 1)))?;
         let is_clock = matches!(read_time(next, true), Ok(Reading::Clock(_)));
-        let is_ending = next.len() >= 5 || next.starts_with(char::is_alphabetic);
-        read_time(&format!("{} {next}", row[at]), true).ok().filter(|_| is_clock || is_ending)?;
+        let goes_on = is_clock || next.len() >= 5 || next.starts_with(char::is_alphabetic);
+        read_time(&format!("{} {next}", row[at]), true).ok().filter(|_| goes_on)?;
         if self.sample.separator == SPACES && places.iter().all(|&place| place <= Some(at)) {
             *width = Some(at + 1);
             return Some(());
@@ -191,9 +191,8 @@ impl Search<'_> {
             let mut cells = self.sample.rows().filter_map(|row| read_time(row.cells.get(at)?, true).ok());
             let is_weight = |cell| ["weight", "count"].contains(&&*name) && cell != Reading::Number(1.0);
             self.fields.iter().any(|field| field.rank(&name).is_some())
-                || ["zone", "offset", "bcc", "ampm"]
-                    .iter()
-                    .any(|it| name.contains(it) || name.starts_with("cc"))
+                || ["zone", "offset", "bcc", "ampm"].iter().any(|word| name.contains(word))
+                || name.starts_with("cc")
                 || cells.any(|cell| matches!(cell, Reading::Clock(_)) || is_weight(cell))
         };
         let unused = header.iter().enumerate().filter(|&(at, _)| !places.contains(&Some(at))).filter(bears);

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Columns, Field, TimeFormat};
+use super::columns::{Columns, Field, Spelling, TimeFormat};
 
 use super::reader::{MOST_ROWS, Reader};
 use super::times::FRACTIONS;
@@ -28,7 +28,7 @@ const FIELDS: [Field; 5] = [
 ];
 
 const SENDER: usize = 0;
-const RECEIVERS: [usize; 3] = [1, 2, 3];
+const RECEIVER: usize = 1;
 const TIME: usize = 4;
 
 const TOO_MANY: &str = "the log has over 50 million messages, one a receiver. Cut it to a shorter time";
@@ -105,7 +105,7 @@ impl Log {
         let (mut times, mut spellings) = (reader.times(TIME), Spellings::default());
         let (mut messages, mut rows, mut addresses, mut first_left_out) = (Vec::new(), 0, 0, None);
         while let Some(row) = reader.next_row()? {
-            let cells = RECEIVERS.map(|field| row.get(field));
+            let cells = [row.get(RECEIVER), row.get(RECEIVER + 1), row.get(RECEIVER + 2)];
             let Some(sender) = row.get(SENDER).filter(|_| cells.iter().any(Option::is_some)) else {
                 first_left_out.get_or_insert(row.line());
                 continue;
@@ -129,14 +129,15 @@ impl Log {
         // Adding zero turns -0 into 0, which it must tie with.
         messages.iter_mut().for_each(|message| message.time = seconds[message.time as usize] + 0.0);
         drop(seconds);
-        let lists = spellings.lists(file, messages.iter().map(|message| message.sender))?;
+        let mut sends = vec![false; spellings.names.len()];
+        messages.iter().for_each(|message| sends[message.sender as usize] = true);
+        let lists = spellings.lists(file, &sends, columns.names == Some(Spelling::Exact))?;
         if lists.iter().any(|list| !list.is_empty()) {
             messages = expand(messages, &lists).ok_or_else(|| Error::file(file, None, TOO_MANY))?;
         }
         messages.sort_by(|a, b| a.time.total_cmp(&b.time));
-        let (Some(first), Some(last)) = (messages.first(), messages.last()) else {
-            return Err(Error::file(file, None, "the file has a header but no messages"));
-        };
+        let ends = messages.first().zip(messages.last());
+        let (first, last) = ends.ok_or(Error::file(file, None, "the file has a header but no messages"))?;
 
         let (span, users) = ([first.time, last.time], spellings.finish(file, columns.names)?);
         let senders = users.number(messages.iter_mut().map(|message| &mut message.sender));

@@ -71,8 +71,7 @@ impl Reader {
     /// names. A file with no header must have just the required fields, in their order.
     pub fn open(file: &Path, fields: &[Field], columns: &Columns) -> Result<Self> {
         let unreadable = |error| Error::file(file, None, format!("cannot read the file: {error}"));
-        let mut source = open_text(file).map_err(unreadable)?;
-        let mut head = Vec::new();
+        let (mut source, mut head) = (open_text(file).map_err(unreadable)?, Vec::new());
         source.by_ref().take(HEAD).read_to_end(&mut head).map_err(unreadable)?;
 
         let has_time = fields.iter().any(|field| field.content == Content::Time);
@@ -191,7 +190,7 @@ impl Reader {
             return Err(self.error(format!("this row has {cells} cells, but the table has {width}. {cure}")));
         }
         // Most rows have nothing to normalise, and are taken whole.
-        let is_plain = self.records.bytes.iter().fold(true, |plain, byte| plain & (1..128).contains(byte));
+        let is_plain = self.records.bytes.is_ascii() && memchr::memchr(0, &self.records.bytes).is_none();
         let whole = str::from_utf8(&self.records.bytes).ok().filter(|_| is_plain);
         whole.unwrap_or_default().clone_into(&mut self.text);
         let is_exact = self.columns.names == Some(Spelling::Exact);
@@ -206,7 +205,8 @@ impl Reader {
                 span = start..self.text.len();
             }
             let may_lack = if field.content == Content::Name { !is_exact } else { !field.required };
-            let lacks = may_lack && is_placeholder(&self.text.as_bytes()[span.clone()]);
+            let cell = &self.text.as_bytes()[span.clone()];
+            let lacks = may_lack && !cell.last().is_some_and(u8::is_ascii_digit) && is_placeholder(cell);
             self.cells[index] = if lacks { 0..0 } else { span };
         }
         Ok(())

@@ -6,6 +6,8 @@
 use std::io::{self, BufRead};
 use std::ops::Range;
 
+use memchr::memchr2;
+
 /// The longest row, in bytes.
 const LONGEST_ROW: usize = 1 << 20;
 
@@ -77,7 +79,7 @@ impl<R: BufRead> Records<R> {
                 self.source.consume(1);
                 continue;
             }
-            let end = memchr::memchr2(b'\n', b'\r', buffer);
+            let end = memchr2(b'\n', b'\r', buffer);
             let taken = end.unwrap_or(buffer.len());
             self.bytes.extend_from_slice(&buffer[..taken]);
             self.after_carriage_return = buffer.get(taken) == Some(&b'\r');
@@ -93,16 +95,16 @@ impl<R: BufRead> Records<R> {
     }
 
     fn split(&mut self) -> io::Result<()> {
-        let separator = self.separator;
-        let other = if separator == SPACES { b'\t' } else { separator };
-        let is_padding = |byte: u8| byte == b' ' || (byte == b'\t' && separator != b'\t');
+        let (sign, other) = (self.separator, if self.separator == SPACES { b'\t' } else { self.separator });
+        let is_padding = |byte: u8| byte == b' ' || (byte == b'\t' && sign != b'\t');
         let mut at = 0;
         while at <= self.bytes.len() {
             at += self.bytes[at..].iter().take_while(|&&byte| is_padding(byte)).count();
             let (start, lines_before) = (at, self.lines_read);
             let unquoted = (self.bytes.get(at) == Some(&b'"')).then(|| self.unquote(&mut at)).transpose()?;
-            let closed = at;
-            at += self.bytes[at..].iter().take_while(|&&byte| byte != separator && byte != other).count();
+            let (closed, rest) = (at, &self.bytes[at..]);
+            let scan = || rest.iter().position(|&byte| byte == sign || byte == other);
+            at += if rest.len() < 32 { scan() } else { memchr2(sign, other, rest) }.unwrap_or(rest.len());
             let mut end = at;
             if let Some(written) = unquoted {
                 if self.lines_read > lines_before && !self.bytes[closed..at].trim_ascii().is_empty() {
@@ -113,8 +115,7 @@ impl<R: BufRead> Records<R> {
                 self.bytes[end..at].fill(b' ');
             }
             let cell = self.bytes[start..end].trim_ascii_end();
-            end = start + cell.len();
-            self.cells.push(end - cell.trim_ascii_start().len()..end);
+            self.cells.push(start + cell.len() - cell.trim_ascii_start().len()..start + cell.len());
             at += 1;
         }
         Ok(())

@@ -63,14 +63,15 @@ fn range(values: &[f64]) -> (f64, f64) {
 impl Times {
     /// Adds the time of `row`.
     pub fn push(&mut self, row: &Row<'_>) -> Result<()> {
-        let (text, [date, zone]) = (row.text(self.field)?, [2, 1].map(|n| row.get(row.0.fields.len() - n)));
+        let (text, fields) = (row.text(self.field)?, row.0.fields.len());
+        let (date, zone) = (row.get(fields - 2), row.get(fields - 1));
         let joined = date.map(|date| self.join(date, text, row)).transpose()?.flatten();
         let text = joined.as_deref().unwrap_or(text);
         let zoned = zone.filter(|_| text.contains(':')).map(|zone| format!("{text} {zone}"));
         let text = zoned.as_deref().unwrap_or(text);
         let refuse = |cause| row.error(format!("{} is not a time: {cause}", shown(text)));
         let reading = read_time(text, row.0.dialect.separator != b',').map_err(refuse)?;
-        if matches!(text.as_bytes(), [_, b'.' | b',', _, _, _, _, _, b'E', b'+', ..]) {
+        if text.get(7..9) == Some("E+") && matches!(reading, Reading::Number(1e8..)) {
             return Err(refuse("a spreadsheet has rounded it. Save the column with all its digits"));
         }
         let witness = || (row.line(), shown(text));

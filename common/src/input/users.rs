@@ -22,7 +22,7 @@ pub(crate) struct Spellings {
     /// Names of up to 15 bytes, packed into a number so that a look-up follows no pointer.
     short: FxHashMap<u128, u32>,
     long: FxHashMap<Box<str>, u32>,
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     /// The line on which each is first seen.
     lines: Vec<u64>,
     /// Once finished, the spelling that names the user of each.
@@ -59,22 +59,20 @@ impl Spellings {
         })
     }
 
-    /// For each spelling that is a list or wraps an address, the spellings in it.
-    pub(super) fn lists(&mut self, file: &Path, senders: impl Iterator<Item = u32>) -> Result<Vec<Vec<u32>>> {
-        let mut sends = vec![false; self.names.len()];
-        senders.for_each(|id| sends[id as usize] = true);
+    /// For each spelling that is a list or wraps an address, the spellings in it. `sends` marks the senders.
+    pub(super) fn lists(&mut self, file: &Path, sends: &[bool], exact: bool) -> Result<Vec<Vec<u32>>> {
         // Only the file's other names tell `ann; bob` and `ann,bob` from `Doe, Jo`.
-        let mut signs = vec![';', '|', ',', ' '];
-        signs.retain(|&sign| !zip(&self.names, &sends).any(|(name, &sends)| sends && name.contains(sign)));
+        let mut signs = if exact { vec![] } else { vec![';', '|', ',', ' '] };
+        signs.retain(|&sign| !zip(&self.names, sends).any(|(name, &sends)| sends && name.contains(sign)));
         let list = |id: usize| {
             let (cell, line) = (&self.names[id], self.lines[id]);
             let refuse = |problem| Error::file(file, Some(line), format!("{} {problem}", shown(cell)));
             // A mailbox keeps its display name, which tables of knowledge may use too.
             let users = if needs_parsing(cell) && !is_mailbox(cell) {
                 users_in(cell).ok_or_else(|| refuse("is unreadable. Write it as in Jo <j@x.org>, b@x.org"))?
-            } else if let Some(whole) = cell.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()) {
+            } else if let Some(id) = cell.strip_suffix(".0").filter(|n| !exact && n.parse::<u64>().is_ok()) {
                 // A data frame writes a column of numbers with gaps as 12.0.
-                vec![whole.to_owned()]
+                vec![id.to_owned()]
             } else {
                 let Some(&sign) = signs.iter().find(|&&sign| cell.contains(sign)) else { return Ok(vec![]) };
                 let parts: Vec<_> = cell.split_terminator(sign).map(|part| part.trim().to_owned()).collect();
@@ -91,12 +89,9 @@ impl Spellings {
     /// A user with one spelling keeps it. One with several gets the plain form, whatever the order of rows.
     pub(crate) fn finish(mut self, file: &Path, spelling: Option<Spelling>) -> Result<Self> {
         let spellings = self.lines.len() as u32;
-        if spelling == Some(Spelling::Exact) {
-            return Ok(Self { users: (0..spellings).collect(), ..self });
-        }
         let plain_form = |id: u32| match plain(&self.names[id as usize]) {
-            Cow::Borrowed(_) => id,
-            Cow::Owned(plain) => self.add(&plain, 0),
+            Cow::Owned(plain) if spelling != Some(Spelling::Exact) => self.add(&plain, 0),
+            _ => id,
         };
         let (plain_forms, names): (Vec<_>, _) = ((0..spellings).map(plain_form).collect(), self.names);
         // By plain form, its first spelling and whether it has others.

@@ -113,3 +113,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn decimal_seconds_are_never_taken_for_dates() {
+    let mut times = vec![1.3878713603451336, 2079.031608213274, 200.3020400195865];
+    times.extend((1..3000).map(|n| (20.0 + f64::from(n) / 3001.0) * [1.0, 10.0, 100.0, 1e3][n as usize % 4]));
+    let rows: String = times.iter().map(|time| format!("a,b,{time}\n")).collect();
+    let log = read(format!("from,to,time\n{rows}a,b,1.50000E+05\n"), "").unwrap();
+    times.push(1.5e5);
+    times.sort_by(f64::total_cmp);
+    assert_eq!(log.messages.iter().map(|message| message.time).collect::<Vec<_>>(), times);
+}

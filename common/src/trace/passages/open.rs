@@ -257,18 +257,23 @@ impl<'a> Solver<'a> {
 
     /// The error of treating opinions as independent. It is large only where a few doubtful links decide.
     fn doubt(&self, round: &Round, matched: &mut Matched) {
-        let mut waiting = 0.0;
+        let (mut waiting, mut usual) = (0.0, 0.0);
         let mut doubts = vec![0.0; round.departures.len()];
         for (position, &link) in round.departures.iter().enumerate().rev() {
             let leaves = matched.leaves.get(position).copied().unwrap_or(1.0);
             let dummy = self.dummy(link);
-            waiting = leaves * (dummy * (1.0 - dummy)).sqrt() + (1.0 - leaves) * waiting;
+            let doubt = (dummy * (1.0 - dummy)).sqrt();
+            usual += doubt / round.departures.len() as f64;
+            waiting = leaves * doubt + (1.0 - leaves) * waiting;
             doubts[position] = waiting * leaves;
         }
         let mut errors = vec![0.0; round.arrivals.len()];
         for &(arrival, departure, chance) in &matched.joins {
             let weight = if matched.leaves.is_empty() { chance * chance } else { chance };
-            errors[arrival as usize] += weight * doubts[departure as usize];
+            // Even a departure that is surely no dummy is shared out by what the doubtful ones took.
+            let shared = 0.5 * usual * chance * chance * (1.0 - chance).max(0.0);
+            errors[arrival as usize] +=
+                weight * doubts[departure as usize] + if matched.leaves.is_empty() { shared } else { 0.0 };
         }
         matched.worsen(|arrival| DOUBT_TO_ERROR * errors[arrival]);
     }

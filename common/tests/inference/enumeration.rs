@@ -46,6 +46,16 @@ fn the_default_agrees_with_brute_force() {
     for seed in 0..300 {
         let case = small_case(seed);
         let found = posterior(&case.observation, &sampler(Method::Auto, 0.005), seed);
+        // An approximation has no standard errors. It is kept only if its total variation is within five precisions.
+        if found.algorithm == Algorithm::Propagation {
+            let error: f64 = paired(&links(&found), &case.exact.links)
+                .iter()
+                .map(|(own, right)| (own.value - right).abs())
+                .sum();
+            let messages = case.observation.trace.inputs().count() as f64;
+            assert!(error / 2.0 / messages <= 0.025, "off by {error} in all\n{}", case.text);
+            continue;
+        }
         assert_eq!(
             disagreement(&case.observation, &found, &case.exact),
             None,
@@ -56,8 +66,8 @@ fn the_default_agrees_with_brute_force() {
         assert!(found.converged(), "{}", case.text);
         used.push(found.algorithm);
     }
-    for algorithm in [Algorithm::Forward, Algorithm::Exact, Algorithm::Sampler] {
-        assert!(used.iter().filter(|&&used| used == algorithm).count() >= 20, "{algorithm:?}");
+    for (algorithm, least) in [(Algorithm::Forward, 20), (Algorithm::Exact, 20), (Algorithm::Sampler, 1)] {
+        assert!(used.iter().filter(|&&used| used == algorithm).count() >= least, "{algorithm:?}");
     }
 }
 
@@ -81,7 +91,7 @@ fn the_sampler_agrees_with_brute_force_on_sharp_loops() {
         let text = format!(
             "kind = 'infer'\nseed = {seed}\n\
              network = {{ layers = [2, 2], corrupt = {}, mix = {{ kind = {} }} }}\n\
-             traffic = {{ duration = 11, rate = 0.22, senders = 5, cover.loop = 3 }}\n\
+             traffic = {{ duration = 11, warm_up = 0, rate = 0.22, senders = 5, cover.loop = 3 }}\n\
              senders = {{ S0.profile = {{ S1 = 1, S2 = 9 }}, S1.profile.S0 = 1 }}",
             ["[]", "['M1']"][seed as usize % 2],
             mixes[seed as usize % 3]

@@ -51,7 +51,7 @@ fn chains_cut_short_are_marked_as_not_converged() {
 fn loops_of_a_thousand_senders_converge_in_few_sweeps() {
     let observation = observation(&[
         "network = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 0.1 } }\n",
-        "traffic = { senders = 1000, rate = 100, duration = 2, cover.loop = 1 }",
+        "traffic = { senders = 1000, rate = 100, duration = 2, warm_up = 0, cover.loop = 1 }",
     ]);
     // Swaps alone need more than ten times as many.
     let sampler = Sampler { max_sweeps: Some(1000), ..sampler(Method::Sampler, 0.02) };

@@ -131,7 +131,7 @@ mod tests {
         let text = format!(
             "kind = 'infer'\nseed = {seed}\n\
              network = {{ layers = [2, 2], latency = 0.2, mix = {{ kind = {} }} }}\n\
-             traffic = {{ duration = 9, rate = 0.2, senders = 4, cover = {{ loop = 4, drop = 0.2 }} }}\n\
+             traffic = {{ duration = 9, warm_up = 0, rate = 0.2, senders = 4, cover = {{ loop = 4, drop = 0.2 }} }}\n\
              senders.S0.profile = {{ S1 = 1, S2 = 9 }}\nsenders.S1.profile = {{ S0 = 1 }}",
             mix[seed as usize % 3]
         );

@@ -41,6 +41,13 @@ fn reduced(study: &Study, sandbox: &Sandbox) -> Vec<String> {
     if let (Some(duration), Some(rate)) = (experiment.traffic.duration, experiment.traffic.rate) {
         settings.push(format!("traffic.duration={}", duration.0.min(most as f64 / rate)));
     }
+    // A tenth of the clients, each as busy as before.
+    if let (Some(_), Some(senders), Some(rate)) =
+        (experiment.traffic.clients, experiment.traffic.senders, experiment.traffic.rate)
+    {
+        settings
+            .extend([format!("traffic.senders={}", senders / 10), format!("traffic.rate={}", rate / 10.0)]);
+    }
     if experiment.kind == Kind::Calibrate {
         // Enough to fail, at a precision that is quick.
         settings.extend(["calibration.observations=48", "sampler.precision=0.05"].map(str::to_owned));

@@ -14,9 +14,9 @@ const MOST_BYTES: f64 = 5e9;
 
 /// What an inference by the forward rule needs at its peak, as measured: for each link, for each packet
 /// besides, for each user, and for each contact or known mix that a sender draws.
-const BYTES_PER_LINK: f64 = 130.0;
-const BYTES_PER_PACKET: f64 = 200.0;
-const BYTES_PER_USER: f64 = 100.0;
+const BYTES_PER_LINK: f64 = 160.0;
+const BYTES_PER_PACKET: f64 = 280.0;
+const BYTES_PER_USER: f64 = 130.0;
 const BYTES_PER_CHOICE: f64 = 130.0;
 
 /// The size of one observation. Those of a simulation are means.

@@ -173,6 +173,8 @@ fn fails_with_the_printed_weight_of_a_message_still_inside() {
         let lengths = &mut model.routes[0].lengths;
         let sum: f64 = (1..=3).map(|length| lengths.exactly[length] * sequence(5, length)).sum();
         (1..=3).for_each(|seen| lengths.at_least[seen] = sum / sequence(5, seen));
+        // A model holds nothing above 1, and a factor that every path has changes no posterior.
+        lengths.exactly.iter_mut().chain(&mut lengths.at_least).for_each(|weight| *weight /= 8.0);
     };
     assert!(distorted(2000, &keys, |_, _, _| {}).passed);
     let findings = distorted(2000, &keys, printed);

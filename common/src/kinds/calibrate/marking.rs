@@ -67,7 +67,8 @@ impl Scores {
             gain_moments: [gain * gain, gain * messages, messages * messages],
             messages: truth.messages.len() as u64,
             draws: facts.draws,
-            unconverged: u64::from(!posterior.converged()),
+            // More work would not mend an approximation, so it is judged as it is.
+            unconverged: u64::from(posterior.accuracy != Accuracy::Approximate && !posterior.converged()),
             approximate: u64::from(posterior.accuracy == Accuracy::Approximate),
             ..scores
         });

@@ -2,7 +2,9 @@
 
 use mixtrace_common::experiment::Method;
 use mixtrace_common::inference::{Algorithm, Posterior};
+use mixtrace_common::kinds::{self, Findings};
 use mixtrace_common::simulate::Observation;
+use mixtrace_common::table::MemoryTables;
 
 use crate::support::{experiment, observe};
 use crate::{Coverage, posterior, row, total_variation};
@@ -62,7 +64,7 @@ fn excess(observation: &Observation, found: &Posterior) -> (f64, f64) {
 
 #[test]
 fn entropy_agrees_with_the_log_score_unless_the_model_is_wrong() {
-    // The bias that is allowed for: half of what the method's documentation states as its worst.
+    // The bias that is allowed for, in bits.
     const BIAS: f64 = 0.05;
     let cases = [
         (LAYERS, "traffic = { messages = 1500, senders = 100, rate = 100, cover.loop = 1 }"),
@@ -107,4 +109,21 @@ fn a_large_trace_that_no_state_fits_is_not_given_as_sound() {
     writers.next();
     assert!(writers.map(|profile| profile.contacts.retain(|contact| contact.0 != receiver)).count() > 0);
     assert!(!posterior(&observation, Method::Auto, None).converged());
+}
+
+#[test]
+fn the_interval_of_the_mean_reaches_the_log_score_among_many_loops() {
+    let traffic = "traffic = { duration = 100, senders = 100, rate = 10, cover.loop = 9 }";
+    let mut analysis =
+        kinds::plan(&experiment(&format!("kind = 'infer'\n{LAYERS}\n{traffic}\nfocus.rows = 1000"))).unwrap();
+    kinds::complete(&mut *analysis).unwrap();
+    let Some(Findings::Infer(findings)) = analysis.finish(&mut MemoryTables::default()).unwrap() else {
+        panic!()
+    };
+    // The true mean is at most the log score.
+    let (entropy, score) = (findings.anonymity.unwrap(), findings.score.unwrap().log_score);
+    assert!(
+        entropy.mean - 1.96 * entropy.error < score && entropy.error < 0.4,
+        "{entropy:?} against {score}"
+    );
 }

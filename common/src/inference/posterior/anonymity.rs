@@ -7,8 +7,9 @@ use super::estimate::{Estimate, Z_975};
 use super::kept::Summary;
 use super::links::Posterior;
 
-/// The share of an approximate entropy's margin that may be a bias common to all messages.
-const SHARED: f64 = 1.0 / 3.0;
+/// The share of an approximate entropy's margin that may be a bias common to all messages. It comes
+/// near that among many loops, where the few real messages are as good as alone in their mixes.
+const SHARED: f64 = 0.6;
 
 /// The summary of each class of inputs, or of outputs.
 #[derive(Default)]

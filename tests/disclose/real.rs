@@ -46,3 +46,24 @@ fn public_logs_give_the_expected_errors_and_em_beats_them() {
     }
     assert!(gains > 5.0_f64.powi(12));
 }
+
+#[test]
+#[ignore = "needs MIXTRACE_DATA"]
+fn em_is_not_misled_by_quick_replies() {
+    let traffic = format!("log = {:?}\ntop_senders = 500", real_data("email-Eu-core-temporal.txt.gz"));
+    let evaluation = crate::evaluate(&crate::threshold(100), &traffic, "attacks = ['em']\ncheckpoints = 1");
+    assert!(mse(&evaluation, Attack::Em) < 1.25 * 0.0035, "{evaluation:?}");
+}
+
+#[test]
+#[ignore = "needs MIXTRACE_DATA"]
+fn em_exposes_college_students_through_a_network() {
+    let (sandbox, log) = (Sandbox::new(), real_data("CollegeMsg.txt.gz"));
+    let options =
+        "--top-senders 200 --layers 3,3,3 --mean-delay 10min --attacks em --set disclosure.checkpoints=1";
+    let start = ["disclose", log.to_str().unwrap(), "--out", "out"];
+    sandbox.run(&start.into_iter().chain(options.split(' ')).collect::<Vec<_>>()).exits(0);
+    let mean = sandbox.table("out/errors.csv").iter().map(|row| row.number("mse")).sum::<f64>() / 200.0;
+    let found = sandbox.table("out/curve.csv")[0].number("top_found");
+    assert!(mean <= 0.019 && found >= 0.72, "{mean} {found}");
+}

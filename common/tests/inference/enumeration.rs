@@ -8,7 +8,7 @@ use mixtrace_common::simulate::{Fate, Observation};
 
 use crate::support::{Exact, enumerate, experiment, matchings, observe, small_case};
 use crate::support::{Fates, Process, enumerate_open, fate_key, open_matchings, random_process};
-use crate::{agrees, links, paired, posterior, sampler};
+use crate::{agrees, largest_gap, links, paired, posterior, sampler};
 
 /// The first quantity on which `found` is wrong.
 fn disagreement(observation: &Observation, found: &Posterior, exact: &Exact) -> Option<String> {
@@ -43,17 +43,12 @@ fn disagreement(observation: &Observation, found: &Posterior, exact: &Exact) -> 
 #[test]
 fn the_default_agrees_with_brute_force() {
     let mut used = Vec::new();
-    for seed in 0..300 {
+    for seed in 0..400 {
         let case = small_case(seed);
         let found = posterior(&case.observation, &sampler(Method::Auto, 0.005), seed);
-        // An approximation has no standard errors. It is kept only if its total variation is within five precisions.
+        // An approximation has no standard errors. It is kept only if every link meets the stated precision.
         if found.algorithm == Algorithm::Propagation {
-            let error: f64 = paired(&links(&found), &case.exact.links)
-                .iter()
-                .map(|(own, right)| (own.value - right).abs())
-                .sum();
-            let messages = case.observation.trace.inputs().count() as f64;
-            assert!(error / 2.0 / messages <= 0.025, "off by {error} in all\n{}", case.text);
+            assert!(largest_gap(&links(&found), &case.exact.links) <= 0.005, "{}", case.text);
             continue;
         }
         assert_eq!(
@@ -66,8 +61,8 @@ fn the_default_agrees_with_brute_force() {
         assert!(found.converged(), "{}", case.text);
         used.push(found.algorithm);
     }
-    for (algorithm, least) in [(Algorithm::Forward, 20), (Algorithm::Exact, 20), (Algorithm::Sampler, 1)] {
-        assert!(used.iter().filter(|&&used| used == algorithm).count() >= least, "{algorithm:?}");
+    for algorithm in [Algorithm::Forward, Algorithm::Exact, Algorithm::Sampler] {
+        assert!(used.iter().filter(|&&used| used == algorithm).count() >= 20, "{algorithm:?}");
     }
 }
 

@@ -13,7 +13,7 @@ fn a_sweep_adds_a_column_for_each_key() {
     assert!(
         sandbox
             .read("out/links.csv")
-            .starts_with("input,output,probability,error,network.mix.threshold,seed\n")
+            .starts_with("input,output,probability,error,accuracy,network.mix.threshold,seed\n")
     );
     let links = sandbox.table("out/links.csv");
     assert_eq!(links.len(), 2 * 48 * (2 + 8));

@@ -35,7 +35,28 @@ fn answers_of_inference_are_pinned() {
         let method = ["'auto'", "'sampler', precision = 0.05", "'paper', iterations = 20"][seed as usize % 3];
         format!("sampler = {{ method = {method} }}\n{}", random_experiment(seed))
     });
-    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (2, "730bb3cb048b048b"));
+    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (2, "8f1af10fa966c61f"));
+}
+
+#[test]
+fn answers_of_propagation_are_pinned() {
+    let layers = "network = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 0.1 } }";
+    let cases = [
+        format!("{layers}\ntraffic = {{ messages = 200, senders = 40, rate = 40, cover.loop = 2 }}"),
+        format!("{layers}\ntraffic = {{ messages = 100, senders = 20, rate = 40, replies.size = 'same' }}"),
+        format!(
+            "{layers}\ntraffic = {{ messages = 30, senders = 20, rate = 5, packets = {{ count = 4, gap = 0.05 }} }}"
+        ),
+        "network = { layers = [2, 2], mix = { kind = 'uniform', mean_delay = 0.1 }, loss = 0.05 }
+         traffic = { duration = 5, senders = 20, contacts = 4, rate = 40, running = true }"
+            .to_owned(),
+        "network = { mixes = 6, mix = { kind = 'threshold', threshold = 8 } }
+         routing.noncompliant = { length.max = 5, per = 'sender' }
+         traffic = { messages = 300, senders = 30 }"
+            .to_owned(),
+    ];
+    let experiments = cases.map(|rest| format!("kind = 'infer'\nsampler.method = 'propagation'\n{rest}"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "PROP"));
 }
 
 #[test]
@@ -51,7 +72,7 @@ fn answers_of_calibration_are_pinned() {
     ];
     let experiments =
         networks.map(|rest| format!("kind = 'calibrate'\ncalibration.observations = 10\n{rest}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "abd903f90e3a6bda"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "41a7f5c737b2f9a5"));
 }
 
 #[test]
@@ -62,6 +83,8 @@ fn answers_of_disclosure_are_pinned() {
         "network.mix = { kind = 'pool', threshold = 10, leave = 0.6 }\ndisclosure.dummies.per_round = 0.3",
     ];
     let traffic = "traffic = { messages = 3000, senders = 20, contacts = 4 }";
-    let experiments = mixes.map(|mix| format!("kind = 'disclose'\n{traffic}\n{mix}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "0e639ed29d314033"));
+    let network = "network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 2 } }\ndisclosure.checkpoints = 2";
+    let experiments =
+        mixes.into_iter().chain([network]).map(|mix| format!("kind = 'disclose'\n{traffic}\n{mix}"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "651df183b7118e4e"));
 }

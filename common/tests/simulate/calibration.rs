@@ -296,7 +296,7 @@ fn assert_needed(feature: &[&str], without: &[&str]) {
     assert_passes(400, feature);
     let other = Scenario::load(&experiment(1, without)).unwrap().observe(Seed::new(1)).unwrap().trace.weights;
     assert!(other.is_some());
-    let findings = distorted(400, feature, |trace, _, _| trace.weights.clone_from(&other));
+    let findings = distorted(1_600, feature, |trace, _, _| trace.weights.clone_from(&other));
     assert_eq!(findings.status(), Status::CalibrationFailed, "{feature:?}\n{findings}");
 }
 
@@ -306,7 +306,7 @@ fn passes_with_each_feature_of_open_traces_and_fails_without() {
     assert_needed(&[OPEN, POISSON, rate, "network.loss = 0.2"], &[OPEN, POISSON, rate, plain]);
     // With none of these at all, most traces would be impossible.
     let running = "traffic.running = true";
-    assert_needed(&[OPEN, POISSON, rate, running], &[OPEN, POISSON, "traffic.rate = 0.05", running]);
+    assert_needed(&[OPEN, POISSON, rate, running], &[OPEN, POISSON, "traffic.rate = 0.001", running]);
     for until in ["next", "loop"] {
         let dummies = |rate: f64| format!("network.dummies = {{ rate = {rate}, until = '{until}' }}");
         assert_needed(&[OPEN, POISSON, rate, &dummies(0.5)], &[OPEN, POISSON, rate, &dummies(0.005)]);

@@ -17,6 +17,8 @@ const PRIOR: f64 = 5.0;
 /// second are not passed on.
 const ANSWERS: f64 = 0.3;
 const LEAST_ANSWERED: f64 = 0.3;
+/// That is only a prior. If it grew with the messages, no observation would ever outweigh it.
+const MOST_ANSWERS: f64 = 1.0;
 
 /// No receiver is taken to be less popular than this share of the mean. Under cover her count is noisy.
 const LEAST_POPULARITY: f64 = 0.1;
@@ -47,8 +49,9 @@ struct Share {
     input: u32,
     /// The entry of K.
     chance: f32,
-    /// The probability that it is this input and a real message.
+    /// The probability that it is this input and a real message, and that it is this input at all.
     real: f32,
+    any: f32,
 }
 
 /// The outputs of one receiver: for each, the number of its shares and the sum of their chances.
@@ -102,8 +105,12 @@ impl<'a> Fit<'a> {
         let mut inputs: Vec<Input> = candidates.inputs.iter().map(input).collect();
         let receipts = |receiver| {
             let outputs = candidates.of_receiver(receiver, count);
-            let shares =
-                outputs.clone().flatten().map(|c| Share { input: c.input, chance: c.chance, real: 0.0 });
+            let shares = outputs.clone().flatten().map(|c| Share {
+                input: c.input,
+                chance: c.chance,
+                real: 0.0,
+                any: 0.0,
+            });
             let outputs =
                 outputs.map(|all| (all.len() as u32, all.iter().map(|candidate| candidate.chance).sum()));
             Receipts { outputs: outputs.collect(), shares: shares.collect() }
@@ -177,8 +184,9 @@ impl<'a> Fit<'a> {
                 match namesake {
                     Some(own) if own == sender as u32 => self.own_credit += credit,
                     Some(other) if credit > LEAST_ANSWERED => {
-                        self.answers.insert((other, sender as u32), ANSWERS * credit);
-                        self.all_answers[other as usize] += ANSWERS * credit;
+                        let answers = (ANSWERS * credit).min(MOST_ANSWERS);
+                        self.answers.insert((other, sender as u32), answers);
+                        self.all_answers[other as usize] += answers;
                     }
                     _ => {}
                 }
@@ -234,7 +242,7 @@ impl Receipts {
                 let others = (standing.credit - standing.held_out - input.credit + share.real).max(0.0);
                 // The Bethe correction, which leaves K itself as it is.
                 let weight =
-                    share.chance * input.weight * (1.0 - share.chance).max(0.1) / (1.0 - share.real).max(0.1);
+                    share.chance * input.weight * (1.0 - share.chance).max(0.1) / (1.0 - share.any).max(0.1);
                 let real = weight * input.odds * (standing.slope * others + standing.base);
                 [real, real + weight * standing.cover]
             }));
@@ -251,7 +259,7 @@ impl Receipts {
                 input.credit += real - share.real;
                 standing.credit += real - share.real;
                 standing.held_out = 0.0;
-                self.shares[kept] = Share { real, ..share };
+                self.shares[kept] = Share { real, any: scale * claim, ..share };
                 kept += usize::from(is_kept);
                 *count -= u32::from(!is_kept);
                 dropped.extend((!is_kept).then_some(share.input));

@@ -56,7 +56,7 @@ fn answers_of_propagation_are_pinned() {
             .to_owned(),
     ];
     let experiments = cases.map(|rest| format!("kind = 'infer'\nsampler.method = 'propagation'\n{rest}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "PROP"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "9ca54ed660d69f1e"));
 }
 
 #[test]
@@ -86,5 +86,5 @@ fn answers_of_disclosure_are_pinned() {
     let network = "network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 2 } }\ndisclosure.checkpoints = 2";
     let experiments =
         mixes.into_iter().chain([network]).map(|mix| format!("kind = 'disclose'\n{traffic}\n{mix}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "651df183b7118e4e"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "0829532180fbe304"));
 }

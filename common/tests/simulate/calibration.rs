@@ -307,9 +307,10 @@ fn passes_with_each_feature_of_open_traces_and_fails_without() {
     // With none of these at all, most traces would be impossible.
     let running = "traffic.running = true";
     assert_needed(&[OPEN, POISSON, rate, running], &[OPEN, POISSON, "traffic.rate = 0.001", running]);
-    for until in ["next", "loop"] {
+    // Counts give away most dummies that loop, so it takes more of them for their rate to matter.
+    for (until, often) in [("next", 0.5), ("loop", 1.5)] {
         let dummies = |rate: f64| format!("network.dummies = {{ rate = {rate}, until = '{until}' }}");
-        assert_needed(&[OPEN, POISSON, rate, &dummies(0.5)], &[OPEN, POISSON, rate, &dummies(0.005)]);
+        assert_needed(&[OPEN, POISSON, rate, &dummies(often)], &[OPEN, POISSON, rate, &dummies(1e-5)]);
     }
     let uniform = "network.mix = { kind = 'uniform', mean_delay = 1 }";
     assert_needed(&[OPEN, uniform, rate], &[OPEN, POISSON, rate, plain]);

@@ -21,9 +21,12 @@ pub(crate) fn simulate(study: &Study, folder: &Path) -> Result<(), Failure> {
         return Err(Failure::bad_input("a disclose experiment has no trace: give one of kind \"infer\""));
     }
     let mut export = Export::new(folder);
-    let facts = simulate::write(&point.experiment, &mut export).map_err(|error| study.explain(0, error))?;
+    let summary = simulate::write(&point.experiment, &mut export).map_err(|error| study.explain(0, error))?;
     let names = export.commit()?.join(", ");
-    say(format_args!("{} messages entered and {} were delivered.\n{facts}", facts.messages, facts.delivered));
+    say(format_args!(
+        "{} packets entered and {} were delivered.\n{summary}",
+        summary.messages, summary.delivered
+    ));
     say(format_args!("\nThe files are in {}: {names}", folder.display()));
     Ok(())
 }

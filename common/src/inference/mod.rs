@@ -10,7 +10,7 @@ pub(crate) mod problem;
 mod readout;
 pub(crate) mod request;
 
-use self::engines::{Inference, Work};
+use self::engines::Inference;
 pub use self::posterior::tally::Contact;
 pub use self::posterior::{
     Accuracy, Algorithm, Anonymity, Approximation, Convergence, Entropy, Estimate, Posterior,
@@ -66,13 +66,7 @@ pub fn infer(trace: &Trace, model: &Model, sampler: &Sampler, seed: Seed) -> Res
     let problem = Problem::new(trace, model, sampler.method != Method::Paper);
     feasibility::check(&problem).map_err(|failure| failure.explain(trace))?;
     let request = Request::all_rows(&problem);
-    let mut inference = Inference::new(problem, request, sampler, seed);
-    while let Some(wave) = Some(inference.next_wave(trace)?).filter(|wave| !wave.is_empty()) {
-        for (index, task) in wave.iter().enumerate() {
-            inference.absorb(trace, index, &task.compute::<Work>()?)?;
-        }
-    }
-    let found = inference.finish(trace).map(|(posterior, _)| posterior);
+    let found = Inference::new(problem, request, sampler, seed).complete(trace)?.map(|found| found.0);
     found.ok_or_else(|| Error::Malformed("the tasks gave no posterior".into()))
 }
 

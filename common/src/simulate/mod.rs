@@ -49,6 +49,9 @@ pub struct Observation {
     pub measured: Vec<bool>,
     /// The links sent neither in the warm-up nor near the end. All, if the trace is too short for that.
     pub steady: Range<LinkId>,
+    /// Whether it is a capture of a running network that is too short, with mixes that have no memory and lose
+    /// nothing. Its steady state can then be extrapolated.
+    pub is_censored: bool,
     /// Sizes, latency and overhead.
-    pub facts: TrafficSummary,
+    pub summary: TrafficSummary,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::generator::Generator;
 use super::simulation::{Setting, Simulation};
-use super::steady::Steady;
+use super::steady::{Steady, has_memoryless_tail};
 use super::workload::Workload;
 use super::{Latency, Observation, Packet, Size, TrafficSummary, Truth};
 use crate::experiment::{Experiment, Ignored, Kind, Mix, ReplySize, Traffic};
@@ -209,7 +209,7 @@ impl Scenario {
             simulation.trace.group_packets(generator.packets);
         }
         let truth = simulation.truth();
-        let (facts, Steady { measured, links: steady, .. }) =
+        let (summary, Steady { measured, links: steady, .. }) =
             self.summarise_simulation(&simulation, &truth, draws)?;
         let mut participants = simulation.participants();
         if population.learned.is_some() && !ignores.contains(&Ignored::Profiles) {
@@ -218,7 +218,15 @@ impl Scenario {
             participants.clues = busy_clues(&simulation.trace, &participants, population);
         }
         let model = senders.model(mixnet, population, &participants, ignores);
-        Ok(Observation { trace: simulation.trace, model, truth: Some(truth), measured, steady, facts })
+        Ok(Observation {
+            trace: simulation.trace,
+            model,
+            truth: Some(truth),
+            measured,
+            steady,
+            is_censored: false,
+            summary,
+        })
     }
 
     fn observe_trace(&self, trace: Trace, receivers: &[u32]) -> Result<Observation> {
@@ -226,8 +234,10 @@ impl Scenario {
         let participants = Participants::recorded(trace.senders.len(), receivers, trace.weights.is_some());
         let model = Model::of_recorded(mixnet, population, &participants, ignores)?;
         let steady = Steady::of(&trace, None, mixnet, self.warm_up, None);
-        let facts = TrafficSummary::new(&trace, None, &steady, mixnet, &population.absent);
-        Ok(Observation { trace, model, truth: None, measured: steady.measured, steady: steady.links, facts })
+        let summary = TrafficSummary::new(&trace, None, &steady, mixnet, &population.absent);
+        let is_censored = steady.short && has_memoryless_tail(&trace, mixnet);
+        let Steady { measured, links: steady, .. } = steady;
+        Ok(Observation { trace, model, truth: None, measured, steady, is_censored, summary })
     }
 
     pub(super) fn summarise_simulation(
@@ -238,15 +248,15 @@ impl Scenario {
     ) -> Result<(TrafficSummary, Steady)> {
         let (trace, schedule) = (&simulation.trace, &self.generator()?.schedule);
         let steady = Steady::of(trace, Some(truth), &self.mixnet, self.warm_up, schedule.steady.clone());
-        let mut facts =
+        let mut summary =
             TrafficSummary::new(trace, Some(truth), &steady, &self.mixnet, &self.population.absent);
-        (facts.draws, facts.lead) = (draws, schedule.lead);
+        (summary.draws, summary.lead) = (draws, schedule.lead);
         if trace.has_times {
             let latencies = simulation.latencies(&steady.measured);
-            facts.never_delivered = latencies.iter().filter(|time| time.is_infinite()).count() as u64;
-            facts.latency = Latency::of(latencies);
+            summary.never_delivered = latencies.iter().filter(|time| time.is_infinite()).count() as u64;
+            summary.latency = Latency::of(latencies);
         }
-        Ok((facts, steady))
+        Ok((summary, steady))
     }
 
     pub(super) fn generator(&self) -> Result<&Generator> {

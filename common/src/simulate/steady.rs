@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::load::{Load, MARGIN_IN_STAYS};
+use super::load::{Load, MARGIN_IN_STAYS, RARITY};
 use super::schedule::MOST_MARGIN;
 use super::{Purpose, Truth};
 use crate::experiment::Mix;
@@ -36,6 +36,17 @@ fn mean_stay(trace: &Trace, mixnet: &Mixnet, span: f64) -> f64 {
     }
     let implied = Load::of(mixnet, count / span).stay;
     if (implied / 2.0..=2.0 * implied).contains(&seen) { seen } else { implied }
+}
+
+/// Whether `trace` began in the steady state, and each packet that it lacks the end of will still be delivered
+/// by mixes that have no memory.
+pub(super) fn has_memoryless_tail(trace: &Trace, mixnet: &Mixnet) -> bool {
+    let Some(weights) = trace.weights.as_ref().filter(|weights| weights.running) else { return false };
+    (0..mixnet.names.len() as u32).all(|mix| {
+        let forgets = matches!(mixnet.mix_of(mix), Mix::Poisson { .. } | Mix::Pool { .. });
+        (forgets || mixnet.is_instant(mix))
+            && weights.lost(if weights.edges { 0 } else { mix }, weights.end) < 1.0 / RARITY
+    })
 }
 
 impl Steady {

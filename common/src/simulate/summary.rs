@@ -21,6 +21,8 @@ const LETTERS: usize = 60;
 pub struct TrafficSummary {
     /// The packets that entered, cover included.
     pub messages: u64,
+    /// Those of them that carry real messages, in a simulation.
+    pub real: Option<u64>,
     /// The packets that left.
     pub delivered: u64,
     /// The packets that were lost, in a simulation.
@@ -42,6 +44,8 @@ pub struct TrafficSummary {
     pub warm_up_share: Option<f64>,
     /// Whether the observation is too short for a steady state, even if `traffic.warm_up` left some out.
     pub short: bool,
+    /// Whether the anonymity of messages was therefore extrapolated, from those that were mostly delivered.
+    pub extrapolated: bool,
     /// The seconds simulated before and after `traffic.duration`, to reach a steady state.
     pub lead: Option<f64>,
     /// The time from writing a measured message to its arrival, in a simulation with a clock. `None`
@@ -149,6 +153,7 @@ impl TrafficSummary {
         let exposed = compromised(trace, mixnet, outputs().map(|output| output.0));
         Self {
             messages,
+            real: truth.map(|_| real),
             delivered,
             lost: known().filter(|message| message.fate == Fate::Lost).count() as u64,
             replies: relations.replies.len() as u64,
@@ -186,7 +191,8 @@ impl TrafficSummary {
         let rounded = self
             .corrupt_rounded_of
             .map(|all| format!("{} of {} corrupt", self.corrupt_mixes, counted(all, "mix")));
-        let short = self.is_short().then(|| "no steady state".to_owned());
+        let short = if self.extrapolated { "extrapolated" } else { "no steady state" };
+        let short = self.is_short().then(|| short.to_owned());
         let slip =
             self.slips.first().map(|[name, _]| format!("{} may be misspelt", shortened(name, LETTERS)));
         [short, slip, rounded].into_iter().flatten().collect()
@@ -194,8 +200,13 @@ impl TrafficSummary {
 
     /// What a reader must know before she quotes a number found on this traffic, in whole sentences.
     pub fn warning(&self) -> Option<String> {
-        let short = "The observation is too short for a steady state, so these averages include its start and its \
-                     end, and are not those of the running network.";
+        let short = if self.extrapolated {
+            "The observation is too short for a steady state, so these bits are extrapolated from its earliest \
+             messages. The tables and the figures below count only the outputs seen, and are lower."
+        } else {
+            "The observation is too short for a steady state, so these averages include its start and its end, and \
+             are not those of the running network."
+        };
         let slip = |names: &[String; 2]| {
             let [described, seen] = names.each_ref().map(|name| shortened(name, LETTERS));
             format!("{described} (for {seen}?)")
@@ -212,6 +223,7 @@ impl TrafficSummary {
             write!(f, " The trace has no column named time, so its rows were taken to be in order.")?;
         }
         match (self.lead, self.warm_up_share) {
+            (_, None) if self.extrapolated => {}
             (_, None) => write!(
                 f,
                 " That is too short for a steady state, so averages include the start and the end."
@@ -272,10 +284,12 @@ impl fmt::Display for TrafficSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let over = self.duration.map(|span| format!(" over {}", time(span))).unwrap_or_default();
         let (senders, receivers) = (counted(self.senders, "sender"), counted(self.receivers, "receiver"));
-        let (messages, delivered) = (counted(self.messages, "message"), grouped(self.delivered));
+        let (packets, delivered) = (counted(self.messages, "packet"), grouped(self.delivered));
+        let real = self.real.filter(|&real| real < self.messages);
+        let real = real.map(|real| format!(", {} of them real", grouped(real))).unwrap_or_default();
         let lost =
             if self.lost > 0 { format!(", and {} got lost", grouped(self.lost)) } else { String::new() };
-        write!(f, "{senders} sent {messages}{over}; {delivered} reached {receivers}{lost}.")?;
+        write!(f, "{senders} sent {packets}{over}{real}; {delivered} reached {receivers}{lost}.")?;
         if self.replies > 0 {
             write!(f, " Each drew a reply, which counts as no message.")?;
         }

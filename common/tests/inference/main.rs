@@ -1,5 +1,6 @@
 //! Inference against independent answers.
 
+mod censored;
 mod coverage;
 mod enumeration;
 mod golden;

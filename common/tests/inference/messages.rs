@@ -224,3 +224,14 @@ fn a_damaged_trace_or_question_never_panics() {
     }
     assert!(refused > 100);
 }
+
+#[test]
+fn a_number_of_targets_beyond_the_steady_state_is_made_up_of_real_messages() {
+    let traffic = "traffic = { senders = 20, rate = 4, duration = 10, cover.drop = 50 }\nfocus.targets = 35";
+    let (findings, tables) = infer(LAYERS, traffic);
+    let (rows, real) = (&tables["anonymity.csv"], findings.traffic.real.unwrap());
+    assert_eq!(rows.len() as u64, real.min(35));
+    // Three fifths of the time are steady, and one packet in 51 is real.
+    assert!((12..35).contains(&findings.anonymity.as_ref().unwrap().messages), "{findings}");
+    assert!(findings.to_string().contains(&format!(", {real} of them real;")), "{findings}");
+}

@@ -83,9 +83,9 @@ fn latency_adds_up_the_layers_the_table_and_the_jitter() {
     let keys = "network = { layers = [1, 1], mix = { kind = 'uniform', mean_delay = 0.03 }, latency = 0.1, jitter = 0.02, \
         latencies = 'l.csv', layer_mix.2 = { kind = 'poisson', mean_delay = 0.04 } }";
     let observe = |table| Folder::with(&[("l.csv", table)]).observe(&format!("{keys}|{TRAFFIC}"));
-    let facts = observe("from,to,latency|M1,M0,250ms").unwrap().facts;
+    let summary = observe("from,to,latency|M1,M0,250ms").unwrap().summary;
     // The standard deviation is 0.045, over 5,500 messages.
-    assert!((facts.latency.unwrap().mean - (0.07 + 0.2 + 0.25 + 0.03)).abs() < 0.0025, "{facts:?}");
+    assert!((summary.latency.unwrap().mean - (0.07 + 0.2 + 0.25 + 0.03)).abs() < 0.0025, "{summary:?}");
     assert_refused(observe("from,to,latency|M0,M2,1"), &["l.csv:2", "no mix named M2"]);
     assert_refused(observe("from,to,latency|M0,M1,1|M0,M1,2"), &["l.csv:3", "earlier row"]);
     assert_refused(observe("from,to,latency|M0,M1,-1"), &["l.csv:2", "no latency"]);

@@ -43,7 +43,7 @@ fn latency_includes_the_wait_for_a_slot() {
     // A queue with Poisson arrivals and slots keeps a message for 1 / (5 − 2) s. Waits in one queue
     // depend on each other, which makes the standard error 0.007.
     let traffic = "traffic = { senders = 50, rate = 100, duration = 200, clients.slots = 5 }";
-    let latency = simulated(&format!("{LOOPIX}|{traffic}")).facts.latency.unwrap();
+    let latency = simulated(&format!("{LOOPIX}|{traffic}")).summary.latency.unwrap();
     assert!((latency.mean - 0.6 - 1.0 / 3.0).abs() < 0.03, "{latency:?}");
     assert_refused(
         Folder::with(&[]).observe(&format!("{LOOPIX}|{}", traffic.replace("slots = 5", "slots = 2"))),
@@ -53,8 +53,8 @@ fn latency_includes_the_wait_for_a_slot() {
     // Twenty messages at once wait for 10.5 slots on average, give or take 2.7.
     let log = format!("sender,receiver,time{}|b,a,1", "|a,b,0".repeat(20));
     let keys = format!("{LOOPIX}|traffic = {{ log = 'log.csv', clients.slots = 0.1, warm_up = 0 }}");
-    let facts = Folder::with(&[("log.csv", &log)]).observe(&keys).unwrap().facts;
-    assert!(facts.measured == 21 && (40.0..220.0).contains(&facts.latency.unwrap().mean), "{facts:?}");
+    let summary = Folder::with(&[("log.csv", &log)]).observe(&keys).unwrap().summary;
+    assert!(summary.measured == 21 && (40.0..220.0).contains(&summary.latency.unwrap().mean), "{summary:?}");
 }
 
 #[test]
@@ -138,9 +138,12 @@ fn a_reply_returns_to_the_sender_of_what_it_answers() {
         let keys = format!(
             "{LOOPIX}|network.gateways.entry = 2|network.latency = 0.01|traffic = {{ messages = 200, rate = 50, senders = 9, replies.size = '{size}' }}"
         );
-        let Observation { trace, truth, facts, measured, .. } = simulated(&keys);
+        let Observation { trace, truth, summary, measured, .. } = simulated(&keys);
         let (truth, relations) = (truth.unwrap(), &trace.relations);
-        assert_eq!((facts.messages, facts.delivered, facts.replies, facts.senders), (200, 200, 200, 9));
+        assert_eq!(
+            (summary.messages, summary.delivered, summary.replies, summary.senders),
+            (200, 200, 200, 9)
+        );
         let origins: BTreeMap<_, _> = trace.outputs().map(|output| output.0).zip(&truth.origins).collect();
         let replies =
             truth.messages.iter().zip(measured).filter(|(message, _)| message.purpose == Purpose::Reply);
@@ -159,7 +162,7 @@ fn a_reply_returns_to_the_sender_of_what_it_answers() {
         assert_eq!(mixed, size == "same");
 
         let ignoring = simulated(&format!("{keys}|adversary.ignores = ['replies']"));
-        assert!(ignoring.trace.relations.answered.is_empty() && ignoring.facts.latency == facts.latency);
+        assert!(ignoring.trace.relations.answered.is_empty() && ignoring.summary.latency == summary.latency);
         assert_eq!(ignoring.trace.links.len(), if size == "own" { 1000 } else { 1800 });
     }
 }

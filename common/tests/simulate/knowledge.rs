@@ -102,8 +102,8 @@ fn faults_in_tables_name_the_line() {
 #[test]
 fn a_misspelt_sender_is_reported() {
     let keys = format!("{NETWORK}|traffic.trace = 't.csv'|senders.anne.profile.x = 1");
-    let facts = Folder::with(&[TRACE]).observe(&keys).unwrap().facts;
-    assert!(facts.to_string().contains("1 sent nothing (anne)"), "{facts}");
+    let summary = Folder::with(&[TRACE]).observe(&keys).unwrap().summary;
+    assert!(summary.to_string().contains("1 sent nothing (anne)"), "{summary}");
     let keys = format!("{NETWORK}|traffic.trace = 't.csv'|senders.ann.profile.X = 1");
     assert_refused(Folder::with(&[TRACE]).observe(&keys), &["X and x"]);
 }
@@ -118,25 +118,25 @@ fn a_log_is_replayed() {
         truth.messages.iter().map(|m| [trace.ends(m.input).0, trace.ends(m.output().unwrap()).1].concat());
     assert_eq!(ends.collect::<Vec<_>>(), ["ax", "by", "ay", "ax", "ax"]);
     assert_eq!(trace.rounds.iter().map(|round| round.arrivals.len()).collect::<Vec<_>>(), [4, 1]);
-    assert_eq!(observation.facts.latency.unwrap().mean, (10.0 + 9.0 + 8.0 + 6.0 + 5.0) / 5.0);
+    assert_eq!(observation.summary.latency.unwrap().mean, (10.0 + 9.0 + 8.0 + 6.0 + 5.0) / 5.0);
     assert_eq!(observation.model.profiles.len(), 1);
     assert_refused(folder.observe(&format!("{keys}|senders.a.profile.x = 1")), &["log.csv", "a writes to y"]);
 }
 
 #[test]
 fn a_misspelt_receiver_is_named_before_the_numbers() {
-    let facts = |name: &str| {
+    let summary = |name: &str| {
         let trace = ("t.csv", "from,to|ann,M0|bob,M0|cy,M0|M0,vic|M0,r1|M0,ann");
         let keys =
             format!("{NETWORK}|traffic.trace = 't.csv'|senders.ann.profile = {{ {name} = 1, ann = 1 }}");
-        Folder::with(&[trace]).observe(&keys).unwrap().facts
+        Folder::with(&[trace]).observe(&keys).unwrap().summary
     };
     for slip in ["vik", "vci", "vick", "vc"] {
-        assert!(facts(slip).warning().unwrap().contains(&format!("{slip} (for vic?)")));
-        assert!(facts(slip).caveats().contains(&format!("{slip} may be misspelt")));
+        assert!(summary(slip).warning().unwrap().contains(&format!("{slip} (for vic?)")));
+        assert!(summary(slip).caveats().contains(&format!("{slip} may be misspelt")));
     }
-    assert!(facts("r2").slips.is_empty() && facts("r2").to_string().contains("1 received nothing (r2)"));
-    assert_eq!(facts("vic").absent_receivers, 0);
+    assert!(summary("r2").slips.is_empty() && summary("r2").to_string().contains("1 received nothing (r2)"));
+    assert_eq!(summary("vic").absent_receivers, 0);
 }
 
 /// 1,000 messages of 50 senders to 200 receivers, some of whom are popular with all. A share of them

@@ -33,7 +33,7 @@ fn a_written_trace_reads_back_the_same() {
         let mut experiment = experiment(&random_experiment(seed));
         experiment.traffic.messages = experiment.traffic.messages.map(|few| few * (1 + seed % 9));
         let (simulated, mut written) = (observe(&experiment).unwrap(), Written::default());
-        assert_eq!(simulate::write(&experiment, &mut written).unwrap(), simulated.facts);
+        assert_eq!(simulate::write(&experiment, &mut written).unwrap(), simulated.summary);
         let folder = written.saved();
         experiment.traffic = Default::default();
         experiment.traffic.trace = Some("trace.csv".into());
@@ -41,7 +41,7 @@ fn a_written_trace_reads_back_the_same() {
         // A file's times always count as a clock.
         read.trace.has_times = simulated.trace.has_times;
         assert_eq!(read.trace, simulated.trace, "{}", random_experiment(seed));
-        assert!(read.truth.is_none() && read.facts.unused_matchings == 0);
+        assert!(read.truth.is_none() && read.summary.unused_matchings == 0);
     }
 }
 
@@ -96,10 +96,10 @@ fn one_label_covers_all_messages_of_a_sender() {
 
 #[test]
 fn latency_is_the_sum_of_three_exponentials_and_four_links() {
-    let facts =
+    let summary =
         simulated(&format!("{LOOPIX}|network.latency = 0.05|traffic = {{ rate = 100, duration = 400 }}"))
-            .facts;
-    let latency = facts.latency.unwrap();
+            .summary;
+    let latency = summary.latency.unwrap();
     // Quantiles of Gamma(3), and four standard errors at 39,000 messages.
     for (found, gamma, tolerance) in [
         (latency.mean, 3.0, 0.036),
@@ -109,8 +109,8 @@ fn latency_is_the_sum_of_three_exponentials_and_four_links() {
     ] {
         assert!(((found - 0.2) / 0.2 - gamma).abs() < tolerance, "{latency:?}");
     }
-    assert!((facts.messages as f64 - 40_000.0).abs() < 800.0 && facts.delivered < facts.messages);
-    assert!((facts.warm_up_share.unwrap() - 4.0 * 0.8 / 400.0).abs() < 2e-4, "{facts:?}");
+    assert!((summary.messages as f64 - 40_000.0).abs() < 800.0 && summary.delivered < summary.messages);
+    assert!((summary.warm_up_share.unwrap() - 4.0 * 0.8 / 400.0).abs() < 2e-4, "{summary:?}");
 }
 
 #[test]
@@ -129,12 +129,12 @@ fn a_pool_keeps_a_message_for_a_geometric_number_of_flushes() {
 #[test]
 fn cover_has_its_share_and_stays_out_of_averages() {
     let traffic = "traffic = { messages = 5000, rate = 50, senders = 20, cover = { loop = 2, drop = 1 }, warm_up = 10 }";
-    let Observation { trace, truth, measured, facts, .. } = simulated(&format!("{LOOPIX}|{traffic}"));
+    let Observation { trace, truth, measured, summary, .. } = simulated(&format!("{LOOPIX}|{traffic}"));
     let messages = truth.unwrap().messages;
     let count = |purpose| messages.iter().filter(|message| message.purpose == purpose).count();
     assert!(fits(count(Purpose::Loop), 20_000, 0.5) && fits(count(Purpose::Drop), 20_000, 0.25));
-    assert_eq!(facts.overhead, Some((20_000 - count(Purpose::Real)) as f64 / count(Purpose::Real) as f64));
-    assert!(fits(facts.measured as usize, 20_000, 0.25 * 0.8), "{facts:?}");
+    assert_eq!(summary.overhead, Some((20_000 - count(Purpose::Real)) as f64 / count(Purpose::Real) as f64));
+    assert!(fits(summary.measured as usize, 20_000, 0.25 * 0.8), "{summary:?}");
     for (message, measured) in messages.iter().zip(measured) {
         assert!(message.purpose == Purpose::Real || !measured);
         let (sender, receiver) = (trace.ends(message.input).0, trace.ends(message.output().unwrap()).1);
@@ -144,9 +144,12 @@ fn cover_has_its_share_and_stays_out_of_averages() {
 
 #[test]
 fn a_corrupt_third_of_each_layer_compromises_one_path_in_27() {
-    let facts = simulated(&format!("{LOOPIX}|network.corrupt = 0.33|traffic.messages = 30000")).facts;
-    assert_eq!(facts.corrupt_mixes, 3);
-    assert!(fits((facts.compromised.unwrap() * 30_000.0).round() as usize, 30_000, 1.0 / 27.0), "{facts:?}");
+    let summary = simulated(&format!("{LOOPIX}|network.corrupt = 0.33|traffic.messages = 30000")).summary;
+    assert_eq!(summary.corrupt_mixes, 3);
+    assert!(
+        fits((summary.compromised.unwrap() * 30_000.0).round() as usize, 30_000, 1.0 / 27.0),
+        "{summary:?}"
+    );
 }
 
 #[test]
@@ -154,10 +157,10 @@ fn a_trace_that_delivers_nothing_is_drawn_again() {
     let keys =
         "network = { mixes = 10, mix = { kind = 'threshold', threshold = 20 } }|traffic.messages = 100";
     let scenario = Scenario::load(&inference(keys)).unwrap();
-    let facts: Vec<_> = (0..100).map(|seed| scenario.observe(Seed::new(seed)).unwrap().facts).collect();
-    assert!(facts.iter().all(|facts| facts.delivered > 0 && facts.warm_up_share.is_none()));
+    let summary: Vec<_> = (0..100).map(|seed| scenario.observe(Seed::new(seed)).unwrap().summary).collect();
+    assert!(summary.iter().all(|summary| summary.delivered > 0 && summary.warm_up_share.is_none()));
     // Some mix gets 20 of 100 messages with a chance of 0.0197.
-    assert!(fits(100, facts.iter().map(|facts| facts.draws as usize).sum(), 0.0197));
+    assert!(fits(100, summary.iter().map(|summary| summary.draws as usize).sum(), 0.0197));
 }
 
 #[test]

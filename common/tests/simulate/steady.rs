@@ -25,39 +25,41 @@ fn a_short_duration_gives_the_entropy_of_the_steady_state() {
     let short = simulated(&format!("{keys}|traffic.duration = 20"));
     assert!((mean_entropy(&short) - steady).abs() < 0.15, "{}", mean_entropy(&short));
     assert!(
-        short.facts.lead.is_some() && short.facts.caveats().is_empty() && short.facts.warning().is_none()
+        short.summary.lead.is_some()
+            && short.summary.caveats().is_empty()
+            && short.summary.warning().is_none()
     );
     let cold = simulated(&format!("{keys}|traffic.duration = 20|traffic.warm_up = 0"));
-    assert!(mean_entropy(&cold) < steady - 1.0 && cold.facts.caveats() == ["no steady state"]);
+    assert!(mean_entropy(&cold) < steady - 1.0 && cold.summary.caveats() == ["no steady state"]);
 }
 
 #[test]
 fn the_end_of_a_run_cuts_off_no_latency() {
     let keys = "network = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 30 } }|traffic = { rate = 100, duration = 60 }";
     for keys in [keys.to_owned(), keys.replace("60 }", "60, warm_up = 0 }")] {
-        let facts = simulated(&keys).facts;
+        let summary = simulated(&keys).summary;
         // Quantiles of Gamma(3), and four standard errors at 6,000 messages.
-        let latency = facts.latency.unwrap();
+        let latency = summary.latency.unwrap();
         assert!(
             (latency.p50 / 30.0 - 2.674).abs() < 0.11 && (latency.p99 / 30.0 - 8.406).abs() < 0.66,
-            "{facts:?}"
+            "{summary:?}"
         );
-        assert!((facts.measured as f64 - 6000.0).abs() < 310.0, "{facts:?}");
+        assert!((summary.measured as f64 - 6000.0).abs() < 310.0, "{summary:?}");
     }
     let batches =
         "network = { layers = [2, 2], mix = { kind = 'threshold', threshold = 50 } }|traffic.rate = 1";
-    assert!(simulated(&format!("{batches}|traffic.duration = 100")).facts.latency.is_some());
-    let stuck = simulated(&format!("{batches}|traffic.messages = 230")).facts;
+    assert!(simulated(&format!("{batches}|traffic.duration = 100")).summary.latency.is_some());
+    let stuck = simulated(&format!("{batches}|traffic.messages = 230")).summary;
     assert!(stuck.latency.is_none() && stuck.to_string().contains("waiting for a flush"), "{stuck}");
 }
 
 #[test]
 fn a_short_log_says_so() {
-    let facts = Folder::with(&[("log.csv", "sender,receiver,time|a,x,0|b,y,0.1|a,y,0.3")])
+    let summary = Folder::with(&[("log.csv", "sender,receiver,time|a,x,0|b,y,0.1|a,y,0.3")])
         .observe(&format!("{LOOPIX}|traffic.log = 'log.csv'"))
         .unwrap()
-        .facts;
-    assert!(facts.caveats() == ["no steady state"] && facts.warning().unwrap().contains("too short"));
+        .summary;
+    assert!(summary.caveats() == ["no steady state"] && summary.warning().unwrap().contains("too short"));
 }
 
 #[test]
@@ -80,10 +82,10 @@ fn the_size_is_known_before_simulating() {
         (format!("{pool}|traffic = {{ messages = 3000, senders = 9, cover.drop = 1 }}"), 14.5),
     ];
     for (keys, held) in cases {
-        let (size, facts) = (Scenario::load(&experiment(&keys)).unwrap().size(), simulated(&keys).facts);
+        let (size, summary) = (Scenario::load(&experiment(&keys)).unwrap().size(), simulated(&keys).summary);
         // Four standard errors of a count of 6,000, and the links that come after the end.
-        assert!((size.messages as f64 / facts.messages as f64 - 1.0).abs() < 0.052, "{size:?} {facts:?}");
-        assert!((size.links as f64 / facts.links as f64 - 1.0).abs() < 0.08, "{size:?} {facts:?}");
+        assert!((size.messages as f64 / summary.messages as f64 - 1.0).abs() < 0.052, "{size:?} {summary:?}");
+        assert!((size.links as f64 / summary.links as f64 - 1.0).abs() < 0.08, "{size:?} {summary:?}");
         assert!((size.held - held).abs() < 1e-6, "{size:?}");
     }
     assert_refused(Scenario::load(&experiment(&format!("{LOOPIX}|traffic.messages = 49000000"))), &["GB"]);
@@ -93,14 +95,14 @@ fn the_size_is_known_before_simulating() {
 
 #[test]
 fn a_corrupt_fraction_shows_the_mixes_that_it_gives() {
-    let facts = |share: f64| {
+    let summary = |share: f64| {
         Folder::with(&[])
             .observe(&format!("{LOOPIX}|network.corrupt = {share}|traffic.messages = 50"))
-            .map(|seen| seen.facts)
+            .map(|seen| seen.summary)
     };
-    assert_refused(facts(0.05), &["network.corrupt", "9 mixes rounds to none"]);
-    let one = facts(0.15).unwrap();
+    assert_refused(summary(0.05), &["network.corrupt", "9 mixes rounds to none"]);
+    let one = summary(0.15).unwrap();
     assert_eq!(one.caveats(), ["1 of 9 mixes corrupt"]);
     assert!(one.to_string().contains(&format!("corrupt ({})", one.corrupt_names[0])), "{one}");
-    assert!(facts(0.0).unwrap().caveats().is_empty());
+    assert!(summary(0.0).unwrap().caveats().is_empty());
 }

@@ -98,8 +98,8 @@ fn a_corrupt_mix_shows_its_matching() {
     let corrupt = &format!("{THRESHOLD}|network.corrupt = ['M0']");
     let trace = |first, second| format!("from,to,previous|a,M0,|b,M0,|M0,x,{first}|M0,y,{second}|c,M0,");
     assert_eq!(rounds(corrupt, &trace("2", "1.0")), ["1 > 4/1", "2 > 3/1", "5 >"]);
-    assert_eq!(read(corrupt, &trace("2", "1")).unwrap().facts.compromised, Some(1.0));
-    assert_eq!(read(THRESHOLD, &trace("2", "1")).unwrap().facts.unused_matchings, 2);
+    assert_eq!(read(corrupt, &trace("2", "1")).unwrap().summary.compromised, Some(1.0));
+    assert_eq!(read(THRESHOLD, &trace("2", "1")).unwrap().summary.unused_matchings, 2);
     assert_refused(read(corrupt, &trace("2", "")), &["t.csv:5", "M0 is corrupt"]);
     assert_refused(read(corrupt, &trace("2", "2")), &["t.csv:5", "as row 3"]);
     assert_refused(read(corrupt, &trace("2", "5")), &["t.csv:5", "could not send"]);

@@ -95,9 +95,9 @@ impl Search<'_> {
         let end = self.trace.links[link as usize].to.user().map(|receiver| (link, receiver));
 
         let position = self.trace.inputs().take_while(|other| other.0 < input).count();
-        let habits = self.model.choices(position, sender);
+        let choices = self.model.choices(position, sender);
         let (routes, profile) =
-            (&self.model.routes[habits.routes as usize], &self.model.profiles[habits.profile as usize]);
+            (&self.model.routes[choices.routes as usize], &self.model.profiles[choices.profile as usize]);
         let entry =
             |table: &[(u32, f64)], key| table.iter().find(|entry| entry.0 == key).map_or(0.0, |e| e.1);
         let receiver = end.map_or(1.0, |(_, receiver)| profile.floor + entry(&profile.contacts, receiver));

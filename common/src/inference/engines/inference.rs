@@ -4,10 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use super::choice::{choose, comparison, start};
 use super::engine::{Context, Engine};
+use super::work::Work;
+use crate::analysis::{self, Analysis};
 use crate::experiment::Sampler;
 use crate::inference::posterior::{Algorithm, Posterior, Summary};
 use crate::inference::problem::Problem;
 use crate::inference::request::Request;
+use crate::table::Tables;
 use crate::task::Task;
 use crate::trace::{Passages, Trace};
 use crate::{Error, Result, Seed};
@@ -51,6 +54,25 @@ impl State {
     }
 }
 
+/// An inference with its trace, and no tables to write.
+struct Alone<'a>(Inference, &'a Trace);
+
+impl Analysis for Alone<'_> {
+    type Findings = (Posterior, Request);
+
+    fn next_wave(&mut self) -> Result<Vec<Task>> {
+        self.0.next_wave(self.1)
+    }
+
+    fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
+        self.0.absorb(self.1, index, answer)
+    }
+
+    fn finish(self: Box<Self>, _: &mut dyn Tables) -> Result<Option<Self::Findings>> {
+        Ok(self.0.finish(self.1))
+    }
+}
+
 impl Inference {
     pub(crate) fn new(problem: Problem, request: Request, sampler: &Sampler, seed: Seed) -> Self {
         let (untried, comparing) = (choose(&problem, sampler).into_iter(), request.comparison);
@@ -65,6 +87,13 @@ impl Inference {
             best: None,
         };
         Self { state, untried, engine: None, comparing, awaited: 0 }
+    }
+
+    /// Does all its tasks on this thread, and [finishes](Self::finish).
+    pub(crate) fn complete(self, trace: &Trace) -> Result<Option<(Posterior, Request)>> {
+        let mut alone = Alone(self, trace);
+        analysis::complete(&mut alone, Task::compute::<Work>)?;
+        Ok(alone.0.finish(trace))
     }
 
     /// The next tasks. None means that the work is done.

@@ -59,6 +59,11 @@ impl Entropy {
     }
 }
 
+/// The entropy of a coin of this `bias`, in bits.
+pub(crate) fn coin(bias: f64) -> f64 {
+    [bias, 1.0 - bias].into_iter().filter(|&p| p > 0.0).map(|p| -p * libm::log2(p)).sum()
+}
+
 /// The sums behind an [`Entropy`].
 #[derive(Clone, Default)]
 pub(crate) struct EntropySums {

@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::entropy::{Anonymity, Entropy};
+use super::entropy::{Anonymity, Entropy, coin};
 
 /// A message is followed until less than this much of its probability is left in the mixes.
 pub(crate) const NEGLIGIBLE: f64 = 1e-10;
@@ -76,7 +76,6 @@ impl Summary {
         self.bound = bound.min(1.0) as f32;
         let Anonymity { delivered, reach, link, user } = &mut self.anonymity;
         let given = (bound / *delivered).min(1.0);
-        let coin = |d: f64| -d * libm::log2(d) - (1.0 - d) * libm::log2(1.0 - d);
         if given > 0.0 && *delivered > 0.0 {
             let margin = given * libm::log2(f64::from(*reach).max(1.0)) + coin(given.min(0.5));
             (link.margin, user.margin) = (margin as f32, margin as f32);

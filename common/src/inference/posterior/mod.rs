@@ -12,6 +12,7 @@ pub(crate) mod tally;
 
 pub use self::accuracy::{Accuracy, Algorithm, Approximation, Convergence};
 pub(crate) use self::anonymity::{Measured, Side};
+pub(crate) use self::entropy::coin;
 pub use self::entropy::{Anonymity, Entropy};
 pub use self::estimate::Estimate;
 pub(crate) use self::kept::{ExactRow, Marginal, NEGLIGIBLE, Row, Summary};

@@ -33,7 +33,7 @@ pub(crate) fn check(problem: &Problem) -> Result<(), Failure> {
     let (graph, weights) = (&problem.graph, &problem.weights);
     if !weights.routes.is_empty() {
         for &input in &graph.inputs {
-            let routes = weights.habits[problem.user(input) as usize].routes;
+            let routes = weights.senders[problem.user(input) as usize].routes;
             if weights.route(routes, Label::Either, &[graph.mix[input as usize]], false).faults > 0 {
                 return Err(Failure::Impossible(input, Cause::UnknownMix));
             }

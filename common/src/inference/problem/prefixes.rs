@@ -9,7 +9,7 @@ use crate::network::Choices;
 use crate::trace::LinkId;
 
 struct Prefix {
-    habits: Choices,
+    choices: Choices,
     mixes: Vec<u32>,
     /// The weight of its route if it ends here: still inside, or delivered.
     weights: [f64; 2],
@@ -43,8 +43,8 @@ impl<'a> Prefixes<'a> {
         if let Some(&longer) = self.extensions.get(&(prefix, mix)) {
             return longer;
         }
-        let Prefix { habits, mixes, .. } = &self.list[prefix as usize];
-        let longer = self.number(*habits, mixes.iter().copied().chain([mix]).collect());
+        let Prefix { choices, mixes, .. } = &self.list[prefix as usize];
+        let longer = self.number(*choices, mixes.iter().copied().chain([mix]).collect());
         self.extensions.insert((prefix, mix), longer);
         longer
     }
@@ -53,7 +53,7 @@ impl<'a> Prefixes<'a> {
     pub(crate) fn weight(&self, prefix: u32, receiver: u32) -> f64 {
         let prefix = &self.list[prefix as usize];
         prefix.weights[usize::from(receiver != NONE)]
-            * self.problem.weights.receiver(prefix.habits.profile, receiver).strict()
+            * self.problem.weights.receiver(prefix.choices.profile, receiver).strict()
     }
 
     /// The probability that a path that ends after `prefix` is non-compliant.
@@ -61,11 +61,11 @@ impl<'a> Prefixes<'a> {
         self.list[prefix as usize].noncompliance[usize::from(delivered)]
     }
 
-    fn number(&mut self, habits: Choices, mut mixes: Vec<u32>) -> u32 {
+    fn number(&mut self, choices: Choices, mut mixes: Vec<u32>) -> u32 {
         let model = &self.problem.weights;
         let weigh =
-            |mixes: &[u32], label, delivered| model.route(habits.routes, label, mixes, delivered).strict();
-        match model.routes.get(habits.routes as usize) {
+            |mixes: &[u32], label, delivered| model.route(choices.routes, label, mixes, delivered).strict();
+        match model.routes.get(choices.routes as usize) {
             None => mixes.clear(),
             Some(_) if !model.free => mixes.sort_unstable(),
             Some(routes) if is_uniform(routes) => {
@@ -78,13 +78,13 @@ impl<'a> Prefixes<'a> {
             }
             Some(_) => {}
         }
-        *self.numbers.entry((habits, mixes)).or_insert_with_key(|(_, mixes)| {
+        *self.numbers.entry((choices, mixes)).or_insert_with_key(|(_, mixes)| {
             let weights = [false, true].map(|delivered| weigh(mixes, Label::Either, delivered));
             let noncompliance = [false, true].map(|delivered| {
                 let other = model.prior(Label::Noncompliant) * weigh(mixes, Label::Noncompliant, delivered);
                 if other > 0.0 { other / weights[usize::from(delivered)] } else { 0.0 }
             });
-            self.list.push(Prefix { habits, mixes: mixes.clone(), weights, noncompliance });
+            self.list.push(Prefix { choices, mixes: mixes.clone(), weights, noncompliance });
             self.list.len() as u32 - 1
         })
     }

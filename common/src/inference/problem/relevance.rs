@@ -20,7 +20,7 @@ impl Weights {
         if self.routes.is_empty() {
             return true;
         }
-        let routes = |input: &u32| self.habits[graph.user[*input as usize] as usize].routes;
+        let routes = |input: &u32| self.senders[graph.user[*input as usize] as usize].routes;
         let starts: FxHashSet<_> =
             graph.inputs.iter().map(|input| (routes(input), graph.mix[*input as usize])).collect();
         let mut starts: Vec<_> = starts.into_iter().collect();

@@ -51,7 +51,7 @@ pub(crate) struct Weights {
     /// Empty if receivers cannot.
     pub(crate) profiles: Vec<Profile>,
     /// By sender. An input may have a profile of its own, so weigh by [`choices`](Self::choices).
-    pub(crate) habits: Vec<Choices>,
+    pub(crate) senders: Vec<Choices>,
     /// The choices behind a packet whose input was not seen, in an open trace.
     pub(crate) unseen: Option<Choices>,
     /// By link, the profile of an input. Empty if each has its sender's.
@@ -72,7 +72,7 @@ impl Weights {
         let mut weights = Self {
             routes: model.routes.clone(),
             profiles: model.profiles.clone(),
-            habits: model.senders.clone(),
+            senders: model.senders.clone(),
             unseen: model.unseen,
             input_profiles: Vec::new(),
             free: matches!(model.topology, Topology::Free(_)),
@@ -93,7 +93,7 @@ impl Weights {
         let Some(&first) = model.senders.first() else { return weights };
         if weights.routes_are_alike(trace, graph) {
             weights.routes = Vec::new();
-            weights.habits.iter_mut().chain(&mut weights.unseen).for_each(|habits| habits.routes = 0);
+            weights.senders.iter_mut().chain(&mut weights.unseen).for_each(|choices| choices.routes = 0);
         }
         // A profile that all share still counts once for each message, and not for each packet.
         if trace.relations.messages.is_empty()
@@ -104,7 +104,7 @@ impl Weights {
                 .all(|&o| weights.receiver(first.profile, graph.user[o as usize]).faults == 0)
         {
             weights.profiles = Vec::new();
-            weights.habits.iter_mut().chain(&mut weights.unseen).for_each(|habits| habits.profile = 0);
+            weights.senders.iter_mut().chain(&mut weights.unseen).for_each(|choices| choices.profile = 0);
         } else if !model.input_profiles.is_empty() {
             weights.input_profiles = vec![NONE; graph.inside() as usize];
             for (&input, &profile) in graph.inputs.iter().zip(&model.input_profiles) {
@@ -116,7 +116,7 @@ impl Weights {
 
     /// How the route and the receiver of `input`, which is from `sender`, were chosen.
     pub(crate) fn choices(&self, input: LinkId, sender: u32) -> Choices {
-        let choices = self.habits[sender as usize];
+        let choices = self.senders[sender as usize];
         Choices {
             profile: self.input_profiles.get(input as usize).copied().unwrap_or(choices.profile),
             ..choices
@@ -144,8 +144,9 @@ impl Weights {
     }
 
     /// Weighs a path that was chosen so, through `mixes` to `receiver`, who is `NONE` if it is still inside.
-    pub(crate) fn path(&self, habits: Choices, label: Label, mixes: &[u32], receiver: u32) -> PathWeight {
-        self.route(habits.routes, label, mixes, receiver != NONE).and(self.receiver(habits.profile, receiver))
+    pub(crate) fn path(&self, choices: Choices, label: Label, mixes: &[u32], receiver: u32) -> PathWeight {
+        self.route(choices.routes, label, mixes, receiver != NONE)
+            .and(self.receiver(choices.profile, receiver))
     }
 
     /// The factors of the length and the mixes.

@@ -68,7 +68,7 @@ pub struct Check {
 pub struct LogScore {
     /// That of the posterior, in bits.
     pub posterior: f64,
-    /// That of a guess that ignores routes and senders' habits.
+    /// That of a guess that ignores routes and senders' choices.
     pub guess: f64,
     /// The standard error of their difference, given two observations or more.
     pub error: Option<f64>,

@@ -20,11 +20,11 @@ const HEDGE: f64 = 0.001;
 impl Scores {
     /// Adds the record of `posterior` on the simulated `observation`. `seed` picks the paper's pairs.
     pub fn add(&mut self, observation: &Observation, posterior: &Posterior, seed: Seed) -> Result<()> {
-        let Observation { trace, truth: Some(truth), facts, .. } = observation else {
+        let Observation { trace, truth: Some(truth), summary, .. } = observation else {
             return Err(Error::setting("traffic.trace", "a calibration needs the truth of a simulation"));
         };
         if truth.messages.is_empty() || truth.origins.is_empty() {
-            self.abandon(facts.draws);
+            self.abandon(summary.draws);
             return Ok(());
         }
         let mut sheet = Sheet { scores: Self::new(self.bins[0].len() as u32), trends: Default::default() };
@@ -66,7 +66,7 @@ impl Scores {
             trends: trends.map(Residuals::of),
             gain_moments: [gain * gain, gain * messages, messages * messages],
             messages: truth.messages.len() as u64,
-            draws: facts.draws,
+            draws: summary.draws,
             // More work would not mend an approximation, so it is judged as it is.
             unconverged: u64::from(posterior.accuracy != Accuracy::Approximate && !posterior.converged()),
             approximate: u64::from(posterior.accuracy == Accuracy::Approximate),

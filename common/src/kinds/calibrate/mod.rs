@@ -49,7 +49,7 @@ impl task::Work for Work {
                 infer(&observation.trace, &observation.model, &self.sampler, seed.child("inference", 0));
             match posterior {
                 Ok(posterior) => scores.add(&observation, &posterior, seed.child("pairs", 0))?,
-                Err(Error::GaveUp(_)) => scores.abandon(observation.facts.draws),
+                Err(Error::GaveUp(_)) => scores.abandon(observation.summary.draws),
                 Err(error) => return Err(error),
             }
         }

@@ -28,10 +28,10 @@ pub(super) struct Purposes(Vec<(u32, LinkId, bool)>);
 impl Purposes {
     /// None without the truth or without cover.
     pub(super) fn new(
-        Observation { trace, truth, facts, .. }: &Observation,
+        Observation { trace, truth, summary, .. }: &Observation,
         selection: &Selection,
     ) -> Option<Self> {
-        let truth = truth.as_ref().filter(|_| facts.overhead.is_some_and(|overhead| overhead > 0.0))?;
+        let truth = truth.as_ref().filter(|_| summary.overhead.is_some_and(|overhead| overhead > 0.0))?;
         let counts = |input: &LinkId| {
             selection.steady.contains(input) && selection.targets.binary_search(input).is_ok()
         };

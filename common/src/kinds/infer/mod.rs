@@ -1,6 +1,7 @@
 //! The `infer` experiment: who talks to whom in one trace.
 
 mod activity;
+mod censoring;
 mod distribution;
 mod figures;
 mod findings;

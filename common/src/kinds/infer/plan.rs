@@ -18,7 +18,7 @@ use crate::{Result, Seed};
 
 struct Infer {
     trace: Trace,
-    facts: TrafficSummary,
+    summary: TrafficSummary,
     selection: Selection,
     deliveries: Option<Deliveries>,
     purposes: Option<Purposes>,
@@ -36,18 +36,18 @@ pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = F
     let purposes = Purposes::new(&observation, &selection);
     let replayed = observation.truth.as_ref().filter(|_| experiment.traffic.log.is_some());
     let learner = replayed.and_then(|truth| Learner::new(&observation.trace, truth));
-    let (trace, model, mut facts) = {
-        let Observation { trace, model, facts, .. } = { observation };
-        (trace, model, facts)
+    let (trace, model, mut summary) = {
+        let Observation { trace, model, summary, .. } = { observation };
+        (trace, model, summary)
     };
-    facts.measured = selection.measured.iter().filter(|&&measured| measured).count() as u64;
+    summary.measured = selection.measured.iter().filter(|&&measured| measured).count() as u64;
     let mut problem = Problem::new(&trace, &model, experiment.sampler.method != Method::Paper);
     feasibility::check(&problem).map_err(|failure| failure.explain(&trace))?;
     let seed = Seed::new(experiment.seed).child("inference", 0);
     let mut request = selection.narrow(&mut problem, seed);
     request.probes = deliveries.as_ref().map(|deliveries| deliveries.probes(&problem)).unwrap_or_default();
     let inference = Inference::new(problem, request, &experiment.sampler, seed);
-    Ok(Infer { trace, facts, selection, deliveries, purposes, inference, learner, is_learning: false })
+    Ok(Infer { trace, summary, selection, deliveries, purposes, inference, learner, is_learning: false })
 }
 
 impl Analysis for Infer {
@@ -72,9 +72,9 @@ impl Analysis for Infer {
     }
 
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
-        let Self { trace, facts, selection, deliveries, purposes, inference, learner, .. } = *self;
+        let Self { trace, summary, selection, deliveries, purposes, inference, learner, .. } = *self;
         let Some((posterior, request)) = inference.finish(&trace) else { return Ok(None) };
-        let results = Results::new(&trace, facts, posterior, &selection, &request);
+        let results = Results::new(&trace, summary, posterior, &selection, &request);
         let mut findings = results.write(deliveries.as_ref(), purposes.as_ref(), tables)?;
         if let Some((score, learner)) = findings.score.as_mut().zip(learner) {
             score.learned_top_guess = learner.top_guess;

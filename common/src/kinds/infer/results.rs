@@ -11,7 +11,7 @@ use crate::trace::{LinkId, Trace};
 /// Everything known at the end of an inference.
 pub(super) struct Results<'a> {
     pub(super) trace: &'a Trace,
-    pub(super) facts: TrafficSummary,
+    pub(super) traffic: TrafficSummary,
     pub(super) posterior: Posterior,
     pub(super) selection: &'a Selection,
     pub(super) request: &'a Request,
@@ -27,7 +27,7 @@ pub(super) struct Results<'a> {
 impl<'a> Results<'a> {
     pub(super) fn new(
         trace: &'a Trace,
-        facts: TrafficSummary,
+        traffic: TrafficSummary,
         mut posterior: Posterior,
         selection: &'a Selection,
         request: &'a Request,
@@ -37,7 +37,7 @@ impl<'a> Results<'a> {
         let outputs = request.origins.then(|| selection.measured_outputs(&posterior.problem));
         let received = outputs.map(|outputs| (Side::received(&mut posterior, &outputs), outputs));
         let tabled = posterior.tabled(request, &sent.classes);
-        Self { trace, facts, posterior, selection, request, tabled, sent, measured, received }
+        Self { trace, traffic, posterior, selection, request, tabled, sent, measured, received }
     }
 
     pub(super) fn summary(&self, input: LinkId) -> &Summary {

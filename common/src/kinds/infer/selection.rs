@@ -36,6 +36,8 @@ pub(super) struct Selection {
     pub(super) steady: Range<LinkId>,
     /// The links to report on. A simulation's lead-in and lead-out are there for the sake of the rest.
     pub(super) reported: Range<LinkId>,
+    /// See [`Observation::is_censored`]. Targets that the user chose are reported as they are.
+    pub(super) is_censored: bool,
     /// By output, whether it is a real message, if the truth is known.
     real_outputs: Option<Vec<bool>>,
     /// The most rows of links.csv.
@@ -46,8 +48,8 @@ pub(super) struct Selection {
 
 impl Selection {
     pub(super) fn new(focus: &Focus, observation: &Observation) -> Result<Self> {
-        let Observation { trace, truth, measured, steady, facts, .. } = observation;
-        let reported = if facts.lead.is_some() { steady.clone() } else { 0..trace.links.len() as LinkId };
+        let Observation { trace, truth, measured, steady, summary, .. } = observation;
+        let reported = if summary.lead.is_some() { steady.clone() } else { 0..trace.links.len() as LinkId };
         let mut inputs: Vec<(LinkId, bool)> =
             trace.inputs().map(|input| input.0).zip(measured.iter().copied()).collect();
         inputs.retain(|input| !trace.relations.is_reply(input.0));
@@ -56,6 +58,11 @@ impl Selection {
             Some(Targets::Count(count)) => {
                 if inputs.iter().filter(|input| input.1).count() >= *count as usize {
                     inputs.retain(|input| input.1);
+                } else if let Some(truth) = truth {
+                    // The ends of the trace make up the number, and cover does not.
+                    let real = truth.messages.iter().filter(|sent| sent.purpose == Purpose::Real);
+                    let real: FxHashSet<_> = real.map(|sent| sent.input).collect();
+                    inputs.retain(|input| real.contains(&input.0));
                 }
                 inputs = middle(&inputs, *count as usize).to_vec();
             }
@@ -66,7 +73,8 @@ impl Selection {
         let chosen = focus.targets.is_some();
         let rows = focus.rows.unwrap_or(if chosen { CHOSEN_ROWS } else { ROWS });
         let real_outputs = truth.as_ref().map(|truth| real_outputs(trace, truth));
-        Ok(Self { targets, measured, chosen, steady: steady.clone(), reported, real_outputs, rows, rivals })
+        let (steady, is_censored) = (steady.clone(), observation.is_censored && !chosen);
+        Ok(Self { targets, measured, chosen, steady, is_censored, reported, real_outputs, rows, rivals })
     }
 
     /// Limits what `problem` counts to what will be reported, and says what to read off its posterior.

@@ -7,6 +7,7 @@ use super::results::Results;
 use super::rounds::round_network;
 use super::scoring::{Deliveries, Score};
 use crate::Result;
+use crate::simulate::TrafficSummary;
 use crate::table::Tables;
 use crate::wording::counted;
 
@@ -28,7 +29,10 @@ impl Results<'_> {
             self.selection.rivals.map(|rivals| self.write_unlinkability(rivals, tables)).transpose()?;
 
         let ranking = self.ranking();
-        let [anonymity, receiver_anonymity] = self.sent.distributions(&self.measured);
+        let extrapolate = || self.sent.extrapolated(&self.measured, !problem.receivers_repeat);
+        let extrapolated = self.selection.is_censored.then(extrapolate).flatten();
+        let [anonymity, receiver_anonymity] =
+            extrapolated.as_ref().unwrap_or(&self.sent).distributions(&self.measured);
         let [origin_anonymity, sender_anonymity] =
             self.received.as_ref().map(|(side, measured)| side.distributions(measured)).unwrap_or_default();
         let score = deliveries.and_then(|truth| truth.score(posterior, self.request, &self.sent.classes));
@@ -58,7 +62,7 @@ impl Results<'_> {
             unlinkability,
             leakage: self.leakage(),
             notes: self.notes(left_out),
-            traffic: self.facts,
+            traffic: TrafficSummary { extrapolated: extrapolated.is_some(), ..self.traffic },
         })
     }
 

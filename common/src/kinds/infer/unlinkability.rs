@@ -98,7 +98,7 @@ impl Results<'_> {
             let is_steady = self.selection.steady.contains(&classes.members(class)[0]);
             if is_steady { &mut steady } else { &mut rest }.extend((!ratio.is_nan()).then_some(evidence));
         }
-        if weight(&steady) < weight(&rest) && self.facts.lead.is_none() {
+        if weight(&steady) < weight(&rest) && self.traffic.lead.is_none() {
             steady.append(&mut rest);
         }
         steady

@@ -33,7 +33,7 @@ pub struct Passages {
     pub unseen: Vec<f64>,
     /// By link, the probability that it is a mix's dummy. Empty if there is none.
     pub dummy: Vec<f64>,
-    /// Whether the chain only approximates the posterior of an adversary who knows no habits.
+    /// Whether the chain only approximates the posterior of an adversary who knows no choices.
     pub approximate: bool,
     /// By link, see [`error`](Self::error). Empty unless the chain is approximate.
     errors: Vec<f32>,

@@ -90,7 +90,7 @@ impl<'a> Packets<'a> {
             let makers = weights.makers(own.leaves).into_iter();
             births.extend(makers.map(|(maker, share)| (dummy(maker), share * passing)));
         }
-        // An adversary who knows no habits has no mean ones either.
+        // An adversary who knows no choices has no mean ones either.
         let choices = self.timeline.problem.weights.unseen.unwrap_or(Choices { routes: 0, profile: 0 });
         let prefix = self.prefixes.begin(choices, own.sender);
         // The rate already allows for its being at this mix, which its path will pay for again.

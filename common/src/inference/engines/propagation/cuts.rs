@@ -86,7 +86,7 @@ impl<'a> Cuts<'a> {
         }
         let cost = |core: &Range<usize>| self.with_margins(core).map(|span| self.steps(span)).sum::<f64>();
         if cores.iter().any(|core| cost(core) > MOST_STEPS) {
-            let cure = "too many packets are under way at once for an adversary who knows senders' habits. Scale the \
+            let cure = "too many packets are under way at once for an adversary who knows senders' choices. Scale the \
                         traffic down, or set ignores = [\"routing\", \"mix_knowledge\", \"profiles\"] for one who does not";
             return Err(Error::setting("adversary", cure));
         }

@@ -59,7 +59,7 @@ struct Waiting {
 }
 
 impl Prices {
-    /// Prices of 1, at which packets without habits follow the forward rule.
+    /// Prices of 1, at which packets without choices follow the forward rule.
     pub(super) fn new(stretch: &Stretch) -> Self {
         let mut waiting = vec![Waiting::default(); stretch.gates.len()];
         for packet in stretch.packets.iter().flatten() {

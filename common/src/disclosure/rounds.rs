@@ -1,6 +1,5 @@
 //! What enters and leaves a mix, round by round.
 
-use rand::RngExt;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -38,14 +37,6 @@ pub(crate) struct View {
 impl Rounds {
     pub(crate) fn count(&self) -> usize {
         self.sent.rows()
-    }
-
-    /// Draws the number of flushes that a message stays in the pool for.
-    pub(crate) fn stay(&self, rng: &mut impl RngExt) -> usize {
-        if self.leave == 1.0 {
-            return 0;
-        }
-        (libm::log(1.0 - rng.random::<f64>()) / libm::log1p(-self.leave)) as usize
     }
 
     /// The number of rounds at the end of each of so many equal `parts`, the largest first.

@@ -11,6 +11,7 @@ use super::rounds::Rounds;
 use super::scoring::{Detail, Estimate, Estimates, within};
 use super::sink::Sink;
 use crate::experiment::Attack;
+use crate::simulate::flush_pool;
 use crate::{Result, Seed};
 
 /// The groups of rounds that the jackknife leaves out in turn.
@@ -197,13 +198,18 @@ impl Addresser<'_> {
 /// Receipts that the same sends could have given, if the estimated profiles were true.
 fn redraw(rounds: &Rounds, addresser: &Addresser<'_>, seed: Seed) -> Sparse {
     let mut rng = seed.rng();
-    let mut receipts = Vec::new();
-    for (round, sender, count) in rounds.sent.cells() {
-        for _ in 0..(count + rng.random::<f64>()) as u64 {
-            let exit = round.saturating_add(rounds.stay(&mut rng));
-            let receiver = addresser.draw(sender, &mut rng);
-            receipts.extend((exit < rounds.count()).then_some((exit as u32, receiver as u32)));
+    let (mut receipts, mut held) = (Vec::new(), Vec::new());
+    for (round, row) in (0_u32..).zip(rounds.sent.iter()) {
+        for entry in row {
+            let count = (entry.value() + rng.random::<f64>()) as u64;
+            held.extend((0..count).map(|_| addresser.draw(entry.column(), &mut rng) as u32));
         }
+        let left = if rounds.leave < 1.0 {
+            flush_pool(&mut held, rounds.leave, &mut rng)
+        } else {
+            std::mem::take(&mut held)
+        };
+        receipts.extend(left.into_iter().map(|receiver| (round, receiver)));
     }
     let cells = receipts.iter().map(|&(round, receiver)| (round as usize, receiver as usize, 1.0));
     Sparse::sum(rounds.count(), rounds.received.columns(), cells)

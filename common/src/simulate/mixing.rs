@@ -7,7 +7,8 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::draws::{binomial, exponential};
+use super::batches::Batch;
+use super::draws::exponential;
 use super::routes::Itinerary;
 use crate::Seed;
 use crate::experiment::Mix;
@@ -59,13 +60,6 @@ enum Event {
     Tick(u32),
 }
 
-#[derive(Clone, Default)]
-struct Pool {
-    held: Vec<LinkId>,
-    /// Arrivals since a flush was last called for.
-    fresh: u32,
-}
-
 struct Mixing<'a> {
     mixnet: &'a Mixnet,
     itinerary: &'a Itinerary,
@@ -74,7 +68,7 @@ struct Mixing<'a> {
     link_rng: ChaCha8Rng,
     now: f64,
     history: History,
-    pools: Vec<Pool>,
+    batches: Vec<Batch<LinkId>>,
     /// Each with the bits of its time. Times are not negative, so the bits sort.
     events: BinaryHeap<Reverse<(u64, Event)>>,
 }
@@ -92,7 +86,7 @@ pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, seed: Seed) -> History
             transmissions: Vec::with_capacity(first_dummy as usize + itinerary.hops.len()),
             endings: vec![Ending::Held; first_dummy as usize],
         },
-        pools: vec![Pool::default(); mixnet.names.len()],
+        batches: vec![Batch::new(); mixnet.names.len()],
         events: BinaryHeap::new(),
     };
     let mut dummies = (first_dummy..).zip(itinerary.dummies.iter().copied()).peekable();
@@ -132,7 +126,10 @@ impl Mixing<'_> {
                 Event::Arrival(link) => self.receive(link),
                 Event::Departure(link) => self.forward(link),
                 Event::Reply(number) => self.transmit(number, 0, NO_LINK),
-                Event::Flush(link) => self.flush(self.mix_after(link)),
+                Event::Flush(link) => {
+                    let batch = self.flush(self.mix_after(link));
+                    self.forward_all(batch);
+                }
                 Event::Tick(mix) => self.tick(mix),
             }
         }
@@ -146,35 +143,26 @@ impl Mixing<'_> {
 
     /// Timed mixes flush together, so what one sends waits in the next for a whole period.
     fn tick(&mut self, first: u32) {
-        let (now, mut batches) = (self.now, vec![std::mem::take(&mut self.pools[first as usize].held)]);
+        let (now, mut batches) = (self.now, vec![self.flush(first)]);
         while let Some(Event::Tick(mix)) =
             self.next_event(|time, event| time == now && matches!(event, Event::Tick(_)))
         {
-            batches.push(std::mem::take(&mut self.pools[mix as usize].held));
+            batches.push(self.flush(mix));
         }
         batches.into_iter().for_each(|batch| self.forward_all(batch));
     }
 
-    fn flush(&mut self, mix: u32) {
-        let pool = mix as usize;
-        match self.mixnet.mix_of(mix) {
-            Mix::Threshold { threshold } => {
-                let batch = self.pools[pool].held.drain(..threshold as usize).collect();
-                self.forward_all(batch);
-            }
-            Mix::Pool { leave, .. } => {
-                for _ in 0..binomial(self.pools[pool].held.len(), leave, &mut self.rng) {
-                    let held = &mut self.pools[pool].held;
-                    let link = held.swap_remove(self.rng.random_range(0..held.len()));
-                    self.forward(link);
-                }
-            }
-            Mix::Timed { .. } | Mix::Poisson { .. } | Mix::Uniform { .. } => {}
+    /// What leaves `mix`, in random order.
+    fn flush(&mut self, mix: u32) -> Vec<LinkId> {
+        let kind = self.mixnet.mix_of(mix);
+        let mut batch = self.batches[mix as usize].flush(kind, &mut self.rng);
+        if !matches!(kind, Mix::Pool { .. }) {
+            batch.shuffle(&mut self.rng);
         }
+        batch
     }
 
-    fn forward_all(&mut self, mut batch: Vec<LinkId>) {
-        batch.shuffle(&mut self.rng);
+    fn forward_all(&mut self, batch: Vec<LinkId>) {
         batch.into_iter().for_each(|link| self.forward(link));
     }
 
@@ -215,7 +203,6 @@ impl Mixing<'_> {
             return;
         }
         let mix = self.mix_after(link);
-        let pool = &mut self.pools[mix as usize];
         match self.mixnet.mix_of(mix) {
             Mix::Poisson { mean_delay } => {
                 let delay = mean_delay.0 * exponential(&mut self.rng);
@@ -225,21 +212,10 @@ impl Mixing<'_> {
                 let delay = 2.0 * mean_delay.0 * self.rng.random::<f64>();
                 self.schedule(self.now + delay, Event::Departure(link));
             }
-            Mix::Timed { period } => {
-                pool.held.push(link);
-                if pool.held.len() == 1 {
-                    // Division may round a time on a tick to just below it.
-                    let ticks = (self.now / period.0).floor() + 1.0;
-                    let tick = ticks * period.0;
-                    let tick = if tick > self.now { tick } else { ((ticks + 1.0) * period.0).max(self.now) };
-                    self.schedule(tick, Event::Tick(mix));
-                }
-            }
-            Mix::Threshold { threshold } | Mix::Pool { threshold, .. } => {
-                pool.held.push(link);
-                pool.fresh = (pool.fresh + 1) % threshold;
-                if pool.fresh == 0 {
-                    self.schedule(self.now, Event::Flush(link));
+            kind => {
+                if let Some(time) = self.batches[mix as usize].admit(kind, 0.0, self.now, link) {
+                    let is_timed = matches!(kind, Mix::Timed { .. });
+                    self.schedule(time, if is_timed { Event::Tick(mix) } else { Event::Flush(link) });
                 }
             }
         }

@@ -4,6 +4,7 @@
 //! send packets (`clients`), each packet gets a route (`routes`), the mixes move them (`mixing`), and
 //! the adversary records what she can see of that (`capture`).
 
+mod batches;
 mod capture;
 mod clients;
 mod draws;
@@ -24,6 +25,7 @@ mod workload;
 
 use std::ops::Range;
 
+pub(crate) use self::batches::{Batch, flush_pool, periods};
 pub(crate) use self::draws::exponential;
 pub use self::scenario::{Scenario, observe};
 pub use self::size::Size;

@@ -11,66 +11,86 @@ use crate::disclosure::truth::Truth;
 use crate::experiment::{Dummies, Experiment, MAX_MESSAGES, Mix, Seconds};
 use crate::input::{Log, Message};
 use crate::kinds::disclose::results::{Checkpoint, percentiles};
-use crate::simulate::exponential;
+use crate::simulate::{Batch, exponential, periods};
 use crate::{Error, Result, Seed};
 
 /// The most messages whose latencies make the percentiles.
 const LATENCY_SAMPLE: usize = 50_000;
 
-/// What ends a round.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum Trigger {
-    Threshold(u32),
-    Period(f64),
-}
-
 /// The mix, and the dummies that senders add.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct BatchMix {
-    pub(super) trigger: Trigger,
-    pub(super) leave: f64,
+    pub(super) mix: Mix,
     dummies: Dummies,
     checkpoints: u32,
 }
 
-/// The whole periods from `start` to `time`. A time that rounding put just before the end of a
-/// period, as 0.3 is before 3 × 0.1, counts as at its end.
-pub(super) fn periods(start: f64, time: f64, period: f64) -> f64 {
-    let rounding = 4.0 * f64::EPSILON * time.abs().max(start.abs());
-    ((time - start + rounding) / period).floor()
+/// How messages passed the mix.
+pub(super) struct Flushes {
+    /// The messages that enter in each round.
+    pub(super) batches: Vec<Range<usize>>,
+    /// By message, the round in which it leaves, or [`HELD`].
+    exits: Vec<u32>,
+    /// By round, the seconds from the first message to its flush.
+    times: Vec<f64>,
+}
+
+/// The exit of a message that a pool still holds at the end.
+const HELD: u32 = u32::MAX;
+
+impl Flushes {
+    /// Passes `messages` through `mix`, whose periods count from `origin`. A round has at least one arrival.
+    fn new(mix: Mix, messages: &[Message], origin: f64, seed: Seed) -> Self {
+        let mut flushes = Self { batches: Vec::new(), exits: vec![HELD; messages.len()], times: Vec::new() };
+        let (mut batch, mut rng) = (Batch::new(), seed.child("pool", 0).rng());
+        let (mut start, mut due) = (0, None);
+        for (index, message) in messages.iter().enumerate() {
+            due = batch.admit(mix, origin, message.time, index as u32).or(due);
+            let Some(time) = due else { continue };
+            if let (Mix::Timed { period }, Some(next)) = (mix, messages.get(index + 1))
+                && periods(origin, next.time, period.0) == periods(origin, message.time, period.0)
+            {
+                continue;
+            }
+            let round = flushes.batches.len() as u32;
+            batch.flush(mix, &mut rng).into_iter().for_each(|left| flushes.exits[left as usize] = round);
+            flushes.batches.push(start..index + 1);
+            flushes.times.push(time - origin);
+            (start, due) = (index + 1, None);
+        }
+        flushes.exits.truncate(start);
+        flushes
+    }
 }
 
 impl BatchMix {
     pub(crate) fn of(experiment: &Experiment) -> Result<Self> {
-        let (trigger, leave) = match experiment.network.mix {
-            Mix::Threshold { threshold } => (Trigger::Threshold(threshold), 1.0),
-            Mix::Pool { threshold, leave } => (Trigger::Threshold(threshold), leave),
-            Mix::Timed { period } => (Trigger::Period(period.0), 1.0),
-            Mix::Poisson { .. } | Mix::Uniform { .. } => {
-                return Err(Error::setting("network.mix", "this mix has no rounds"));
-            }
-        };
-        Ok(Self {
-            trigger,
-            leave,
-            dummies: experiment.disclosure.dummies,
-            checkpoints: experiment.disclosure.checkpoints,
-        })
+        let (mix, settings) = (experiment.network.mix, &experiment.disclosure);
+        if mix.mean_delay().is_some() {
+            return Err(Error::setting("network.mix", "this mix has no rounds"));
+        }
+        Ok(Self { mix, dummies: settings.dummies, checkpoints: settings.checkpoints })
     }
 
     /// The messages in a round, if their number ends it.
     pub(crate) fn threshold(self) -> Option<u32> {
-        match self.trigger {
-            Trigger::Threshold(threshold) => Some(threshold),
-            Trigger::Period(_) => None,
+        match self.mix {
+            Mix::Threshold { threshold } | Mix::Pool { threshold, .. } => Some(threshold),
+            _ => None,
         }
     }
 
+    /// The probability that a message held leaves in a round.
+    pub(super) fn leave(self) -> f64 {
+        if let Mix::Pool { leave, .. } = self.mix { leave } else { 1.0 }
+    }
+
     pub(super) fn mix_log(self, mut log: Log, seed: Seed) -> Result<Traffic> {
-        let batches = self.batch(&mut log.messages)?;
+        let flushes = self.pass(&mut log.messages, seed)?;
+        let batches = &flushes.batches;
         log.renumber();
         let Log { senders, receivers, messages, summary } = log;
-        let traffic = self.mix(&messages, &batches, senders, receivers, seed)?;
+        let traffic = self.count(&messages, &flushes, senders, receivers, seed)?;
         let Traffic { senders, receivers, .. } = &traffic;
 
         let mut stretches = Vec::new();
@@ -81,49 +101,34 @@ impl BatchMix {
             stretches.push((checkpoint, Sparse::sum(senders.len(), receivers.len(), links)));
             start = end;
         }
-        let truth = Truth { stretches, bursts: bursts(&messages, &batches, senders.len()) };
+        let truth = Truth { stretches, bursts: bursts(&messages, batches, senders.len()) };
         Ok(Traffic { truth: Some(truth), read: Some(summary), ..traffic })
     }
 
-    /// The messages of each round. Those that fill no round are dropped, and so are empty rounds.
-    pub(super) fn batch(self, messages: &mut Vec<Message>) -> Result<Vec<Range<usize>>> {
-        let count = messages.len();
-        match self.trigger {
-            Trigger::Threshold(threshold) if count < threshold as usize => Err(Error::setting(
-                "network.mix.threshold",
-                format!("there are only {count} messages, too few for one round; give a lower threshold"),
-            )),
-            Trigger::Threshold(threshold) => {
-                let size = threshold as usize;
-                messages.truncate(count - count % size);
-                Ok((0..count / size).map(|round| round * size..(round + 1) * size).collect())
-            }
-            Trigger::Period(period) => {
-                let start = messages.first().map_or(0.0, |first| first.time);
-                let round = |message: &Message| periods(start, message.time, period);
-                let mut end = 0;
-                let batch = |batch: &[Message]| {
-                    end += batch.len();
-                    end - batch.len()..end
-                };
-                let batches: Vec<_> = messages.chunk_by(|a, b| round(a) == round(b)).map(batch).collect();
-                if batches.len() < 2 {
-                    let span = Seconds(messages.last().map_or(0.0, |last| last.time) - start);
-                    let problem = format!(
-                        "the {count} messages span {span}, which is one round; give a shorter period"
-                    );
-                    return Err(Error::setting("network.mix.period", problem));
-                }
-                Ok(batches)
-            }
+    /// Passes `messages` through the mix. Those that fill no round are dropped, and so are empty rounds.
+    pub(super) fn pass(self, messages: &mut Vec<Message>, seed: Seed) -> Result<Flushes> {
+        let (count, first) = (messages.len(), messages.first().map_or(0.0, |first| first.time));
+        let flushes = Flushes::new(self.mix, messages, first, seed);
+        if self.threshold().is_some() && flushes.batches.is_empty() {
+            let problem =
+                format!("there are only {count} messages, too few for one round; give a lower threshold");
+            return Err(Error::setting("network.mix.threshold", problem));
         }
+        if self.threshold().is_none() && flushes.batches.len() < 2 {
+            let span = Seconds(messages.last().map_or(0.0, |last| last.time) - first);
+            let problem =
+                format!("the {count} messages span {span}, which is one round; give a shorter period");
+            return Err(Error::setting("network.mix.period", problem));
+        }
+        messages.truncate(flushes.exits.len());
+        Ok(flushes)
     }
 
-    /// Counts what enters and leaves in each of the `batches`.
-    pub(super) fn mix(
+    /// Counts what enters and leaves in each round.
+    pub(super) fn count(
         self,
         messages: &[Message],
-        batches: &[Range<usize>],
+        Flushes { batches, exits, times }: &Flushes,
         senders: Vec<String>,
         receivers: Vec<String>,
         seed: Seed,
@@ -132,37 +137,29 @@ impl BatchMix {
         let entries = batches.iter().enumerate();
         let entries =
             entries.flat_map(|(round, batch)| messages[batch.clone()].iter().map(move |m| (round, m)));
-        let sent = Sparse::sum(
-            count,
-            senders.len(),
-            entries.clone().map(|(round, m)| (round, m.sender as usize, 1.0)),
-        );
+        let sent =
+            Sparse::sum(count, senders.len(), entries.map(|(round, m)| (round, m.sender as usize, 1.0)));
 
         let padded = self.dummies.any().then(|| self.pad(&sent, seed)).transpose()?;
         let namesakes = namesakes(&senders, &receivers);
-        let mut rounds = Rounds { sent, padded, received: Sparse::new(0), leave: self.leave, namesakes };
-
-        let mut rng = seed.child("pool", 0).rng();
-        let exit = |(round, _): (usize, _)| round.saturating_add(rounds.stay(&mut rng)).min(count) as u32;
-        let exits: Vec<u32> = entries.map(exit).collect();
         let exits =
-            exits.iter().map(|&round| round as usize).zip(messages).filter(|&(round, _)| round < count);
-        rounds.received = Sparse::sum(
+            exits.iter().zip(messages).filter(|exit| *exit.0 != HELD).map(|(&round, m)| (round as usize, m));
+        let received = Sparse::sum(
             count,
             receivers.len(),
             exits.clone().map(|(round, m)| (round, m.receiver as usize, 1.0)),
         );
+        let rounds = Rounds { sent, padded, received, leave: self.leave(), namesakes };
 
-        let flush = |round: usize| self.flush_time(messages[0].time, messages[batches[round].end - 1].time);
         let sample = exits.step_by(messages.len() / LATENCY_SAMPLE + 1);
         let latency =
-            percentiles(sample.map(|(round, m)| flush(round) - (m.time - messages[0].time)).collect());
+            percentiles(sample.map(|(round, m)| times[round] - (m.time - messages[0].time)).collect());
         let is_own = |m: &&Message| rounds.namesakes[m.receiver as usize] == Some(m.sender);
         let (mut checkpoints, mut start, mut own) = (Vec::new(), 0, 0);
         for count in rounds.checkpoints(self.checkpoints as usize).into_iter().rev() {
             let end = batches[count - 1].end;
             own += messages[std::mem::replace(&mut start, end)..end].iter().filter(is_own).count();
-            let (senders, time) = (rounds.senders_seen(count), Some(flush(count - 1)));
+            let (senders, time) = (rounds.senders_seen(count), Some(times[count - 1]));
             checkpoints
                 .insert(0, Checkpoint { rounds: count, senders, time, self_share: own as f64 / end as f64 });
         }
@@ -176,14 +173,6 @@ impl BatchMix {
             checkpoints,
             latency,
         })
-    }
-
-    /// The seconds from the `first` message of all to the flush of a round whose `last` is given.
-    fn flush_time(self, first: f64, last: f64) -> f64 {
-        match self.trigger {
-            Trigger::Threshold(_) => last - first,
-            Trigger::Period(period) => (periods(first, last, period) + 1.0) * period,
-        }
     }
 
     /// Adds each sender's dummies, as a Poisson process over the rounds.
@@ -226,4 +215,56 @@ pub(super) fn bursts(messages: &[Message], batches: &[Range<usize>], senders: us
         }
     }
     bursts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simulate::Scenario;
+
+    /// The seconds that each message spends in one mix, by the generator with `simulated` and here with `counted`.
+    fn stays(simulated: &str, counted: &str) -> [Vec<Option<f64>>; 2] {
+        let [simulated, counted] = [simulated, counted].map(|mix| {
+            let text = format!(
+                "kind = 'disclose'\nnetwork = {{ layers = [1], mix = {{ kind = {mix} }} }}\n\
+                 traffic = {{ senders = 20, messages = 20003, rate = 10 }}"
+            );
+            toml::from_str::<Experiment>(&text).unwrap()
+        });
+        let scenario = Scenario::load(&simulated).unwrap();
+        let stretch = scenario.stretches(Seed::new(1)).unwrap().stretch(0.0..f64::INFINITY).unwrap();
+        let (sent, truth) = (|link: u32| stretch.trace.sent[link as usize], &stretch.truth.messages);
+        let messages: Vec<_> =
+            truth.iter().map(|own| Message { time: sent(own.input), sender: 0, receiver: 0 }).collect();
+        let flushes = Flushes::new(counted.network.mix, &messages, 0.0, Seed::new(2));
+        let left = |index: usize| flushes.times.get(*flushes.exits.get(index)? as usize);
+        [
+            truth.iter().map(|own| Some(sent(own.output()?) - sent(own.input))).collect(),
+            messages.iter().enumerate().map(|(index, own)| Some(left(index)? - own.time)).collect(),
+        ]
+    }
+
+    #[test]
+    fn each_message_leaves_a_threshold_or_timed_mix_when_the_generator_lets_it() {
+        for mix in
+            ["'threshold', threshold = 12", "'timed', period = 0.3", "'pool', threshold = 7, leave = 1"]
+        {
+            let [simulated, counted] = stays(mix, mix);
+            assert!(simulated.iter().flatten().count() > 19_990 && simulated == counted, "{mix}");
+        }
+    }
+
+    #[test]
+    fn messages_stay_in_a_pool_as_long_as_in_the_generator() {
+        let pool = |leave: f64| format!("'pool', threshold = 10, leave = {leave}");
+        // The largest gap between the two distributions, in units in which 1.95 is passed once in a thousand.
+        let gap = |counted: f64| {
+            let [a, b] = stays(&pool(0.25), &pool(counted));
+            let below = |stays: &[Option<f64>], bound| stays.iter().flatten().filter(|&&s| s < bound).count();
+            let gaps =
+                (1..40).map(|half| f64::from(half) / 2.0).map(|at| below(&a, at).abs_diff(below(&b, at)));
+            gaps.max().unwrap() as f64 / (2.0 * a.len() as f64).sqrt()
+        };
+        assert!(gap(0.25) < 1.95 && gap(0.28) > 1.95, "{} {}", gap(0.25), gap(0.28));
+    }
 }

@@ -44,7 +44,8 @@ pub(crate) fn draw(
     let packets = generator.all_packets().into_iter();
     let mut messages: Vec<Message> =
         packets.map(|p| Message { time: p.time, sender: p.sender, receiver: p.receiver }).collect();
-    let batches = mix.batch(&mut messages)?;
+    let flushes = mix.pass(&mut messages, seed)?;
+    let batches = &flushes.batches;
     let count = |users: &Option<Users>| users.as_ref().map_or(0, Users::len) as usize;
     let senders =
         renumber(messages.iter_mut().map(|message| &mut message.sender), count(&population.senders));
@@ -70,13 +71,13 @@ pub(crate) fn draw(
             message.receiver = latest.1;
         }
     }
-    let truth = Truth { stretches: vec![(0, weights)], bursts: bursts(&messages, &batches, senders.len()) };
+    let truth = Truth { stretches: vec![(0, weights)], bursts: bursts(&messages, batches, senders.len()) };
     let names = |users: &Option<Users>, chosen: &[u32]| {
         users.iter().flat_map(|all| chosen.iter().map(|&user| all.name(user))).collect()
     };
-    let traffic = mix.mix(
+    let traffic = mix.count(
         &messages,
-        &batches,
+        &flushes,
         names(&population.senders, &senders),
         names(&population.receivers, &receivers),
         seed,

@@ -2,7 +2,7 @@
 
 use super::events::{Event, Misfit, Placed};
 use crate::experiment::{MAX_MESSAGES, Seconds};
-use crate::kinds::disclose::traffic::counter::periods;
+use crate::simulate::periods;
 use crate::wording::{percent, time};
 
 const ADD_ROUNDS: &str = "Check network.mix, start the file just after a flush, or add a round column";

@@ -9,10 +9,11 @@ use std::path::Path;
 use self::events::{Events, Misfit, Placed};
 use self::fit::Flush;
 use self::flushes::Placement;
-use super::counter::{BatchMix, Trigger};
+use super::counter::BatchMix;
 use super::observation::Traffic;
 use crate::disclosure::algebra::Sparse;
 use crate::disclosure::rounds::{Rounds, namesakes};
+use crate::experiment::Mix;
 use crate::input::Columns;
 use crate::numbering::renumber_names;
 use crate::{Error, Result};
@@ -27,13 +28,13 @@ pub(super) fn read(file: &Path, columns: &Columns, mix: BatchMix) -> Result<Traf
 
 fn count(file: Events, mix: BatchMix) -> Result<Traffic, Misfit> {
     let Events { events, has_rounds, mut senders, mut receivers, summary } = file;
-    let Placement { events: mut placed, mut doubtful } = match mix.trigger {
+    let Placement { events: mut placed, mut doubtful } = match mix.mix {
         _ if has_rounds => {
             let events = events.iter().map(|event| event.in_round(event.when, 1.0)).collect();
             Placement { events, doubtful: Vec::new() }
         }
-        Trigger::Period(period) => flushes::by_period(&events, period)?,
-        Trigger::Threshold(threshold) => flushes::by_count(&events, threshold.into(), mix.leave < 1.0)?,
+        Mix::Timed { period } => flushes::by_period(&events, period.0)?,
+        _ => flushes::by_count(&events, mix.threshold().unwrap_or(1).into(), mix.leave() < 1.0)?,
     };
     placed.sort_by(|a, b| a.round.total_cmp(&b.round));
     for (names, is_send) in [(&mut senders, true), (&mut receivers, false)] {
@@ -65,10 +66,10 @@ fn count(file: Events, mix: BatchMix) -> Result<Traffic, Misfit> {
 
     let whole = |count: fn(&Flush) -> f64| flushes[1..flushes.len() - 1].iter().map(count).sum::<f64>();
     let delivered = whole(|flush| flush.received) / whole(|flush| flush.sent);
-    let has_dummies = mix.leave == 1.0 && delivered > 0.0 && delivered < ALL_DELIVERED;
+    let has_dummies = mix.leave() == 1.0 && delivered > 0.0 && delivered < ALL_DELIVERED;
     let padded = has_dummies.then(|| std::mem::replace(&mut sent, counts(true, senders.len(), delivered)));
     let rounds =
-        Rounds { sent, padded, received, leave: mix.leave, namesakes: namesakes(&senders, &receivers) };
+        Rounds { sent, padded, received, leave: mix.leave(), namesakes: namesakes(&senders, &receivers) };
     let span = (!has_rounds)
         .then(|| placed.iter().map(|placed| placed.event.when - events[0].when).fold(0.0, f64::max));
     Ok(Traffic::unlinked(senders, receivers, rounds, summary, span))
@@ -76,7 +77,7 @@ fn count(file: Events, mix: BatchMix) -> Result<Traffic, Misfit> {
 
 /// Counting off makes every round as large as the threshold, so only a round column can contradict it.
 fn check(flushes: &[Flush], mix: BatchMix, has_rounds: bool) -> Result<(), Misfit> {
-    let has_pool = mix.leave < 1.0;
+    let has_pool = mix.leave() < 1.0;
     if let Some(threshold) = mix.threshold().filter(|_| has_rounds) {
         fit::threshold(
             flushes,
@@ -84,5 +85,5 @@ fn check(flushes: &[Flush], mix: BatchMix, has_rounds: bool) -> Result<(), Misfi
             if has_pool { |flush| flush.sent } else { |flush| flush.received },
         )?;
     }
-    if has_pool { fit::pool(flushes, mix.leave) } else { fit::emptied(flushes) }
+    if has_pool { fit::pool(flushes, mix.leave()) } else { fit::emptied(flushes) }
 }

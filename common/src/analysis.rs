@@ -1,7 +1,9 @@
 //! What every kind of experiment has in common: a plan, tasks and a fold.
 
+use std::sync::Arc;
+
 use crate::table::Tables;
-use crate::task::Task;
+use crate::task::{Archive, Task};
 use crate::{Error, Result};
 
 /// One point of an experiment, on its way from tasks to tables.
@@ -17,6 +19,9 @@ pub trait Analysis: Send {
 
     /// Folds in the answer to the task at `index` in the current wave.
     fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()>;
+
+    /// Tells it, before its first wave, where it can read its answers again, so that it need not hold long ones.
+    fn use_archive(&mut self, _archive: Arc<dyn Archive>) {}
 
     /// The number of tasks in all waves together, if it is known and they cost about the same. The time left
     /// is forecast from it.

@@ -21,3 +21,8 @@ pub(crate) fn renumber_names<'a>(names: &mut Vec<String>, uses: impl Iterator<It
     let old = renumber(uses, names.len());
     *names = old.into_iter().map(|old| std::mem::take(&mut names[old as usize])).collect();
 }
+
+/// A name such as S12. A large trace has millions, which `format!` would take long over.
+pub(crate) fn numbered(prefix: char, number: u64) -> String {
+    [&*prefix.encode_utf8(&mut [0; 4]), itoa::Buffer::new().format(number)].concat()
+}

@@ -1,7 +1,7 @@
 //! Units of work: pure functions of their own bytes.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,17 +15,20 @@ pub type Digest = [u8; 32];
 #[derive(Clone)]
 pub struct Blob(Arc<Content>);
 
+type Value = Arc<dyn Any + Send + Sync>;
+
 struct Content {
-    digest: Digest,
-    bytes: Vec<u8>,
-    prepared: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
+    encoded: OnceLock<(Digest, Vec<u8>)>,
+    /// How to encode the value in `prepared`, for a blob that began as one.
+    encoder: fn(&Value) -> Vec<u8>,
+    prepared: Mutex<Option<Value>>,
 }
 
 impl Blob {
     /// Wraps bytes as they came from a peer.
     pub fn new(bytes: Vec<u8>) -> Self {
-        let digest = blake3::hash(&bytes).into();
-        Self(Arc::new(Content { digest, bytes, prepared: Mutex::new(None) }))
+        let encoded = (blake3::hash(&bytes).into(), bytes).into();
+        Self(Arc::new(Content { encoded, encoder: |_| Vec::new(), prepared: Mutex::new(None) }))
     }
 
     /// Encodes `value`.
@@ -33,23 +36,48 @@ impl Blob {
         encode(value).map(Self::new)
     }
 
+    /// Holds `value`, and encodes it only if it has to travel. Tasks that are computed in place are spared that.
+    pub fn holding<T: Serialize + Any + Send + Sync>(value: T) -> Self {
+        let encoder =
+            |value: &Value| value.downcast_ref::<T>().and_then(|own| encode(own).ok()).unwrap_or_default();
+        Self(Arc::new(Content {
+            encoded: OnceLock::new(),
+            encoder,
+            prepared: Mutex::new(Some(Arc::new(value))),
+        }))
+    }
+
+    fn encoded(&self) -> &(Digest, Vec<u8>) {
+        self.0.encoded.get_or_init(|| {
+            let value = self.0.prepared.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let bytes = value.as_ref().map(self.0.encoder).unwrap_or_default();
+            (blake3::hash(&bytes).into(), bytes)
+        })
+    }
+
     /// The hash of the content.
     pub fn digest(&self) -> Digest {
-        self.0.digest
+        self.encoded().0
     }
 
     /// The content.
     pub fn bytes(&self) -> &[u8] {
-        &self.0.bytes
+        &self.encoded().1
     }
 
     /// What `prepare` makes of the content, computed once for all tasks that share this blob.
     pub fn prepared<T: Any + Send + Sync>(&self, prepare: impl FnOnce(&[u8]) -> Result<T>) -> Result<Arc<T>> {
-        let mut slot = self.0.prepared.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(ready) = slot.clone().and_then(|any| any.downcast().ok()) {
+        let lock = || self.0.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        let ready = |slot: &Option<Value>| slot.clone().and_then(|any| any.downcast().ok());
+        if let Some(ready) = ready(&lock()) {
             return Ok(ready);
         }
-        let ready = Arc::new(prepare(self.bytes())?);
+        // Encoding takes the lock too.
+        let (bytes, mut slot) = (self.bytes(), lock());
+        if let Some(ready) = ready(&slot) {
+            return Ok(ready);
+        }
+        let ready = Arc::new(prepare(bytes)?);
         *slot = Some(ready.clone());
         Ok(ready)
     }
@@ -106,6 +134,12 @@ impl Task {
     pub(crate) fn compute<W: Work>(&self) -> Result<Vec<u8>> {
         decode::<(u8, W)>(&self.work)?.1.compute(&self.inputs)
     }
+}
+
+/// Where the answers to tasks are stored.
+pub trait Archive: Send + Sync {
+    /// Shows `reader` the answer to the task with this `key`.
+    fn read(&self, key: &Digest, reader: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 }
 
 /// The bytes of a task's work, input or answer.

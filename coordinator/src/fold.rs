@@ -9,7 +9,7 @@ use std::time::Duration;
 use mixtrace_common as common;
 use mixtrace_common::analysis;
 use mixtrace_common::kinds::AnyAnalysis;
-use mixtrace_common::task::{Digest, Task};
+use mixtrace_common::task::{Archive, Digest, Task};
 use mixtrace_proto::MAX_CONTENT_BYTES;
 
 use crate::hub::Hub;
@@ -83,6 +83,16 @@ pub(crate) fn drive(hub: &Hub, point: usize, finished: &Mutex<Finished>) {
     }
 }
 
+impl Archive for Journal {
+    fn read(&self, key: &Digest, reader: &mut dyn FnMut(&[u8]) -> common::Result<()>) -> common::Result<()> {
+        let failed = |problem: String| common::Error::Write(std::io::Error::other(problem));
+        match Journal::read(self, key).map_err(|error| failed(error.to_string()))? {
+            Some(answer) => reader(&answer),
+            None => Err(failed("the journal was damaged during the run; run the same command again".into())),
+        }
+    }
+}
+
 /// Why a point stopped short of its end.
 enum Halt {
     /// Its own error, which the sweep can explain.
@@ -116,6 +126,7 @@ fn is_complete(outcome: Result<(), Halt>, sweep: &dyn Sweep, point: usize) -> Re
 
 fn compute(hub: &Hub, point: usize) -> Result<Box<AnyAnalysis>> {
     let mut analysis = hub.sweep.plan(point).map_err(|error| hub.sweep.explain(point, error))?;
+    analysis.use_archive(hub.journal.clone());
     let mut planned = 0;
     let outcome = analysis::drive(analysis.as_mut(), |tasks, analysis| {
         tasks.iter().try_for_each(check_size)?;
@@ -192,12 +203,13 @@ fn check_size(task: &Task) -> Result<()> {
 /// Records every point of `sweep` from the journal in `dir`, computing nothing. A point stops at
 /// its first missing answer. Returns whether none was missing.
 pub fn fold_journal(dir: &Path, sweep: &dyn Sweep) -> Result<bool> {
-    let journal = Journal::open(dir)?;
+    let journal = Arc::new(Journal::open(dir)?);
     let answer = |task: &Task| journal.read(&task.key())?.map(Vec::from).ok_or(Halt::Unanswered);
     let mut all_complete = true;
     for point in 0..sweep.points() {
         let explain = |error| sweep.explain(point, error);
         let mut analysis = sweep.plan(point).map_err(explain)?;
+        analysis.use_archive(journal.clone());
         all_complete &= is_complete(analysis::complete(analysis.as_mut(), answer), sweep, point)?;
         sweep.record(point, analysis).map_err(explain)?;
     }

@@ -34,7 +34,7 @@ pub(crate) enum Reply {
 }
 
 pub(crate) struct Hub {
-    pub journal: Journal,
+    pub journal: Arc<Journal>,
     pub sweep: Arc<dyn Sweep>,
     pub dir: PathBuf,
     pub lease: Duration,
@@ -79,7 +79,7 @@ impl Hub {
             Progress { points, most_busy, inherited: journal.inherited, forecast, ..Progress::default() };
         let state = State { scheduler: Scheduler::new(lease), progress, ..State::default() };
         Self {
-            journal,
+            journal: Arc::new(journal),
             sweep,
             dir,
             lease,

@@ -1,5 +1,7 @@
 //! What is asked of an inference, beyond the scope of its problem.
 
+use std::ops::Range;
+
 use crate::inference::problem::Problem;
 use crate::trace::LinkId;
 
@@ -24,6 +26,9 @@ pub(crate) struct Request {
     pub(crate) summed: Vec<bool>,
     /// The senders for whom to keep the probability that each output is theirs.
     pub(crate) traced: Vec<u32>,
+    /// If the trace is part of a longer one, its own links. Only those outputs are summed up, and contacts are
+    /// summed and not drawn, so that parts can be added.
+    pub(crate) own: Option<Range<LinkId>>,
 }
 
 impl Request {
@@ -43,13 +48,17 @@ impl Request {
             inputs.iter().fold(0_u64, |rows, &input| rows.saturating_add(reach(input)).saturating_add(1))
                 <= self.most_rows
         };
-        let counts = std::iter::once(self.targets.len()).chain(FEWER);
-        counts.map(|count| middle(&self.targets, count)).find(fits).unwrap_or_default()
+        candidates(self.targets.len()).map(|range| &self.targets[range]).find(fits).unwrap_or_default()
     }
 }
 
-/// So many of `items`, from their middle.
-pub(crate) fn middle<T>(items: &[T], count: usize) -> &[T] {
-    let count = count.min(items.len());
-    &items[(items.len() - count) / 2..][..count]
+/// Which of so many `targets` may have their rows kept, from all of them to the fewest.
+pub(crate) fn candidates(targets: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::once(targets).chain(FEWER).map(move |count| middle(targets, count))
+}
+
+/// The middle `count` out of so many `items`.
+pub(crate) fn middle(items: usize, count: usize) -> Range<usize> {
+    let start = items.saturating_sub(count) / 2;
+    start..start + count.min(items)
 }

@@ -18,6 +18,11 @@ pub(super) fn outline(experiment: &Experiment) -> Result<String> {
         Kind::Infer if traffic.trace.is_some() => of_trace(experiment),
         Kind::Infer => {
             let scenario = Scenario::load(experiment)?;
+            if infer::plan_long(experiment, false)?.is_some() {
+                let packets = counted(scenario.messages(), "packet");
+                return Ok(format!("about {packets} in stretches, by {}", Algorithm::Forward));
+            }
+            scenario.check_size()?;
             let Size { messages, bytes, .. } = scenario.size();
             let (megabytes, method) = (grouped(bytes.div_ceil(1_000_000)), foreseen(&scenario, experiment));
             Ok(format!("about {} in {megabytes} MB, by {method}", counted(messages, "packet")))

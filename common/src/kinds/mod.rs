@@ -10,6 +10,8 @@ pub mod infer;
 pub mod search;
 mod whole;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{self, Analysis};
@@ -18,7 +20,7 @@ use crate::experiment::{Experiment, Kind, Study};
 use crate::finding::Finding;
 use crate::measure::Measure;
 use crate::table::Tables;
-use crate::task::{Blob, Echo, Task, Work, decode};
+use crate::task::{Archive, Blob, Echo, Task, Work, decode};
 use crate::{Error, Result};
 
 macro_rules! register {
@@ -55,7 +57,7 @@ macro_rules! register {
         /// Reads and checks the inputs of `experiment`, and plans its analysis.
         pub fn plan(experiment: &Experiment) -> Result<Box<AnyAnalysis>> {
             if let Some(wanted) = &experiment.search {
-                let analysis = search::plan(experiment, wanted, |design| whole::plan::<Whole>(design, false))?;
+                let analysis = search::plan(experiment, wanted, |design| plan_in_tasks(design, false, true))?;
                 return Ok(Box::new(Registered { analysis, wrap: Findings::Search }));
             }
             Ok(match experiment.kind {
@@ -69,6 +71,7 @@ macro_rules! register {
             match task.work.first() {
                 Some(&Echo::TAG) => task.compute::<Echo>(),
                 Some(&NameReceivers::TAG) => task.compute::<NameReceivers>(),
+                Some(&infer::Part::TAG) => task.compute::<infer::Part>(),
                 Some(&Whole::TAG) => task.compute::<Whole>(),
                 $(Some(&$folder::Work::TAG) => task.compute::<$folder::Work>(),)*
                 _ => Err(Error::Malformed("a task is of no known kind".into())),
@@ -86,12 +89,24 @@ register! {
 /// An analysis of any kind.
 pub type AnyAnalysis = dyn Analysis<Findings = Findings>;
 
-/// Plans a point of a run. The small points of a sweep each take one task, which also spells their rows,
-/// so their tables must go to files.
+/// Plans a point of a run. Tasks simulate the parts of a long trace, and the small points of a sweep. They also
+/// spell the rows, so the tables must go to files.
 pub fn plan_point(study: &Study, point: usize) -> Result<Box<AnyAnalysis>> {
     let missing = || Error::setting("sweep", format!("it has no point {point}"));
     let experiment = &study.points.get(point).ok_or_else(missing)?.experiment;
-    if study.keys.is_empty() { plan(experiment) } else { whole::plan::<Whole>(experiment, true) }
+    plan_in_tasks(experiment, true, !study.keys.is_empty())
+}
+
+fn plan_in_tasks(
+    experiment: &Experiment,
+    wants_tables: bool,
+    is_one_of_many: bool,
+) -> Result<Box<AnyAnalysis>> {
+    match infer::plan_long(experiment, wants_tables)? {
+        Some(analysis) => Ok(Box::new(Registered { analysis, wrap: Findings::Infer })),
+        None if is_one_of_many => whole::plan::<Whole>(experiment, wants_tables),
+        None => plan(experiment),
+    }
 }
 
 /// Reads and checks the inputs of `experiment`, and says in a few words what a run would do. It makes up no traffic,
@@ -159,6 +174,10 @@ impl<A: Analysis> Analysis for Registered<A> {
 
     fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
         self.analysis.absorb(index, answer)
+    }
+
+    fn use_archive(&mut self, archive: Arc<dyn Archive>) {
+        self.analysis.use_archive(archive);
     }
 
     fn alike_tasks(&self) -> Option<u64> {

@@ -10,8 +10,8 @@ use crate::analysis::{self, Analysis};
 use crate::experiment::{Experiment, Kind, Method};
 use crate::finding::Finding;
 use crate::simulate::Scenario;
-use crate::table::{Cell, Speller, Tables};
-use crate::task::{Task, encode};
+use crate::table::{Spelled, Tables};
+use crate::task::Task;
 use crate::{Error, Result};
 
 /// The largest point that is tried, which takes a few seconds. These limits affect only speed and memory.
@@ -37,21 +37,6 @@ pub(super) struct Request {
     /// As JSON, since its keys take several forms.
     experiment: String,
     wants_tables: bool,
-}
-
-/// The start of an answer. The rows of each table follow it.
-#[derive(Serialize, Deserialize)]
-struct Head {
-    findings: String,
-    tables: Vec<TableHead>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct TableHead {
-    name: String,
-    columns: Vec<String>,
-    /// Where its rows start, among those of all tables.
-    start: usize,
 }
 
 /// Plans `experiment`, to be tried in one task if it is small and needs no file.
@@ -94,48 +79,19 @@ impl Request {
         Scenario::load(&experiment).ok().filter(|scenario| scenario.size().links <= MOST_LINKS)?;
         let mut analysis = R::plan(&experiment).ok()?;
         analysis::complete(analysis.as_mut(), |task| R::compute_light(task).ok_or_else(declined)).ok()?;
-        let mut spelled = Spelled { is_wanted: self.wants_tables, ..Spelled::default() };
+        let mut spelled = Spelled::new(if self.wants_tables { MOST_TABLE_BYTES } else { 0 });
         let found = analysis.finish(&mut spelled).ok()??;
         let findings = serde_json::to_string(&found).ok()?;
         // JSON has no infinity.
         let gist =
             |found: &R::Findings| (found.status(), found.measures(), found.caveats(), found.to_string());
         serde_json::from_str(&findings).ok().filter(|read| gist(read) == gist(&found))?;
-        Some([encode(&Head { findings, tables: spelled.tables }).ok()?, spelled.rows].concat())
+        spelled.answer(&findings).ok()
     }
 }
 
 fn declined() -> Error {
     Error::GaveUp("this is too much for one task".to_owned())
-}
-
-/// The rows of all tables, one after another.
-#[derive(Default)]
-struct Spelled {
-    is_wanted: bool,
-    speller: Speller,
-    tables: Vec<TableHead>,
-    rows: Vec<u8>,
-}
-
-impl Tables for Spelled {
-    fn begin(&mut self, name: &'static str, columns: &[&str]) -> Result<()> {
-        if self.is_wanted {
-            let columns = columns.iter().map(|&column| column.to_owned()).collect();
-            self.tables.push(TableHead { name: name.to_owned(), columns, start: self.rows.len() });
-        }
-        Ok(())
-    }
-
-    fn row(&mut self, cells: &[Cell<'_>]) -> Result<()> {
-        let Some(table) = self.tables.last() else { return Ok(()) };
-        if table.columns.len() != cells.len() || self.rows.len() > MOST_TABLE_BYTES {
-            return Err(declined());
-        }
-        self.speller.push_cells(&mut self.rows, cells);
-        self.rows.push(b'\n');
-        Ok(())
-    }
 }
 
 struct Whole<R: Registry> {
@@ -146,7 +102,7 @@ struct Whole<R: Registry> {
 enum Stage<F> {
     Unasked(Task),
     Asked,
-    Answered { findings: F, tables: Vec<TableHead>, rows: Vec<u8> },
+    Answered { findings: F, answer: Vec<u8> },
     Declined(Box<dyn Analysis<Findings = F>>),
 }
 
@@ -170,8 +126,9 @@ impl<R: Registry> Analysis for Whole<R> {
             Stage::Declined(analysis) => return analysis.absorb(index, answer),
             _ if answer.is_empty() => self.stage = Stage::Declined(R::plan(&self.experiment)?),
             _ => {
-                self.stage = read(answer)
-                    .ok_or_else(|| Error::Malformed("the results of a point do not parse".into()))?
+                let findings = serde_json::from_str(&Spelled::value::<String>(answer)?)
+                    .map_err(|_| Error::Malformed("the results of a point do not parse".into()))?;
+                self.stage = Stage::Answered { findings, answer: answer.to_vec() };
             }
         }
         Ok(())
@@ -181,21 +138,7 @@ impl<R: Registry> Analysis for Whole<R> {
         match self.stage {
             Stage::Unasked(_) | Stage::Asked => Ok(None),
             Stage::Declined(analysis) => analysis.finish(out),
-            Stage::Answered { findings, tables, rows } => {
-                let ends = tables.iter().skip(1).map(|next| next.start).chain([rows.len()]);
-                for (table, end) in tables.iter().zip(ends) {
-                    let columns: Vec<_> = table.columns.iter().map(String::as_str).collect();
-                    out.spelled_rows(&table.name, &columns, &rows[table.start..end])?;
-                }
-                Ok(Some(findings))
-            }
+            Stage::Answered { findings, answer } => Spelled::copy(&answer, out).map(|()| Some(findings)),
         }
     }
-}
-
-fn read<F: for<'a> Deserialize<'a>>(answer: &[u8]) -> Option<Stage<F>> {
-    let (Head { findings, tables }, rows) = postcard::take_from_bytes(answer).ok()?;
-    let findings = serde_json::from_str(&findings).ok()?;
-    let fits = tables.iter().map(|table| table.start).chain([rows.len()]).is_sorted();
-    fits.then(|| Stage::Answered { findings, tables, rows: rows.to_vec() })
 }

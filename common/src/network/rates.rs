@@ -71,7 +71,7 @@ impl Rates {
     }
 
     /// All that a sender sends, over the real packets of one of mean activity.
-    pub(super) fn total(&self, sender: u32) -> f64 {
+    pub(crate) fn total(&self, sender: u32) -> f64 {
         let activity = self.activity.get(sender as usize).copied().unwrap_or(1.0);
         match self.clients {
             Some(clients) if clients.slots.is_some() => clients.total() / self.mean,

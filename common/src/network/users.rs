@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use crate::numbering::numbered;
 use crate::{Error, Result};
 
 /// A list of users. Those with numbered names, such as S0, come first and take no room.
@@ -23,8 +24,14 @@ impl Users {
     pub(crate) fn name(&self, user: u32) -> String {
         match user.checked_sub(self.numbered) {
             Some(index) => self.named[index as usize].clone(),
-            None => format!("{}{user}", self.prefix),
+            None => numbered(self.prefix, user.into()),
         }
+    }
+
+    /// The position of the user with this `name`.
+    pub(crate) fn position(&self, name: &str) -> Option<u32> {
+        let named = || Some(self.numbered + self.named.iter().position(|own| own == name)? as u32);
+        self.number(name).or_else(named)
     }
 
     /// The position of `name` among the numbered users.

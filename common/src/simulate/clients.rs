@@ -6,6 +6,7 @@ use std::ops::Range;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
+use super::blocks::Streams;
 use super::draws::exponential;
 use super::{Packet, Purpose};
 use crate::experiment::{Clients, Idle};
@@ -43,7 +44,7 @@ pub(super) fn stream(
     clients: Clients,
     [senders, receivers]: [u32; 2],
     span: Range<f64>,
-    rng: &mut ChaCha8Rng,
+    streams: &mut Streams,
 ) -> Vec<Packet> {
     let slots = clients.slots.unwrap_or(0.0);
     let (mut packets, queued) = if slots > 0.0 { (Vec::new(), real) } else { (real, Vec::new()) };
@@ -51,29 +52,26 @@ pub(super) fn stream(
     let mut queued = queued.into_iter().peekable();
     let mut waiting = vec![VecDeque::new(); if slots > 0.0 { senders as usize } else { 0 }];
     let mut time = span.start;
-    loop {
-        time += exponential(rng) / (clients.total() * f64::from(senders));
-        if !time.is_finite() || (time > span.end && unsent == 0) {
-            break;
-        }
+    let rate = clients.total() * f64::from(senders);
+    while let Some(next) = streams.next_event(time, rate, if unsent == 0 { span.end } else { f64::INFINITY })
+    {
+        time = next;
         while let Some(packet) = queued.next_if(|packet| packet.time <= time) {
             waiting[packet.sender as usize].push_back(packet);
         }
+        let rng = streams.at(time);
         let (sender, point) = (rng.random_range(0..senders), rng.random::<f64>() * clients.total());
-        if let Some(packet) =
-            waiting.get_mut(sender as usize).filter(|_| point < slots).and_then(VecDeque::pop_front)
-        {
-            packets.push(Packet { time, ..packet });
-            unsent -= 1;
-            continue;
-        }
         let returns =
             if point < slots { clients.idle != Some(Idle::Drop) } else { point < slots + clients.loops };
-        packets.push(if returns {
+        // Cover is drawn even for a slot that is taken, so that later draws do not depend on the queue.
+        let cover = if returns {
             Packet::new(time, sender, sender, Purpose::Loop)
         } else {
             Packet::new(time, sender, rng.random_range(0..receivers), Purpose::Drop)
-        });
+        };
+        let taken = waiting.get_mut(sender as usize).filter(|_| point < slots).and_then(VecDeque::pop_front);
+        unsent -= usize::from(taken.is_some());
+        packets.push(taken.map_or(cover, |packet| Packet { time, ..packet }));
     }
     packets.sort_by(|a, b| a.time.total_cmp(&b.time));
     packets

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
+use super::blocks::Blocks;
 use super::capture::Flaws;
 use super::load::Load;
 use super::routes::Itinerary;
@@ -26,6 +27,7 @@ pub(super) struct Generator {
     gap: f64,
     pub replies: Option<ReplySize>,
     pub schedule: Schedule,
+    pub blocks: Blocks,
     pub flaws: Flaws,
     /// Without a clock, times only give an order.
     pub has_clock: bool,
@@ -63,6 +65,7 @@ impl Generator {
             gap: traffic.packets.map_or(0.0, |packets| packets.gap.0),
             replies: traffic.replies.map(|replies| replies.size),
             schedule: Schedule::new(traffic, mixnet, population, load, averages)?,
+            blocks: Blocks::default(),
             flaws: Flaws::new(traffic),
             has_clock: slow_links
                 || timed.contains(&true)
@@ -92,30 +95,40 @@ impl Generator {
         }
     }
 
-    /// The packets of one whole run, and their senders.
+    /// The packets of the messages written during `time`, and their senders. Those from `counted` on go toward a
+    /// fixed number of messages.
     ///
     /// Each step has its own stream, so points of a sweep share whatever the swept key leaves alone.
-    pub(super) fn send_all(
+    pub(super) fn send_during(
         &self,
+        time: Range<f64>,
+        counted: f64,
         mixnet: &Mixnet,
         population: &Population,
         seed: Seed,
     ) -> Result<(Vec<Packet>, Senders)> {
-        let time = self.schedule.writing.clone();
-        let mut messages = self.workload.write(
-            population,
-            time.clone(),
-            self.schedule.origin,
-            &mut seed.child("times", 0).rng(),
-        );
+        let mut messages = self.write(time.clone(), counted, population, seed);
         let bound = population.senders.as_ref().map_or(messages.len(), |all| all.len() as usize);
         // Senders who send nothing are many in some populations, and need no choices drawn.
-        let members = match population.rates.clients {
-            Some(_) => (0..bound as u32).collect(),
-            None => renumber(messages.iter_mut().map(|message| &mut message.sender), bound),
+        let members = if population.rates.clients.is_some() || self.blocks.are_several() {
+            (0..bound as u32).collect()
+        } else {
+            renumber(messages.iter_mut().map(|message| &mut message.sender), bound)
         };
         let senders = Senders::draw(mixnet, population, members, seed.child("habits", 0).rng())?;
         Ok((self.send(messages, time, population, &senders, seed), senders))
+    }
+
+    /// The messages alone, from senders by their positions in the population.
+    pub(super) fn write(
+        &self,
+        time: Range<f64>,
+        counted: f64,
+        population: &Population,
+        seed: Seed,
+    ) -> Vec<Packet> {
+        let mut streams = self.blocks.streams(seed, "times", time.start);
+        self.workload.write(population, time, counted, &mut streams)
     }
 
     /// The packets that `senders` send of the `messages` of a stretch of `time`.
@@ -128,7 +141,8 @@ impl Generator {
         seed: Seed,
     ) -> Vec<Packet> {
         let rng = |purpose| seed.child(purpose, 0).rng();
-        self.workload.address(&mut messages, population, senders, &mut rng("receivers"));
+        let streams = |purpose| self.blocks.streams(seed, purpose, time.start);
+        self.workload.address(&mut messages, population, senders, &mut streams("receivers"));
         // Cover is dealt into folds like real messages, so that a fold tells nothing.
         let mut dealer = rng("folds");
         let mut deal = |packets: &mut [Packet]| {
@@ -140,11 +154,11 @@ impl Generator {
         deal(&mut messages);
         let mut packets =
             clients::split(messages, self.packets, self.gap, senders.members.len(), &mut rng("packets"));
-        if let (Some(streams), Some(receivers)) = (population.rates.clients, &population.receivers) {
+        if let (Some(rates), Some(receivers)) = (population.rates.clients, &population.receivers) {
             let end =
                 if time.end.is_finite() { time.end } else { packets.last().map_or(0.0, |last| last.time) };
             let users = [senders.members.len() as u32, receivers.len()];
-            packets = clients::stream(packets, streams, users, time.start..end, &mut rng("clients"));
+            packets = clients::stream(packets, rates, users, time.start..end, &mut streams("clients"));
             deal(&mut packets);
         }
         packets
@@ -160,17 +174,18 @@ impl Generator {
         senders: &Senders,
         seed: Seed,
     ) -> (Itinerary, mixing::History, f64) {
-        let rng = |purpose| seed.child(purpose, 0).rng();
-        let mut itinerary = Itinerary::draw(packets, mixnet, senders, &mut rng("routes"));
+        let (rng, start) = (|purpose| seed.child(purpose, 0).rng(), time.start);
+        let streams = |purpose| self.blocks.streams(seed, purpose, start);
+        let mut itinerary = Itinerary::draw(packets, mixnet, senders, &mut streams("routes"));
         if self.replies.is_some() {
-            itinerary.add_replies(mixnet, &senders.routes[0], &mut rng("replies"));
+            itinerary.add_replies(mixnet, &senders.routes[0], &mut streams("replies"));
         }
         if mixnet.dummies.is_some() && time.end.is_infinite() {
             // Dummies never cease, so they are watched until the packets have had ample time to leave.
             time.end = itinerary.packets.last().map_or(time.start, |last| last.time) + self.schedule.margin;
         }
         itinerary.add_dummies(mixnet, &senders.routes[0], time.clone(), &mut rng("dummies"));
-        let history = mixing::run(mixnet, &itinerary, seed);
+        let history = mixing::run(mixnet, &itinerary, streams("mixing"), rng("links"));
         (itinerary, history, time.end)
     }
 }

@@ -8,9 +8,9 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::batches::Batch;
+use super::blocks::Streams;
 use super::draws::exponential;
-use super::routes::Itinerary;
-use crate::Seed;
+use super::routes::{Carried, Itinerary};
 use crate::experiment::Mix;
 use crate::network::Mixnet;
 use crate::trace::{LinkId, NO_LINK};
@@ -63,7 +63,7 @@ enum Event {
 struct Mixing<'a> {
     mixnet: &'a Mixnet,
     itinerary: &'a Itinerary,
-    rng: ChaCha8Rng,
+    streams: Streams,
     /// For loss and jitter.
     link_rng: ChaCha8Rng,
     now: f64,
@@ -74,13 +74,13 @@ struct Mixing<'a> {
 }
 
 /// Sends all of `itinerary`, and waits until nothing more moves.
-pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, seed: Seed) -> History {
+pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, streams: Streams, link_rng: ChaCha8Rng) -> History {
     let first_dummy = itinerary.first_dummy();
     let mut mixing = Mixing {
         mixnet,
         itinerary,
-        rng: seed.child("mixing", 0).rng(),
-        link_rng: seed.child("links", 0).rng(),
+        streams,
+        link_rng,
         now: 0.0,
         history: History {
             transmissions: Vec::with_capacity(first_dummy as usize + itinerary.hops.len()),
@@ -141,6 +141,15 @@ impl Mixing<'_> {
         self.itinerary.route(packet)[passed as usize]
     }
 
+    /// A packet's delays come from the block in which it was sent, so that no other block's packets change them.
+    fn own_rng(&mut self, link: LinkId) -> &mut ChaCha8Rng {
+        let sent = match self.itinerary.carried(self.history.transmissions[link as usize].packet) {
+            Carried::Packet(packet) | Carried::Reply(packet) => packet.time,
+            Carried::Dummy => self.now,
+        };
+        self.streams.at(sent)
+    }
+
     /// Timed mixes flush together, so what one sends waits in the next for a whole period.
     fn tick(&mut self, first: u32) {
         let (now, mut batches) = (self.now, vec![self.flush(first)]);
@@ -155,9 +164,9 @@ impl Mixing<'_> {
     /// What leaves `mix`, in random order.
     fn flush(&mut self, mix: u32) -> Vec<LinkId> {
         let kind = self.mixnet.mix_of(mix);
-        let mut batch = self.batches[mix as usize].flush(kind, &mut self.rng);
+        let mut batch = self.batches[mix as usize].flush(kind, self.streams.at(self.now));
         if !matches!(kind, Mix::Pool { .. }) {
-            batch.shuffle(&mut self.rng);
+            batch.shuffle(self.streams.at(self.now));
         }
         batch
     }
@@ -205,11 +214,11 @@ impl Mixing<'_> {
         let mix = self.mix_after(link);
         match self.mixnet.mix_of(mix) {
             Mix::Poisson { mean_delay } => {
-                let delay = mean_delay.0 * exponential(&mut self.rng);
+                let delay = mean_delay.0 * exponential(self.own_rng(link));
                 self.schedule(self.now + delay, Event::Departure(link));
             }
             Mix::Uniform { mean_delay } => {
-                let delay = 2.0 * mean_delay.0 * self.rng.random::<f64>();
+                let delay = 2.0 * mean_delay.0 * self.own_rng(link).random::<f64>();
                 self.schedule(self.now + delay, Event::Departure(link));
             }
             kind => {

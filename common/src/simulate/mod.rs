@@ -5,11 +5,13 @@
 //! the adversary records what she can see of that (`capture`).
 
 mod batches;
+mod blocks;
 mod capture;
 mod clients;
 mod draws;
 mod generator;
 mod load;
+mod long;
 mod mixing;
 mod routes;
 mod scenario;
@@ -27,6 +29,7 @@ use std::ops::Range;
 
 pub(crate) use self::batches::{Batch, flush_pool, periods};
 pub(crate) use self::draws::exponential;
+pub(crate) use self::long::{Census, Eligible, Timeline, TrafficTotals, View, Window};
 pub use self::scenario::{Scenario, observe};
 pub use self::size::Size;
 pub(crate) use self::stretches::Stretch;

@@ -6,6 +6,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::Packet;
+use super::blocks::Streams;
 use super::draws::{Urn, exponential};
 use crate::experiment::{Per, Until};
 use crate::network::{Mixnet, Routes, Senders, within};
@@ -82,10 +83,11 @@ impl Itinerary {
         packets: Vec<Packet>,
         mixnet: &Mixnet,
         senders: &Senders,
-        rng: &mut ChaCha8Rng,
+        streams: &mut Streams,
     ) -> Self {
         let routers: Vec<_> = senders.routes.iter().map(|routes| Router::new(mixnet, routes)).collect();
-        let mut labels = |count, chance| (0..count).map(|_| rng.random_bool(chance)).collect::<Vec<_>>();
+        let mut labels =
+            |count, chance| (0..count).map(|_| streams.at(0.0).random_bool(chance)).collect::<Vec<_>>();
         let noncompliant = match mixnet.noncompliance {
             None => vec![false; packets.len()],
             Some(rule) if rule.per == Per::Message => labels(packets.len(), rule.probability),
@@ -100,6 +102,7 @@ impl Itinerary {
         );
         let (mut hops, mut starts) = (Vec::new(), vec![0]);
         for (packet, &noncompliant) in packets.iter().zip(&noncompliant) {
+            let rng = streams.at(packet.time);
             let router = &routers[senders.choices[packet.sender as usize].routes as usize];
             if mixnet.layered {
                 hops.extend(entry.map(|all| gateway(all, senders.members[packet.sender as usize])));
@@ -114,11 +117,11 @@ impl Itinerary {
     }
 
     /// Gives every packet a reply, with a route drawn from `common`.
-    pub(super) fn add_replies(&mut self, mixnet: &Mixnet, common: &Routes, rng: &mut ChaCha8Rng) {
+    pub(super) fn add_replies(&mut self, mixnet: &Mixnet, common: &Routes, streams: &mut Streams) {
         let router = Router::new(mixnet, common);
         self.has_replies = true;
-        for _ in &self.packets {
-            router.draw_layered(mixnet.mixing_layers(), &mut self.hops, rng);
+        for packet in &self.packets {
+            router.draw_layered(mixnet.mixing_layers(), &mut self.hops, streams.at(packet.time));
             self.starts.push(self.hops.len() as u32);
         }
     }

@@ -24,8 +24,8 @@ pub struct Scenario {
     pub(super) mixnet: Mixnet,
     pub(super) population: Population,
     source: Source,
-    ignores: Vec<Ignored>,
-    warm_up: Option<f64>,
+    pub(super) ignores: Vec<Ignored>,
+    pub(super) warm_up: Option<f64>,
     /// What its log or trace held.
     read: Option<FileSummary>,
 }
@@ -106,16 +106,22 @@ impl Scenario {
             population.check_names(&mixnet.names)?;
         }
         traffic.known_mixes.map(|count| Senders::check_known_mixes(&mixnet, count)).transpose()?;
-        let scenario =
+        let mut scenario =
             Self { mixnet, population, source, ignores, read, warm_up: traffic.warm_up.map(|time| time.0) };
-        if let (Source::Simulated(generator), true) = (&scenario.source, whole) {
-            scenario.size().check(generator.schedule.lead)?;
+        // A trace in blocks need not be held whole.
+        if whole && !(averages && scenario.cut_into_blocks()) {
+            scenario.check_size()?;
         }
         Ok(scenario)
     }
 
+    /// Refuses a simulation that is too large to be held whole.
+    pub(crate) fn check_size(&self) -> Result<()> {
+        self.generator().map_or(Ok(()), |generator| self.size().check(generator.schedule.lead))
+    }
+
     /// The seed of the one observation that an experiment's `infer` and `simulate` both work on.
-    pub(super) fn seed_of(experiment: &Experiment) -> Seed {
+    pub(crate) fn seed_of(experiment: &Experiment) -> Seed {
         Seed::new(experiment.seed).child("observation", 0)
     }
 
@@ -198,35 +204,39 @@ impl Scenario {
 
     /// The trace that was read, or a new simulated one in which some message is delivered.
     pub fn observe(&self, seed: Seed) -> Result<Observation> {
-        let Self { mixnet, population, ignores, .. } = self;
         if let Source::Trace(trace, receivers) = &self.source {
             return self.observe_trace(Trace::clone(trace), receivers);
         }
-        let generator = self.generator()?;
-        let (mut simulation, senders, draws) = self.simulate(seed, !ignores.contains(&Ignored::Replies))?;
-        simulation.settle(generator, mixnet, ignores)?;
+        let (scenario, ignores) = (self.with_known_end(seed)?, &self.ignores);
+        let generator = scenario.generator()?;
+        let (mut simulation, senders, draws) =
+            scenario.simulate(seed, !ignores.contains(&Ignored::Replies))?;
+        simulation.settle(generator, &self.mixnet, ignores)?;
         if !ignores.contains(&Ignored::Packets) {
             simulation.trace.group_packets(generator.packets);
         }
         let truth = simulation.truth();
         let (summary, Steady { measured, links: steady, .. }) =
-            self.summarise_simulation(&simulation, &truth, draws)?;
-        let mut participants = simulation.participants();
+            scenario.summarise_simulation(&simulation, &truth, draws)?;
+        let model = self.model_of(&simulation, &senders, &mut simulation.participants())?;
+        let (trace, truth) = (simulation.trace, Some(truth));
+        Ok(Observation { trace, model, truth, measured, steady, is_censored: false, summary })
+    }
+
+    /// What the adversary knows of the `participants` of a simulation.
+    pub(super) fn model_of(
+        &self,
+        simulation: &Simulation,
+        senders: &Senders,
+        participants: &mut Participants,
+    ) -> Result<Model> {
+        let Self { mixnet, population, ignores, .. } = self;
         if population.learned.is_some() && !ignores.contains(&Ignored::Profiles) {
             participants.clues = simulation.folds();
-        } else if generator.shows_queues() {
-            participants.clues = busy_clues(&simulation.trace, &participants, population);
+        } else if self.generator()?.shows_queues() {
+            participants.clues = busy_clues(&simulation.trace, participants, population);
         }
-        let model = senders.model(mixnet, population, &participants, ignores);
-        Ok(Observation {
-            trace: simulation.trace,
-            model,
-            truth: Some(truth),
-            measured,
-            steady,
-            is_censored: false,
-            summary,
-        })
+        Ok(senders.model(mixnet, population, participants, ignores))
     }
 
     fn observe_trace(&self, trace: Trace, receivers: &[u32]) -> Result<Observation> {
@@ -234,7 +244,8 @@ impl Scenario {
         let participants = Participants::recorded(trace.senders.len(), receivers, trace.weights.is_some());
         let model = Model::of_recorded(mixnet, population, &participants, ignores)?;
         let steady = Steady::of(&trace, None, mixnet, self.warm_up, None);
-        let summary = TrafficSummary::new(&trace, None, &steady, mixnet, &population.absent);
+        let summary =
+            TrafficSummary::new(&trace, &trace.all_links(), None, &steady, mixnet, &population.absent);
         let is_censored = steady.short && has_memoryless_tail(&trace, mixnet);
         let Steady { measured, links: steady, .. } = steady;
         Ok(Observation { trace, model, truth: None, measured, steady, is_censored, summary })
@@ -248,8 +259,14 @@ impl Scenario {
     ) -> Result<(TrafficSummary, Steady)> {
         let (trace, schedule) = (&simulation.trace, &self.generator()?.schedule);
         let steady = Steady::of(trace, Some(truth), &self.mixnet, self.warm_up, schedule.steady.clone());
-        let mut summary =
-            TrafficSummary::new(trace, Some(truth), &steady, &self.mixnet, &self.population.absent);
+        let mut summary = TrafficSummary::new(
+            trace,
+            &trace.all_links(),
+            Some(truth),
+            &steady,
+            &self.mixnet,
+            &self.population.absent,
+        );
         (summary.draws, summary.lead) = (draws, schedule.lead);
         if trace.has_times {
             let latencies = simulation.latencies(&steady.measured);
@@ -268,6 +285,13 @@ impl Scenario {
         }
     }
 
+    pub(super) fn generator_mut(&mut self) -> Option<&mut Generator> {
+        match &mut self.source {
+            Source::Simulated(generator) => Some(generator),
+            Source::Trace(..) => None,
+        }
+    }
+
     /// Draws until a message is sent and one is delivered, and gives the number of draws too. The
     /// adversary sees whether they were, so this biases nothing.
     pub(super) fn simulate(&self, seed: Seed, own_size_replies: bool) -> Result<(Simulation, Senders, u64)> {
@@ -278,8 +302,9 @@ impl Scenario {
             (DRAW_BUDGET / (size.messages.max(size.links / 4) + mixnet.names.len() as u64).max(50)).max(2);
         for draw in 0..most {
             let seed = seed.child("draw", draw);
-            let (packets, senders) = generator.send_all(mixnet, population, seed)?;
-            let setting = Setting { mixnet, population, senders: &senders };
+            let (writing, counted) = (generator.schedule.writing.clone(), generator.schedule.origin);
+            let (packets, senders) = generator.send_during(writing, counted, mixnet, population, seed)?;
+            let setting = Setting { mixnet, population, senders: &senders, packets_before: 0 };
             let time = (0.0, generator.schedule.watching.clone());
             let simulation = Simulation::run(generator, setting, packets, time, own_size_replies, seed);
             if !simulation.trace.senders.is_empty() && !simulation.trace.receivers.is_empty() {

@@ -8,7 +8,7 @@ use super::routes::{Carried, Itinerary};
 use super::{Fate, Message, Origin, Packet, Purpose, Truth};
 use crate::experiment::{Ignored, ReplySize};
 use crate::network::{Clue, Mixnet, Participants, Population, Senders};
-use crate::numbering::renumber;
+use crate::numbering::{numbered, renumber};
 use crate::trace::{Conditions, Fault, Link, LinkId, NO_LINK, Node, Relations, Trace};
 use crate::{Error, Result, Seed};
 
@@ -31,6 +31,8 @@ pub(super) struct Setting<'a> {
     pub mixnet: &'a Mixnet,
     pub population: &'a Population,
     pub senders: &'a Senders,
+    /// The packets sent earlier, whose users of one message have taken the first names.
+    pub packets_before: u64,
 }
 
 impl Simulation {
@@ -44,7 +46,7 @@ impl Simulation {
         own_size_replies: bool,
         seed: Seed,
     ) -> Self {
-        let Setting { mixnet, population, senders } = setting;
+        let Setting { mixnet, population, senders, .. } = setting;
         let (itinerary, history, end) = generator.mix(packets, start..watching.end, mixnet, senders, seed);
         let (rows, times) =
             generator.flaws.record(mixnet, &itinerary, &history, &(watching.start..end), seed);
@@ -98,7 +100,7 @@ impl Simulation {
 
     /// Numbers the users as they appear. Those of one message are named in that order too, so that a
     /// name says nothing of who wrote to whom.
-    fn name_users(&mut self, Setting { population, senders, .. }: Setting<'_>) {
+    fn name_users(&mut self, Setting { population, senders, packets_before, .. }: Setting<'_>) {
         let Self { trace, itinerary, .. } = self;
         let receivers =
             population.receivers.as_ref().map_or(itinerary.packets.len(), |all| all.len() as usize);
@@ -115,11 +117,11 @@ impl Simulation {
         let (sender_places, receiver_places): (Vec<u32>, Vec<u32>) = (places(&from), places(&to));
         let sender = |user: u32| match &population.senders {
             Some(all) => all.name(senders.members[user as usize]),
-            None => format!("S{}", sender_places[user as usize]),
+            None => numbered('S', packets_before + u64::from(sender_places[user as usize])),
         };
         let receiver = |user: u32| match &population.receivers {
             Some(all) => all.name(user),
-            None => format!("R{}", receiver_places[user as usize]),
+            None => numbered('R', packets_before + u64::from(receiver_places[user as usize])),
         };
         let name = |code: u32, own: &dyn Fn(u32) -> String, other: &dyn Fn(u32) -> String| {
             if code.is_multiple_of(2) { own(code / 2) } else { other(code / 2) + " (replies)" }
@@ -209,7 +211,7 @@ impl Simulation {
         self.trace.relations = relations;
     }
 
-    fn packet(&self, link: LinkId) -> Option<&Packet> {
+    pub(super) fn packet(&self, link: LinkId) -> Option<&Packet> {
         self.itinerary.packets.get(self.number(link) as usize)
     }
 

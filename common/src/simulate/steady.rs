@@ -49,6 +49,20 @@ pub(super) fn has_memoryless_tail(trace: &Trace, mixnet: &Mixnet) -> bool {
     })
 }
 
+pub(super) const ALWAYS: Range<f64> = f64::MIN..f64::MAX;
+
+/// The links sent during `time`, its end included.
+pub(super) fn links_during(trace: &Trace, time: &Range<f64>) -> Range<LinkId> {
+    trace.sent.partition_point(|&sent| sent < time.start) as LinkId
+        ..trace.sent.partition_point(|&sent| sent <= time.end) as LinkId
+}
+
+/// For each input, whether it is among `links` and not known to be cover or a reply.
+pub(super) fn measured(trace: &Trace, truth: Option<&Truth>, links: &Range<LinkId>) -> Vec<bool> {
+    let real = |index: usize| truth.is_none_or(|truth| truth.messages[index].purpose == Purpose::Real);
+    trace.inputs().enumerate().map(|(index, (input, _))| real(index) && links.contains(&input)).collect()
+}
+
 impl Steady {
     /// That of `trace`: the `planned` stretch of time, or else all but `warm_up` at each end.
     pub(super) fn of(
@@ -66,26 +80,17 @@ impl Steady {
         let span = last - first;
         let needed = MARGIN_IN_STAYS * mean_stay(trace, mixnet, span);
         let fits = needed <= MOST_MARGIN * span;
-        let within = |time: Range<f64>| {
-            let links = trace.sent.partition_point(|&sent| sent < time.start) as LinkId
-                ..trace.sent.partition_point(|&sent| sent <= time.end) as LinkId;
-            let real =
-                |index: usize| truth.is_none_or(|truth| truth.messages[index].purpose == Purpose::Real);
-            (
-                inputs()
-                    .enumerate()
-                    .map(|(index, input)| real(index) && links.contains(&input))
-                    .collect::<Vec<_>>(),
-                links,
-            )
-        };
         let chosen = warm_up.is_some();
         let middle = match &planned {
             Some(time) => Some((time.start, time.clone())),
             None => warm_up.or(fits.then_some(needed)).map(|margin| (margin, first + margin..last - margin)),
         };
-        let trimmed = middle
-            .map(|(margin, time)| (margin, within(if margin > 0.0 { time } else { f64::MIN..f64::MAX })));
+        let within = |time: &Range<f64>| {
+            let links = links_during(trace, time);
+            (measured(trace, truth, &links), links)
+        };
+        let trimmed =
+            middle.map(|(margin, time)| (margin, within(if margin > 0.0 { &time } else { &ALWAYS })));
         match trimmed.filter(|(_, (measured, _))| measured.contains(&true)) {
             Some((margin, (measured, links))) => Self {
                 links,
@@ -95,7 +100,7 @@ impl Steady {
                 short: chosen && !fits && margin < needed,
             },
             None => {
-                let (measured, links) = within(f64::MIN..f64::MAX);
+                let (measured, links) = within(&ALWAYS);
                 Self { links, measured, span, margin: None, short: true }
             }
         }

@@ -70,12 +70,7 @@ impl Stretches<'_> {
     }
 
     fn packets(&self, time: Range<f64>, counted: f64, seed: Seed) -> Vec<Packet> {
-        let messages = self.generator.workload.write(
-            self.population,
-            time.clone(),
-            counted,
-            &mut seed.child("times", 0).rng(),
-        );
+        let messages = self.generator.write(time.clone(), counted, self.population, seed);
         self.generator.send(messages, time, self.population, &self.senders, seed)
     }
 
@@ -90,7 +85,7 @@ impl Stretches<'_> {
         } else {
             self.packets(start..time.end.min(self.span().next_up()), f64::INFINITY, seed)
         };
-        let setting = Setting { mixnet, population, senders: &self.senders };
+        let setting = Setting { mixnet, population, senders: &self.senders, packets_before: 0 };
         let mut simulation =
             Simulation::run(generator, setting, packets, (start, start..time.end), false, seed);
         simulation.settle(generator, mixnet, &[])?;

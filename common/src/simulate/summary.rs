@@ -1,6 +1,7 @@
 //! What the traffic of an observation cost, and what qualifies the numbers found on it.
 
 use std::fmt;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -107,6 +108,11 @@ impl Latency {
     }
 }
 
+/// Cover packets for each real one.
+pub(super) fn overhead(packets: u64, real: u64) -> Option<f64> {
+    (real > 0).then(|| packets.saturating_sub(real) as f64 / real as f64)
+}
+
 /// Those of `outputs` that can be followed back to their senders through mixes that hide nothing.
 fn compromised(trace: &Trace, mixnet: &Mixnet, outputs: impl Iterator<Item = LinkId>) -> usize {
     if !mixnet.corrupt.contains(&true) {
@@ -132,22 +138,27 @@ fn some_of(first: &[String], count: u64) -> String {
 }
 
 impl TrafficSummary {
+    /// Of some `links` of `trace`.
     pub(super) fn new(
         trace: &Trace,
+        links: &Range<LinkId>,
         truth: Option<&Truth>,
         steady: &Steady,
         mixnet: &Mixnet,
         absent: &Absent,
     ) -> Self {
         let relations = &trace.relations;
-        let inputs = || trace.inputs().filter(|&(link, _)| !relations.is_reply(link));
-        let outputs = || trace.outputs().filter(|&(link, _)| !relations.is_return(link));
+        let inputs =
+            || trace.inputs().filter(|&(link, _)| links.contains(&link) && !relations.is_reply(link));
+        let outputs =
+            || trace.outputs().filter(|&(link, _)| links.contains(&link) && !relations.is_return(link));
         let distinct = |users: &mut dyn Iterator<Item = (LinkId, u32)>, bound: usize| {
             let mut seen = vec![false; bound];
             users.filter(|&(_, user)| !std::mem::replace(&mut seen[user as usize], true)).count() as u64
         };
         let (messages, delivered) = (inputs().count() as u64, outputs().count() as u64);
-        let known = || truth.iter().flat_map(|truth| &truth.messages);
+        let known =
+            || truth.iter().flat_map(|truth| &truth.messages).filter(|sent| links.contains(&sent.input));
         let real = known().filter(|message| message.purpose == Purpose::Real).count() as u64;
         let corrupt = || mixnet.names.iter().zip(&mixnet.corrupt).filter(|mix| *mix.1).map(|mix| mix.0);
         let exposed = compromised(trace, mixnet, outputs().map(|output| output.0));
@@ -156,17 +167,17 @@ impl TrafficSummary {
             real: truth.map(|_| real),
             delivered,
             lost: known().filter(|message| message.fate == Fate::Lost).count() as u64,
-            replies: relations.replies.len() as u64,
+            replies: relations.replies.iter().filter(|reply| links.contains(reply)).count() as u64,
             senders: distinct(&mut inputs(), trace.senders.len()),
             receivers: distinct(&mut outputs(), trace.receivers.len()),
-            links: trace.links.len() as u64,
+            links: links.len() as u64,
             duration: trace.has_times.then_some(steady.span),
             measured: steady.measured.iter().filter(|&&measured| measured).count() as u64,
             warm_up_share: steady
                 .margin
                 .map(|margin| if margin > 0.0 && steady.span > 0.0 { margin / steady.span } else { 0.0 }),
             short: steady.short,
-            overhead: (real > 0).then(|| (messages - real) as f64 / real as f64),
+            overhead: overhead(messages, real),
             corrupt_mixes: corrupt().count() as u64,
             corrupt_names: first_few(corrupt()),
             corrupt_rounded_of: mixnet.corrupt_rounded_of,

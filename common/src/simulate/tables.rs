@@ -11,8 +11,9 @@ use crate::{Result, trace};
 /// `truth.csv`. Mixes and contacts that senders drew go to `sender_mixes.csv` and
 /// `sender_profiles.csv`, in the form that `[knowledge]` reads.
 pub fn write(experiment: &Experiment, tables: &mut dyn Tables) -> Result<TrafficSummary> {
-    let scenario = Scenario::load(experiment)?;
-    let (mut simulation, senders, draws) = scenario.simulate(Scenario::seed_of(experiment), true)?;
+    let (loaded, seed) = (Scenario::load(experiment)?, Scenario::seed_of(experiment));
+    let scenario = loaded.with_known_end(seed)?;
+    let (mut simulation, senders, draws) = scenario.simulate(seed, true)?;
     let (generator, mixnet) = (scenario.generator()?, &scenario.mixnet);
     // A column of arrivals would be taken as exact, which it is not under jitter or on clocks that are off.
     let inexact = mixnet.jitter > 0.0 || generator.flaws.clock_offset > 0.0;

@@ -8,7 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use super::Purpose;
-use super::draws::{Urn, exponential};
+use super::blocks::Streams;
+use super::draws::Urn;
 use crate::experiment::Traffic;
 use crate::input::Log;
 use crate::network::{FOLDS, LearnedProfiles, Population, Senders};
@@ -121,12 +122,12 @@ impl Workload {
         population: &Population,
         time: Range<f64>,
         counted: f64,
-        rng: &mut ChaCha8Rng,
+        streams: &mut Streams,
     ) -> Vec<Packet> {
         let mut messages = match *self {
-            Self::Log { ref messages, .. } => replay(population, messages, time, rng),
+            Self::Log { ref messages, .. } => replay(population, messages, time, streams.at(0.0)),
             Self::Poisson { rate, count } => {
-                poisson(population, rate, time, (counted, count.unwrap_or(u64::MAX)), rng)
+                poisson(population, rate, time, (counted, count.unwrap_or(u64::MAX)), streams)
             }
         };
         (0..).zip(&mut messages).for_each(|(number, message)| message.message = number);
@@ -139,13 +140,14 @@ impl Workload {
         messages: &mut [Packet],
         population: &Population,
         senders: &Senders,
-        rng: &mut ChaCha8Rng,
+        streams: &mut Streams,
     ) {
         if let Self::Log { redraw: false, .. } = self {
             return;
         }
         let urns: Vec<_> = senders.profiles.iter().map(|profile| Urn::of(profile)).collect();
         for message in messages {
+            let rng = streams.at(message.time);
             let member = senders.members[message.sender as usize];
             let profile = senders.choices[message.sender as usize].profile as usize;
             // Clients add their own cover later.
@@ -176,21 +178,20 @@ fn poisson(
     rate: f64,
     span: Range<f64>,
     (counted, mut left): (f64, u64),
-    rng: &mut ChaCha8Rng,
+    streams: &mut Streams,
 ) -> Vec<Packet> {
     let rates = &population.rates;
     let urn = Urn::new(rates.activity.iter().map(|activity| activity + rates.overhead()));
     let (mut messages, mut time) = (Vec::new(), span.start);
-    while left > 0 {
-        time += exponential(rng) / rate;
+    while left > 0
+        && let Some(next) = streams.next_event(time, rate, span.end)
+    {
+        time = next;
         let sender = match &population.senders {
             None => messages.len() as u32,
-            Some(all) if rates.activity.is_empty() => rng.random_range(0..all.len()),
-            Some(_) => urn.draw(rng) as u32,
+            Some(all) if rates.activity.is_empty() => streams.at(time).random_range(0..all.len()),
+            Some(_) => urn.draw(streams.at(time)) as u32,
         };
-        if time > span.end {
-            break;
-        }
         messages.push(Packet::new(time, sender, 0, Purpose::Real));
         left -= u64::from(time >= counted);
     }

@@ -64,6 +64,15 @@ pub fn records(csv: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// The number of [`records`].
+pub fn count_records(csv: &[u8]) -> usize {
+    if memchr::memchr(b'"', csv).is_some() {
+        records(csv).count()
+    } else {
+        memchr::memchr_iter(b'\n', csv).count()
+    }
+}
+
 /// Appends `text` as a cell that stays text in a spreadsheet.
 #[inline]
 pub fn push_text(out: &mut Vec<u8>, text: &str) {

@@ -2,9 +2,11 @@
 
 mod csv;
 mod memory;
+mod spelled;
 
-pub use self::csv::{Speller, push_text, records};
+pub use self::csv::{Speller, count_records, push_text, records};
 pub use self::memory::{MemoryTables, Table, Value};
+pub(crate) use self::spelled::Spelled;
 use crate::{Error, Result};
 
 /// One value in a row.

@@ -6,6 +6,7 @@ mod enumeration;
 mod golden;
 mod impossible;
 mod large;
+mod long;
 mod messages;
 mod open;
 mod runs;

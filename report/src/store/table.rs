@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use mixtrace_common::draft::{Draft, Readers, Sealed};
 use mixtrace_common::finding::Status;
-use mixtrace_common::table::{Cell, Speller, Tables, records};
+use mixtrace_common::table::{Cell, Speller, Tables, count_records, records};
 use mixtrace_common::{Error, Result};
 
 use super::cannot_write;
@@ -118,6 +118,12 @@ impl Tables for Files {
     fn spelled_rows(&mut self, name: &str, columns: &[&str], csv: &[u8]) -> Result<()> {
         self.select(name, columns)?;
         let table = &mut self.tables[self.current.ok_or_else(misfit)?];
+        if self.ending == b"\n" && csv.len() >= BUFFER {
+            table.rows += count_records(csv) as u64;
+            let written = [&table.buffer, csv].iter().try_for_each(|part| table.draft.write_all(part));
+            table.buffer.clear();
+            return written.map_err(cannot_write(&self.folder.join(name)));
+        }
         records(csv).try_for_each(|record| {
             table.buffer.extend_from_slice(record);
             table.end_row(&self.ending, &self.folder)

@@ -15,4 +15,4 @@ mod work;
 
 pub(crate) use self::choice::choose;
 pub(crate) use self::inference::Inference;
-pub(crate) use self::work::Work;
+pub(crate) use self::work::{Work, input};

@@ -17,7 +17,7 @@ impl Posterior {
         }
         if problem.needs_joint(sender) && !self.has_draws() {
             let own = self.kept.contacts.range((sender, 0)..=(sender, u32::MAX));
-            return own.map(|(&(_, receiver), sums)| as_if_independent(receiver, sums)).collect();
+            return own.map(|(&(_, receiver), sums)| sums.as_if_independent(receiver)).collect();
         }
         if !messages.iter().all(|&input| self.has_row(self.inputs().of(input))) && self.has_draws() {
             return self.tally.contacts(sender);
@@ -64,13 +64,15 @@ impl Posterior {
     }
 }
 
-fn as_if_independent(receiver: u32, sums: &Marginal) -> Contact {
-    // However her messages depend on each other, the truth lies between the likeliest one and their sum.
-    let probability = 1.0 - sums.none;
-    let bound = f64::max(probability - sums.largest, sums.expected.min(1.0) - probability);
-    Contact {
-        receiver,
-        expected: Estimate::exact(sums.expected),
-        probability: Estimate::with_error(probability, bound),
+impl Marginal {
+    pub(crate) fn as_if_independent(&self, receiver: u32) -> Contact {
+        // However her messages depend on each other, the truth lies between the likeliest one and their sum.
+        let probability = 1.0 - self.none;
+        let bound = f64::max(probability - self.largest, self.expected.min(1.0) - probability);
+        Contact {
+            receiver,
+            expected: Estimate::exact(self.expected),
+            probability: Estimate::with_error(probability, bound),
+        }
     }
 }

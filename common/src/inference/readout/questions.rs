@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::inference::problem::Problem;
 use crate::inference::request::Request;
+use crate::trace::LinkId;
 
 /// Which end of a packet is known, and which is asked for.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,21 +78,27 @@ impl Questions {
     /// Also asks for the contacts that are to be summed. Each class of their senders' inputs must be asked this
     /// in exactly one task.
     pub(crate) fn with_contacts(mut self, problem: &Problem, request: &Request) -> Self {
-        self.contacts = self.members(problem).filter(|member| request.summed[member.1 as usize]).collect();
+        let is_own = |input: &LinkId| request.own.as_ref().is_none_or(|own| own.contains(input));
+        self.contacts =
+            self.members(problem, |input, sender| request.summed[sender as usize] && is_own(&input));
         self
     }
 
     /// The same, and the outputs of the senders who are traced.
     pub(crate) fn with_senders(mut self, problem: &Problem, request: &Request) -> Self {
-        self.traced = self.members(problem).filter(|member| request.traced.contains(&member.1)).collect();
+        self.traced = self.members(problem, |_, sender| request.traced.contains(&sender));
         self.with_contacts(problem, request)
     }
 
-    /// The position and the sender of every member of these classes of inputs.
-    fn members(&self, problem: &Problem) -> impl Iterator<Item = (u32, u32)> {
-        self.positions().flat_map(move |(position, class)| {
-            problem.inputs.members(class).iter().map(move |&input| (position, problem.user(input)))
-        })
+    /// The position and the sender of each member of these classes of inputs that is `wanted`.
+    fn members(&self, problem: &Problem, wanted: impl Fn(LinkId, u32) -> bool) -> Vec<(u32, u32)> {
+        let members = self.positions().flat_map(|(position, class)| {
+            problem.inputs.members(class).iter().map(move |&input| (position, input, problem.user(input)))
+        });
+        members
+            .filter(|&(_, input, sender)| wanted(input, sender))
+            .map(|member| (member.0, member.2))
+            .collect()
     }
 
     fn positions(&self) -> impl Iterator<Item = (u32, u32)> {

@@ -43,8 +43,8 @@ impl Purposes {
         Some(Self(packets))
     }
 
-    /// Marks the probability that each input is `real`. None if no sender has packets of both kinds.
-    pub(super) fn score(&self, real: impl Fn(LinkId) -> f64) -> Option<Activity> {
+    /// Marks the probability that each input is `real`.
+    pub(super) fn wins(&self, real: impl Fn(LinkId) -> f64) -> Wins {
         let mut groups = [(0.0, 0.0); STRETCHES];
         for (index, own) in self.0.chunk_by(|a, b| a.0 == b.0).enumerate() {
             let mut cover: Vec<f64> =
@@ -60,7 +60,22 @@ impl Purposes {
                 *wins += (below + not_above) as f64 / (2 * cover.len()) as f64;
             }
         }
-        let groups = groups.into_iter().filter(|group| group.0 > 0.0);
+        Wins(groups)
+    }
+}
+
+/// For groups of senders, their real packets and the sum of the shares of cover that those outrank.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Wins([(f64, f64); STRETCHES]);
+
+impl Wins {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(all, own)| *all = (all.0 + own.0, all.1 + own.1));
+    }
+
+    /// None if no sender has packets of both kinds.
+    pub(super) fn activity(&self) -> Option<Activity> {
+        let groups = self.0.into_iter().filter(|group| group.0 > 0.0);
         let ((auc, error), parts) = (mean(groups.clone()), groups.count());
         (parts > 0).then_some(Activity { auc, error: (parts > 1).then_some(error) })
     }

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::inference::Entropy;
 use crate::inference::posterior::{Measured, Side, Summary};
+use crate::statistics::{binned, quantiles};
 
 const BINS: f64 = 40.0;
 /// The steps between quantiles.
 const STEPS: usize = 200;
+/// The binary digits of an entropy that the parts of a long trace keep, which put its quantiles within 0.025%.
+const DIGITS: u32 = 13;
 
 /// The Shannon entropies of many messages, in bits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,16 +48,35 @@ pub struct Histogram {
     pub shares: Vec<f64>,
 }
 
+/// The entropies of some messages.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Entropies {
+    /// Each with its weight.
+    values: Vec<(f64, f64)>,
+    /// The least and the greatest.
+    range: Option<[f64; 2]>,
+    messages: u64,
+    /// The weighted sum of the min-entropies.
+    min_entropy: f64,
+    pub(super) error: f64,
+}
+
 impl Side {
     /// Over links and over users.
-    pub(crate) fn distributions(&self, measured: &Measured) -> [Option<Distribution>; 2] {
-        let weights = || self.classes.iter().enumerate().map(|(class, own)| measured.weight(class, own));
-        let counted = weights().zip(&measured.counts).filter(|class| class.0 > 0.0);
-        let messages = counted.map(|(_, &count)| u64::from(count)).sum();
-        [0, 1].map(|view| {
-            let entropies = self.classes.iter().map(|own| [own.anonymity.link, own.anonymity.user][view]);
-            distribution(entropies.zip(weights()).filter(|class| class.1 > 0.0), messages, self.errors[view])
-        })
+    pub(super) fn entropies(&self, measured: &Measured) -> [Entropies; 2] {
+        let mut views = self.errors.map(|error| Entropies { error, ..Entropies::default() });
+        for (class, own) in self.classes.iter().enumerate() {
+            let weight = measured.weight(class, own);
+            for (all, own) in
+                views.iter_mut().zip([own.anonymity.link, own.anonymity.user]).filter(|_| weight > 0.0)
+            {
+                all.values.push((own.bits.abs(), weight));
+                all.widen([own.bits.abs(); 2]);
+                all.messages += u64::from(measured.counts[class]);
+                all.min_entropy += weight * own.min_entropy();
+            }
+        }
+        views
     }
 
     /// The mean entropy over links of `other`, with the weights of this side's own mean.
@@ -69,40 +90,49 @@ impl Side {
     }
 }
 
-fn distribution(
-    entropies: impl Iterator<Item = (Entropy, f64)>,
-    messages: u64,
-    error: f64,
-) -> Option<Distribution> {
-    let mut min_entropy = 0.0;
-    let mut values: Vec<_> = entropies
-        .inspect(|(entropy, weight)| min_entropy += weight * entropy.min_entropy())
-        .map(|(entropy, weight)| (entropy.bits.abs(), weight))
-        .collect();
-    // Entropies are not negative, so their bits sort as they do.
-    values.sort_unstable_by_key(|value| (value.0.to_bits(), value.1.to_bits()));
-    let (min, max) = (values.first()?.0, values.last()?.0);
-    let total: f64 = values.iter().map(|value| value.1).sum();
-    let (mut quantiles, mut below) = (Vec::with_capacity(STEPS + 1), 0.0);
-    for &(bits, weight) in &values {
-        below += weight;
-        while quantiles.len() < STEPS && below >= quantiles.len() as f64 / STEPS as f64 * total {
-            quantiles.push(bits);
-        }
+impl Entropies {
+    fn widen(&mut self, [low, high]: [f64; 2]) {
+        self.range = Some(self.range.map_or([low, high], |[min, max]| [min.min(low), max.max(high)]));
     }
-    quantiles.resize(STEPS + 1, max);
-    Some(Distribution {
-        messages,
-        mean: (values.iter().map(|(bits, weight)| bits * weight).sum::<f64>() / total).clamp(min, max),
-        error,
-        min,
-        p5: quantiles[STEPS / 20],
-        median: quantiles[STEPS / 2],
-        max,
-        mean_min_entropy: min_entropy / total,
-        quantiles,
-        histogram: Histogram::new(&values, 0.0, max, total),
-    })
+
+    /// Adds those of another part of the trace. Values that are nearly equal are joined.
+    pub(super) fn add(&mut self, other: Self) {
+        self.values = binned(self.values.iter().copied().chain(other.values), DIGITS);
+        other.range.into_iter().for_each(|range| self.widen(range));
+        self.messages = self.messages.saturating_add(other.messages);
+        self.min_entropy += other.min_entropy;
+    }
+
+    /// Whether these, which came from a peer, can be summed up.
+    pub(super) fn are_sound(&self) -> bool {
+        let [min, max] = self.range.unwrap_or([0.0; 2]);
+        let is_within =
+            |&(bits, weight): &(f64, f64)| (min - 1e-6..=max + 1e-6).contains(&bits) && weight.is_finite();
+        [0.0, min, max, 64.0].is_sorted() && self.values.iter().all(|value| is_within(value) && value.1 > 0.0)
+    }
+
+    pub(super) fn distribution(self) -> Option<Distribution> {
+        let Self { mut values, range, messages, min_entropy, error } = self;
+        let [min, max] = range.filter(|_| !values.is_empty())?;
+        values.iter_mut().for_each(|value| value.0 = value.0.clamp(min, max));
+        // Entropies are not negative, so their bits sort as they do.
+        values.sort_unstable_by_key(|value| (value.0.to_bits(), value.1.to_bits()));
+        let total: f64 = values.iter().map(|value| value.1).sum();
+        let mut quantiles = quantiles(&values, STEPS);
+        (quantiles[0], quantiles[STEPS]) = (min, max);
+        Some(Distribution {
+            messages,
+            mean: (values.iter().map(|(bits, weight)| bits * weight).sum::<f64>() / total).clamp(min, max),
+            error,
+            min,
+            p5: quantiles[STEPS / 20],
+            median: quantiles[STEPS / 2],
+            max,
+            mean_min_entropy: min_entropy / total,
+            quantiles,
+            histogram: Histogram::new(&values, 0.0, max, total),
+        })
+    }
 }
 
 impl Histogram {

@@ -91,22 +91,12 @@ impl Results<'_> {
         let named =
             |&(who, p): &(u32, Estimate)| Named::new(&self.trace.receivers[who as usize], p.doubted(bound));
         Exposed {
-            input: self.trace.link_name(input).into_owned(),
+            input: self.trace.ids.get(input as usize).cloned().unwrap_or_else(|| self.row(input).to_string()),
             sender: self.sender(input).to_owned(),
             delivered: own.delivered,
             entropy: own.link.bits,
             receivers: receivers.iter().take(3).map(named).collect(),
         }
-    }
-
-    /// Whether one sender's expected messages, by receiver, say more than who receives much.
-    fn stands_out(&self, row: &BTreeMap<u32, f64>) -> bool {
-        let (problem, sent) = (&self.posterior.problem, row.values().sum::<f64>());
-        row.iter().any(|(&receiver, &expected)| {
-            let unrelated =
-                sent * f64::from(problem.received[receiver as usize]) / problem.graph.outputs.len() as f64;
-            expected >= CONTRAST * unrelated && expected - unrelated >= SIGNAL * sent.max(1.0).sqrt()
-        })
     }
 
     /// The senders who come first in `ranking`, and the receivers they most likely wrote to. It is empty if it
@@ -122,13 +112,37 @@ impl Results<'_> {
         let contacts = |&sender: &u32| {
             self.posterior.contacts(sender).into_iter().map(|c| (c.receiver, c.expected.value)).collect()
         };
-        let rows: Vec<BTreeMap<u32, f64>> = senders.iter().map(contacts).collect();
-        if rows.iter().all(|row| !self.stands_out(row)) {
-            return HeatMap::default();
+        let (trace, problem) = (self.trace, &self.posterior.problem);
+        HeatMap::new(
+            senders.iter().map(|&sender| trace.senders[sender as usize].clone()).collect(),
+            &senders.iter().map(contacts).collect::<Vec<_>>(),
+            |receiver| f64::from(problem.received[receiver as usize]) / problem.graph.outputs.len() as f64,
+            |receiver| trace.receivers[receiver as usize].clone(),
+        )
+    }
+}
+
+impl HeatMap {
+    /// From the expected messages of some `senders`, by receiver. Each receiver has a `share` of all outputs.
+    pub(super) fn new(
+        senders: Vec<String>,
+        rows: &[BTreeMap<u32, f64>],
+        share: impl Fn(u32) -> f64,
+        name: impl Fn(u32) -> String,
+    ) -> Self {
+        let stands_out = |row: &BTreeMap<u32, f64>| {
+            let sent = row.values().sum::<f64>();
+            row.iter().any(|(&receiver, &expected)| {
+                let unrelated = sent * share(receiver);
+                expected >= CONTRAST * unrelated && expected - unrelated >= SIGNAL * sent.max(1.0).sqrt()
+            })
+        };
+        if !rows.iter().any(stands_out) {
+            return Self::default();
         }
         // Each sender's likeliest receiver comes before anyone's second likeliest.
         let mut candidates = Vec::new();
-        for row in &rows {
+        for row in rows {
             let mut own: Vec<_> = row.iter().collect();
             own.sort_by(|a, b| b.1.total_cmp(a.1));
             candidates.extend(own.into_iter().take(HEAT_MAP).map(|cell| *cell.0).enumerate());
@@ -141,11 +155,9 @@ impl Results<'_> {
             }
         }
         receivers.sort_unstable();
-        let names =
-            |users: &[u32], all: &[String]| users.iter().map(|&user| all[user as usize].clone()).collect();
-        HeatMap {
-            senders: names(&senders, &self.trace.senders),
-            receivers: names(&receivers, &self.trace.receivers),
+        Self {
+            senders,
+            receivers: receivers.iter().copied().map(name).collect(),
             expected: rows
                 .iter()
                 .map(|row| receivers.iter().map(|r| row.get(r).copied().unwrap_or(0.0)).collect())

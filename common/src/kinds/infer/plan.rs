@@ -36,11 +36,7 @@ pub(crate) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = F
     let purposes = Purposes::new(&observation, &selection);
     let replayed = observation.truth.as_ref().filter(|_| experiment.traffic.log.is_some());
     let learner = replayed.and_then(|truth| Learner::new(&observation.trace, truth));
-    let (trace, model, mut summary) = {
-        let Observation { trace, model, summary, .. } = { observation };
-        (trace, model, summary)
-    };
-    summary.measured = selection.measured.iter().filter(|&&measured| measured).count() as u64;
+    let Observation { trace, model, summary, .. } = { observation };
     let mut problem = Problem::new(&trace, &model, experiment.sampler.method != Method::Paper);
     feasibility::check(&problem).map_err(|failure| failure.explain(&trace))?;
     let seed = Seed::new(experiment.seed).child("inference", 0);

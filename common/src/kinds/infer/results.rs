@@ -44,8 +44,13 @@ impl<'a> Results<'a> {
         &self.sent.classes[self.posterior.inputs().of(input) as usize]
     }
 
+    /// The row of `link` in the whole trace.
+    pub(super) fn row(&self, link: LinkId) -> u64 {
+        self.selection.rows_before + u64::from(self.trace.links[link as usize].row)
+    }
+
     pub(super) fn link(&self, link: LinkId) -> Cell<'_> {
-        let row = || Cell::Count(self.trace.links[link as usize].row.into());
+        let row = || Cell::Count(self.row(link));
         self.trace.ids.get(link as usize).map_or_else(row, |id| Cell::Text(id))
     }
 

@@ -66,8 +66,7 @@ impl Deliveries {
         probes
     }
 
-    /// None if there is nothing to score.
-    pub(super) fn score(&self, posterior: &Posterior, request: &Request, sent: &[Summary]) -> Option<Score> {
+    pub(super) fn marks(&self, posterior: &Posterior, request: &Request, sent: &[Summary]) -> Marks {
         let (problem, probed) = (&posterior.problem, probed(posterior, request));
         // What was never sampled, or is too unlikely to follow, must still have some probability.
         let doubt =
@@ -91,10 +90,25 @@ impl Deliveries {
                 .fold([0.0; 3], |sums, own| std::array::from_fn(|i| sums[i] + own[i]));
             (stretch.len() as f64, sums)
         });
-        let stretches: Vec<_> = stretches.collect();
+        Marks(stretches.collect())
+    }
+}
+
+/// For stretches of the trace in order, their messages, and the sums of their log scores, of the excess of those
+/// over their entropies, and of the right guesses.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Marks(pub(super) Vec<(f64, [f64; 3])>);
+
+impl Marks {
+    /// None if there is nothing to score.
+    pub(super) fn score(&self) -> Option<Score> {
+        let stretches = self.0.chunks(self.0.len().div_ceil(STRETCHES).max(1));
+        let sums = |stretch: &[(f64, [f64; 3])], i: usize| {
+            stretch.iter().fold((0.0, 0.0), |all, (count, sums)| (all.0 + count, all.1 + sums[i]))
+        };
         let [(log_score, log_score_error), (excess, excess_error), (top_guess, top_guess_error)] =
-            [0, 1, 2].map(|i| mean(stretches.iter().map(|(count, sums)| (*count, sums[i]))));
-        let messages = self.0.len() as u64;
+            [0, 1, 2].map(|i| mean(stretches.clone().map(|stretch| sums(stretch, i))));
+        let messages = sums(&self.0, 0).0 as u64;
         (messages > 0).then_some(Score {
             messages,
             log_score,

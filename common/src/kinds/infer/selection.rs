@@ -38,6 +38,9 @@ pub(super) struct Selection {
     pub(super) reported: Range<LinkId>,
     /// See [`Observation::is_censored`]. Targets that the user chose are reported as they are.
     pub(super) is_censored: bool,
+    /// If the trace is part of a longer one, its own links, and what to add to their rows.
+    own: Option<Range<LinkId>>,
+    pub(super) rows_before: u64,
     /// By output, whether it is a real message, if the truth is known.
     real_outputs: Option<Vec<bool>>,
     /// The most rows of links.csv.
@@ -64,17 +67,69 @@ impl Selection {
                     let real: FxHashSet<_> = real.map(|sent| sent.input).collect();
                     inputs.retain(|input| real.contains(&input.0));
                 }
-                inputs = middle(&inputs, *count as usize).to_vec();
+                inputs = inputs[middle(inputs.len(), *count as usize)].to_vec();
             }
             Some(Targets::Names(names)) => inputs = named(names, observation, &reported)?,
         }
         let rivals = focus.unlinkability.as_ref().map(|names| rivals(names, trace)).transpose()?;
         let (targets, measured) = inputs.into_iter().unzip();
         let chosen = focus.targets.is_some();
-        let rows = focus.rows.unwrap_or(if chosen { CHOSEN_ROWS } else { ROWS });
+        let rows = most_rows(focus);
         let real_outputs = truth.as_ref().map(|truth| real_outputs(trace, truth));
         let (steady, is_censored) = (steady.clone(), observation.is_censored && !chosen);
-        Ok(Self { targets, measured, chosen, steady, is_censored, reported, real_outputs, rows, rivals })
+        Ok(Self {
+            targets,
+            measured,
+            chosen,
+            steady,
+            is_censored,
+            own: None,
+            rows_before: 0,
+            reported,
+            real_outputs,
+            rows,
+            rivals,
+        })
+    }
+
+    /// For these `inputs` among the `own` links of a part of a longer trace. It keeps so many `rows` of links.
+    pub(super) fn of_part(
+        observation: &Observation,
+        (own, rows_before): (Range<LinkId>, u64),
+        inputs: Vec<(LinkId, bool)>,
+        chosen: bool,
+        rows: u64,
+    ) -> Self {
+        let Observation { trace, truth, steady, summary, .. } = observation;
+        let (targets, measured) = inputs.into_iter().unzip();
+        Self {
+            targets,
+            measured,
+            chosen,
+            steady: steady.clone(),
+            reported: if summary.lead.is_some() { steady.clone() } else { own.clone() },
+            is_censored: false,
+            own: Some(own),
+            rows_before,
+            real_outputs: truth.as_ref().map(|truth| real_outputs(trace, truth)),
+            rows,
+            rivals: None,
+        }
+    }
+
+    /// What to read off the posterior, with contacts `summed` for some senders and the outputs of others `traced`.
+    pub(super) fn request(&self, summed: Vec<bool>, traced: Vec<u32>) -> Request {
+        let (targets, most_rows, own) = (self.targets.clone(), self.rows, self.own.clone());
+        Request {
+            targets,
+            most_rows,
+            origins: !self.chosen,
+            comparison: true,
+            probes: Vec::new(),
+            summed,
+            traced,
+            own,
+        }
     }
 
     /// Limits what `problem` counts to what will be reported, and says what to read off its posterior.
@@ -93,27 +148,12 @@ impl Selection {
         // If their pairs are too many, those who sent most are kept.
         senders.sort_by_key(|&sender| std::cmp::Reverse(problem.messages_of(sender).len()));
         let [mut joint, mut summed] = [(); 2].map(|()| vec![false; problem.senders() as usize]);
-        let (receivers, mut pairs, mut terms) = (problem.received.len() as u64, 0, 0);
-        for sender in senders {
-            if pairs >= MAX_PAIRS.min(self.rows) {
-                break;
-            }
-            let messages = problem.messages_of(sender).len() as u64;
-            (joint[sender as usize], summed[sender as usize]) = (true, terms < MAX_TERMS);
-            pairs += (PAIRS_PER_MESSAGE * messages).min(receivers);
-            terms += messages * PAIRS_PER_MESSAGE.min(receivers);
-        }
+        let messages = senders.iter().map(|&sender| problem.messages_of(sender).len() as u64);
+        let [drawn, sums] = contact_budget(messages, problem.received.len() as u64, self.rows);
+        senders[..drawn].iter().for_each(|&sender| joint[sender as usize] = true);
+        senders[..sums].iter().for_each(|&sender| summed[sender as usize] = true);
         problem.scope.joint = joint;
-        let (targets, most_rows) = (self.targets.clone(), self.rows);
-        Request {
-            targets,
-            most_rows,
-            origins: !self.chosen,
-            comparison: true,
-            probes: Vec::new(),
-            summed,
-            traced,
-        }
+        self.request(summed, traced)
     }
 
     /// Senders of several packets, drawn at random. With targets, following all their packets is only cheap where
@@ -125,7 +165,7 @@ impl Selection {
             return Vec::new();
         }
         senders.shuffle(&mut seed.child("rivals", 0).rng());
-        senders.truncate((RIVAL_CELLS / problem.outputs.len().max(1) as usize).clamp(2, RIVALS));
+        senders.truncate(most_rivals(problem.outputs.len() as usize));
         senders
     }
 
@@ -143,13 +183,37 @@ impl Selection {
         let outputs = &problem.graph.outputs;
         let is_real = |position: usize| self.real_outputs.as_ref().is_none_or(|real| real[position]);
         let real = || outputs.iter().enumerate().filter(|output| is_real(output.0)).map(|output| *output.1);
-        let has_steady = real().any(|output| self.steady.contains(&output));
+        let has_steady = self.own.is_some() || real().any(|output| self.steady.contains(&output));
         let mut counts = vec![0; problem.outputs.len() as usize];
         for output in real().filter(|output| !has_steady || self.steady.contains(output)) {
             counts[problem.outputs.of(output) as usize] += 1;
         }
         Measured { counts, are_real: self.real_outputs.is_some() }
     }
+}
+
+pub(super) fn most_rows(focus: &Focus) -> u64 {
+    focus.rows.unwrap_or(if focus.targets.is_some() { CHOSEN_ROWS } else { ROWS })
+}
+
+/// The senders to tell apart on so many `outputs`.
+pub(super) fn most_rivals(outputs: usize) -> usize {
+    (RIVAL_CELLS / outputs.max(1)).clamp(2, RIVALS)
+}
+
+/// Of senders with these numbers of `messages`, how many get contacts where hidden states are drawn, and how many
+/// where probabilities are summed.
+pub(super) fn contact_budget(messages: impl Iterator<Item = u64>, receivers: u64, rows: u64) -> [usize; 2] {
+    let (mut pairs, mut terms, mut drawn, mut summed) = (0, 0, 0, 0);
+    for messages in messages {
+        if pairs >= MAX_PAIRS.min(rows) {
+            break;
+        }
+        (drawn, summed) = (drawn + 1, summed + usize::from(terms < MAX_TERMS));
+        pairs += (PAIRS_PER_MESSAGE * messages).min(receivers);
+        terms += messages * PAIRS_PER_MESSAGE.min(receivers);
+    }
+    [drawn, summed]
 }
 
 /// The inputs with one of these `names` and those of senders with one, each with whether it counts in averages:

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::figures::{LISTED, Named};
 use super::results::Results;
 use crate::Result;
-use crate::inference::{Anonymity, Classes, Estimate};
+use crate::inference::{Accuracy, Anonymity, Classes, Contact, Estimate};
 use crate::table::Cell::{self, Count, Empty, Flag, Number, Text};
 use crate::table::Tables;
 use crate::trace::LinkId;
@@ -57,7 +57,7 @@ impl Results<'_> {
     }
 
     pub(super) fn write_links(&self, tables: &mut dyn Tables) -> Result<()> {
-        tables.begin("links.csv", &["input", "output", "probability", "error", "accuracy"])?;
+        begin_links(tables)?;
         let accuracy = self.accuracy();
         self.visit_tabled(|input, ends| {
             let input = self.link(input);
@@ -75,9 +75,7 @@ impl Results<'_> {
 
     /// Gives the number of senders left out.
     pub(super) fn write_contacts(&self, tables: &mut dyn Tables) -> Result<usize> {
-        let columns =
-            ["sender", "receiver", "expected_messages", "probability", "expected_error", "error", "accuracy"];
-        tables.begin("contacts.csv", &columns)?;
+        begin_contacts(tables)?;
         let problem = &self.posterior.problem;
         let is_reported = |&sender: &u32| {
             problem.messages_of(sender).iter().any(|input| self.selection.reported.contains(input))
@@ -94,26 +92,21 @@ impl Results<'_> {
     }
 
     fn write_contacts_of(&self, sender: u32, tables: &mut dyn Tables) -> Result<()> {
-        let (name, posterior) = (Text(&self.trace.senders[sender as usize]), &self.posterior);
-        let accuracy = Text(posterior.contact_accuracy(sender).code());
+        let (name, posterior) = (&self.trace.senders[sender as usize], &self.posterior);
+        let accuracy = posterior.contact_accuracy(sender);
         let messages = posterior.problem.messages_of(sender);
         let bounds: f64 = messages.iter().map(|&input| self.bound(input)).sum();
         posterior.contacts(sender).into_iter().try_for_each(|contact| {
-            let (expected, p) = (contact.expected, contact.probability);
+            let expected = contact.expected;
             let share = CONTACT_DOUBT * expected.value.max(expected.value.sqrt()) / messages.len() as f64;
             let bound = if messages.len() == 1 { bounds } else { bounds * share.min(1.0) };
-            let errors = [expected.error() + bound, (p.error() + bound).min(1.0)]
-                .map(|error| Number(shortened(error)));
-            let receiver = Text(&self.trace.receivers[contact.receiver as usize]);
-            tables.row(&[
-                name,
-                receiver,
-                Number(expected.value),
-                Number(p.value),
-                errors[0],
-                errors[1],
+            write_contact(
+                [name, &self.trace.receivers[contact.receiver as usize]],
+                &contact,
+                bound,
                 accuracy,
-            ])
+                tables,
+            )
         })
     }
 
@@ -235,6 +228,30 @@ impl Results<'_> {
         all.truncate(LISTED);
         Ok(all)
     }
+}
+
+pub(super) fn begin_links(tables: &mut dyn Tables) -> Result<()> {
+    tables.begin("links.csv", &["input", "output", "probability", "error", "accuracy"])
+}
+
+pub(super) fn begin_contacts(tables: &mut dyn Tables) -> Result<()> {
+    let columns =
+        ["sender", "receiver", "expected_messages", "probability", "expected_error", "error", "accuracy"];
+    tables.begin("contacts.csv", &columns)
+}
+
+/// An approximation may be off by `bound` besides the contact's own errors.
+pub(super) fn write_contact(
+    [sender, receiver]: [&str; 2],
+    Contact { expected, probability, .. }: &Contact,
+    bound: f64,
+    accuracy: Accuracy,
+    tables: &mut dyn Tables,
+) -> Result<()> {
+    let errors = [expected.error() + bound, (probability.error() + bound).min(1.0)];
+    let [first, second] = errors.map(|error| Number(shortened(error)));
+    let (expected, probability) = (Number(expected.value), Number(probability.value));
+    tables.row(&[Text(sender), Text(receiver), expected, probability, first, second, Text(accuracy.code())])
 }
 
 fn error(estimate: Estimate) -> Cell<'static> {

@@ -14,6 +14,7 @@ use crate::inference::Estimate;
 use crate::inference::posterior::{NEGLIGIBLE, cell};
 use crate::table::Cell::{Empty, Number, Text};
 use crate::table::Tables;
+use crate::trace::LinkId;
 use crate::wording::{number, percent};
 
 /// A sender who was never sampled for an output is ruled out if the other was this often. Otherwise she is
@@ -56,6 +57,7 @@ struct Sent {
 /// What one class of outputs says of two senders.
 #[derive(Clone, Copy)]
 struct Evidence {
+    /// The log of the posterior odds, and the log likelihood ratio once the prior odds are taken off.
     ratio: f64,
     /// The expected number of its outputs from each.
     counts: [f64; 2],
@@ -71,9 +73,10 @@ impl Results<'_> {
     fn sent(&self, sender: u32) -> Sent {
         let problem = &self.posterior.problem;
         let prior = |&input| problem.cover.of(problem.inputs.of(input)).undelivered;
+        let is_own = |input: &&LinkId| self.request.own.as_ref().is_none_or(|own| own.contains(input));
         Sent {
             outputs: self.posterior.sent_by(sender),
-            prior: problem.messages_of(sender).iter().map(prior).sum(),
+            prior: problem.messages_of(sender).iter().filter(is_own).map(prior).sum(),
         }
     }
 
@@ -93,38 +96,36 @@ impl Results<'_> {
                         if own == 0.0 && p[0] + p[1] < TELLING_SAMPLES * sample { 0.5 * sample } else { own }
                     },
                 );
-            let ratio = libm::log(a) - libm::log(b) - libm::log(pair[0].prior / pair[1].prior);
+            let ratio = libm::log(a / b);
             let evidence = Evidence { ratio, counts: p.map(|p| p * classes.size(class)) };
             let is_steady = self.selection.steady.contains(&classes.members(class)[0]);
             if is_steady { &mut steady } else { &mut rest }.extend((!ratio.is_nan()).then_some(evidence));
         }
-        if weight(&steady) < weight(&rest) && self.traffic.lead.is_none() {
+        if weight(&steady) < weight(&rest) && self.traffic.lead.is_none() && self.request.own.is_none() {
             steady.append(&mut rest);
         }
         steady
     }
 
-    /// Over all pairs of the senders who were traced. None if nothing of theirs was delivered.
-    pub(super) fn leakage(&self) -> Option<Leakage> {
+    /// Of the senders who were traced.
+    pub(super) fn rivalry(&self) -> Rivalry {
         let senders: Vec<_> = self.request.traced.iter().map(|&sender| self.sent(sender)).collect();
-        let pairs = senders
-            .iter()
-            .enumerate()
-            .flat_map(|(at, first)| senders[..at].iter().map(move |other| [first, other]));
-        let (mut total, mut finite, mut sum) = (0.0, 0.0, 0.0);
-        for evidence in pairs.flat_map(|pair| self.evidence(pair)) {
-            total += evidence.weight();
-            if evidence.ratio.is_finite() {
-                finite += evidence.weight();
-                sum += evidence.ratio * (evidence.counts[0] - evidence.counts[1]);
+        let sums = |[first, other]: [usize; 2]| {
+            let mut sums = Sums::default();
+            for own in self.evidence([&senders[first], &senders[other]]) {
+                let (lead, finite) = (own.counts[0] - own.counts[1], own.weight());
+                sums.add(if own.ratio.is_finite() {
+                    Sums { total: finite, finite, log_odds: own.ratio * lead, lead }
+                } else {
+                    Sums { total: own.weight(), ..Sums::default() }
+                });
             }
+            sums
+        };
+        Rivalry {
+            pairs: pairs(senders.len()).map(sums).collect(),
+            priors: senders.iter().map(|own| own.prior).collect(),
         }
-        let epsilon = (finite > 0.0).then(|| sum / finite);
-        (total > 0.0).then(|| Leakage {
-            senders: senders.len() as u32,
-            epsilon,
-            delta: (1.0 - finite / total).max(0.0),
-        })
     }
 
     pub(super) fn write_unlinkability(
@@ -151,7 +152,70 @@ impl Results<'_> {
             tables.row(&[link, receiver, Number(a.value), Number(b.value), ratio, error, self.accuracy()])?;
         }
         let senders = rivals.map(|sender| self.trace.senders[sender as usize].clone());
-        Ok(Unlinkability::new(senders, self.evidence(pair.each_ref())))
+        let mut evidence = self.evidence(pair.each_ref());
+        evidence.iter_mut().for_each(|own| own.ratio -= libm::log(pair[0].prior / pair[1].prior));
+        evidence.retain(|own| !own.ratio.is_nan());
+        Ok(Unlinkability::new(senders, evidence))
+    }
+}
+
+/// The sums behind a [`Leakage`], which the parts of a trace can add up.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Rivalry {
+    /// By sender, the real messages that she is expected to have sent.
+    priors: Vec<f64>,
+    pairs: Vec<Sums>,
+}
+
+/// Over the outputs of two senders: their number and, of those that rule out neither, their number, the log odds
+/// of the true sender, and how many more are the first's.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Sums {
+    total: f64,
+    finite: f64,
+    log_odds: f64,
+    lead: f64,
+}
+
+impl Sums {
+    fn add(&mut self, other: Self) {
+        self.total += other.total;
+        self.finite += other.finite;
+        self.log_odds += other.log_odds;
+        self.lead += other.lead;
+    }
+}
+
+fn pairs(senders: usize) -> impl Iterator<Item = [usize; 2]> {
+    (0..senders).flat_map(|first| (0..first).map(move |other| [first, other]))
+}
+
+impl Rivalry {
+    pub(super) fn add(&mut self, other: Self) {
+        if self.priors.is_empty() {
+            *self = other;
+        } else {
+            self.priors.iter_mut().zip(other.priors).for_each(|(all, own)| *all += own);
+            self.pairs.iter_mut().zip(other.pairs).for_each(|(all, own)| all.add(own));
+        }
+    }
+
+    /// Over all pairs. None if nothing of theirs was delivered.
+    pub(super) fn leakage(&self) -> Option<Leakage> {
+        let mut all = Sums::default();
+        for ([first, other], own) in pairs(self.priors.len()).zip(&self.pairs) {
+            let prior = libm::log(self.priors[first] / self.priors[other]);
+            if prior.is_finite() {
+                all.add(Sums { log_odds: own.log_odds - prior * own.lead, ..*own });
+            } else {
+                all.total += own.total;
+            }
+        }
+        (all.total > 0.0).then(|| Leakage {
+            senders: self.priors.len() as u32,
+            epsilon: (all.finite > 0.0).then(|| all.log_odds / all.finite),
+            delta: (1.0 - all.finite / all.total).max(0.0),
+        })
     }
 }
 

@@ -46,8 +46,8 @@ struct Sent {
 }
 
 impl Sent {
-    fn new((flow, entries): (Flow, Vec<u32>)) -> Result<Self> {
-        Ok(Self { flow: Blob::of(&flow)?, entries, negligible: NEGLIGIBLE })
+    fn new((flow, entries): (Flow, Vec<u32>)) -> Self {
+        Self { flow: Blob::holding(flow), entries, negligible: NEGLIGIBLE }
     }
 
     /// Tasks that `ask` about the `wanted` classes, `size` at a time.
@@ -74,7 +74,7 @@ impl Forward {
         let all_fit = request.tabled(|_| problem.graph.outputs.len() as u64).len() == request.targets.len();
         let stage = if all_fit && !request.origins && !problem.open { Stage::Rows } else { Stage::Summaries };
         let posterior = Posterior::empty(problem, Algorithm::Forward);
-        Ok(Self { posterior, onward: Sent::new(onward(context))?, stage, output_bounds: Vec::new() })
+        Ok(Self { posterior, onward: Sent::new(onward(context)), stage, output_bounds: Vec::new() })
     }
 
     /// An engine that only sums up the targets, for an adversary who knows nothing of senders.
@@ -84,7 +84,7 @@ impl Forward {
         let posterior = Posterior::empty(context.problem, Algorithm::Forward);
         Ok(Self {
             posterior,
-            onward: Sent { negligible: ROUGH, ..Sent::new((flow, entries))? },
+            onward: Sent { negligible: ROUGH, ..Sent::new((flow, entries)) },
             stage: Stage::Comparison,
             output_bounds: Vec::new(),
         })
@@ -100,7 +100,7 @@ impl Forward {
         }
         self.onward.tasks(&wanted, SUMMARIES_PER_TASK, |classes| {
             let questions = Questions::new(problem, Direction::Onward, classes);
-            match (is_posterior, problem.open) {
+            match (is_posterior, problem.open || request.own.is_some()) {
                 (false, _) => questions,
                 (true, false) => questions.with_probes(request),
                 // No hidden states can be drawn here. Traced senders have tasks of their own.
@@ -111,7 +111,10 @@ impl Forward {
 
     fn origins(&mut self, context: &Context<'_>) -> Result<Vec<Task>> {
         let problem = context.problem;
-        let all = vec![true; problem.outputs.len() as usize];
+        let is_own = |output| context.request.own.as_ref().is_none_or(|own| own.contains(output));
+        let wanted: Vec<_> = (0..problem.outputs.len())
+            .map(|class| problem.outputs.members(class).iter().any(is_own))
+            .collect();
         let ask = |classes: &[u32]| Questions::new(problem, Direction::Backward, classes);
         let flow = if problem.open {
             let masses = Masses::new(problem, context.passages());
@@ -120,7 +123,7 @@ impl Forward {
         } else {
             Flow::backward(problem)
         };
-        Sent::new(flow)?.tasks(&all, SUMMARIES_PER_TASK, ask)
+        Sent::new(flow).tasks(&wanted, SUMMARIES_PER_TASK, ask)
     }
 
     fn rows(&self, context: &Context<'_>) -> Result<Vec<Task>> {

@@ -48,17 +48,20 @@ pub(super) struct History {
 
 /// What can happen, in the order in which ties are taken. An observer counts all that has arrived by
 /// now as held, so arrivals go first. A packet is known by its last transmission.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq)]
 enum Event {
-    Arrival(LinkId),
-    Departure(LinkId),
-    /// The start of the reply with this number.
-    Reply(u32),
-    /// A flush of the mix that this arrival filled.
-    Flush(LinkId),
-    /// The end of this timed mix's period.
-    Tick(u32),
+    /// Of a transmission.
+    Arrival,
+    Departure,
+    /// The start of the reply with some number.
+    Reply,
+    /// A flush of the mix that some arrival filled.
+    Flush,
+    /// The end of a timed mix's period.
+    Tick,
 }
+
+const EVENTS: [Event; 5] = [Event::Arrival, Event::Departure, Event::Reply, Event::Flush, Event::Tick];
 
 struct Mixing<'a> {
     mixnet: &'a Mixnet,
@@ -69,8 +72,11 @@ struct Mixing<'a> {
     now: f64,
     history: History,
     batches: Vec<Batch<LinkId>>,
-    /// Each with the bits of its time. Times are not negative, so the bits sort.
-    events: BinaryHeap<Reverse<(u64, Event)>>,
+    /// By mix.
+    kinds: Vec<Mix>,
+    /// Each is the bits of its time, its kind and its subject, which compare without a branch. Times are not
+    /// negative, so their bits sort.
+    events: BinaryHeap<Reverse<u128>>,
 }
 
 /// Sends all of `itinerary`, and waits until nothing more moves.
@@ -87,6 +93,7 @@ pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, streams: Streams, link
             endings: vec![Ending::Held; first_dummy as usize],
         },
         batches: vec![Batch::new(); mixnet.names.len()],
+        kinds: (0..mixnet.names.len() as u32).map(|mix| mixnet.mix_of(mix)).collect(),
         events: BinaryHeap::new(),
     };
     let mut dummies = (first_dummy..).zip(itinerary.dummies.iter().copied()).peekable();
@@ -108,29 +115,32 @@ impl Mixing<'_> {
         self.transmit(packet, passed, NO_LINK);
     }
 
-    fn schedule(&mut self, time: f64, event: Event) {
-        self.events.push(Reverse((time.to_bits(), event)));
+    fn schedule(&mut self, time: f64, event: Event, subject: u32) {
+        self.events
+            .push(Reverse(u128::from(time.to_bits()) << 64 | (event as u128) << 32 | u128::from(subject)));
     }
 
-    fn next_event(&mut self, wanted: impl Fn(f64, Event) -> bool) -> Option<Event> {
-        let &Reverse((bits, event)) =
-            self.events.peek().filter(|next| wanted(f64::from_bits(next.0.0), next.0.1))?;
-        self.events.pop();
-        self.now = f64::from_bits(bits);
-        Some(event)
+    fn next_event(&mut self, wanted: impl Fn(f64, Event) -> bool) -> Option<(Event, u32)> {
+        let &Reverse(next) = self.events.peek()?;
+        let (time, event) = (f64::from_bits((next >> 64) as u64), EVENTS[(next >> 32) as u8 as usize]);
+        wanted(time, event).then(|| {
+            self.events.pop();
+            self.now = time;
+            (event, next as u32)
+        })
     }
 
     fn run_until(&mut self, end: f64) {
-        while let Some(event) = self.next_event(|time, _| time <= end) {
+        while let Some((event, subject)) = self.next_event(|time, _| time <= end) {
             match event {
-                Event::Arrival(link) => self.receive(link),
-                Event::Departure(link) => self.forward(link),
-                Event::Reply(number) => self.transmit(number, 0, NO_LINK),
-                Event::Flush(link) => {
-                    let batch = self.flush(self.mix_after(link));
+                Event::Arrival => self.receive(subject),
+                Event::Departure => self.forward(subject),
+                Event::Reply => self.transmit(subject, 0, NO_LINK),
+                Event::Flush => {
+                    let batch = self.flush(self.mix_after(subject));
                     self.forward_all(batch);
                 }
-                Event::Tick(mix) => self.tick(mix),
+                Event::Tick => self.tick(subject),
             }
         }
     }
@@ -153,9 +163,7 @@ impl Mixing<'_> {
     /// Timed mixes flush together, so what one sends waits in the next for a whole period.
     fn tick(&mut self, first: u32) {
         let (now, mut batches) = (self.now, vec![self.flush(first)]);
-        while let Some(Event::Tick(mix)) =
-            self.next_event(|time, event| time == now && matches!(event, Event::Tick(_)))
-        {
+        while let Some((_, mix)) = self.next_event(|time, event| time == now && event == Event::Tick) {
             batches.push(self.flush(mix));
         }
         batches.into_iter().for_each(|batch| self.forward_all(batch));
@@ -163,7 +171,7 @@ impl Mixing<'_> {
 
     /// What leaves `mix`, in random order.
     fn flush(&mut self, mix: u32) -> Vec<LinkId> {
-        let kind = self.mixnet.mix_of(mix);
+        let kind = self.kinds[mix as usize];
         let mut batch = self.batches[mix as usize].flush(kind, self.streams.at(self.now));
         if !matches!(kind, Mix::Pool { .. }) {
             batch.shuffle(self.streams.at(self.now));
@@ -190,12 +198,12 @@ impl Mixing<'_> {
         if to.is_none() {
             self.history.endings[packet as usize] = Ending::Delivered { left: self.now, arrived };
             if itinerary.has_replies && (packet as usize) < itinerary.packets.len() {
-                self.schedule(arrived, Event::Reply(packet + itinerary.packets.len() as u32));
+                self.schedule(arrived, Event::Reply, packet + itinerary.packets.len() as u32);
             }
         } else if packet >= itinerary.first_dummy() && passed as usize + 1 == itinerary.route(packet).len() {
             // A dummy is dropped on arrival.
         } else if arrived > self.now {
-            self.schedule(arrived, Event::Arrival(link));
+            self.schedule(arrived, Event::Arrival, link);
         } else {
             self.receive(link);
         }
@@ -212,19 +220,20 @@ impl Mixing<'_> {
             return;
         }
         let mix = self.mix_after(link);
-        match self.mixnet.mix_of(mix) {
+        match self.kinds[mix as usize] {
             Mix::Poisson { mean_delay } => {
                 let delay = mean_delay.0 * exponential(self.own_rng(link));
-                self.schedule(self.now + delay, Event::Departure(link));
+                self.schedule(self.now + delay, Event::Departure, link);
             }
             Mix::Uniform { mean_delay } => {
                 let delay = 2.0 * mean_delay.0 * self.own_rng(link).random::<f64>();
-                self.schedule(self.now + delay, Event::Departure(link));
+                self.schedule(self.now + delay, Event::Departure, link);
             }
             kind => {
                 if let Some(time) = self.batches[mix as usize].admit(kind, 0.0, self.now, link) {
                     let is_timed = matches!(kind, Mix::Timed { .. });
-                    self.schedule(time, if is_timed { Event::Tick(mix) } else { Event::Flush(link) });
+                    let (event, subject) = if is_timed { (Event::Tick, mix) } else { (Event::Flush, link) };
+                    self.schedule(time, event, subject);
                 }
             }
         }

@@ -244,8 +244,7 @@ impl Scenario {
         let participants = Participants::recorded(trace.senders.len(), receivers, trace.weights.is_some());
         let model = Model::of_recorded(mixnet, population, &participants, ignores)?;
         let steady = Steady::of(&trace, None, mixnet, self.warm_up, None);
-        let summary =
-            TrafficSummary::new(&trace, &trace.all_links(), None, &steady, mixnet, &population.absent);
+        let summary = TrafficSummary::new(&trace, None, &steady, mixnet, &population.absent);
         let is_censored = steady.short && has_memoryless_tail(&trace, mixnet);
         let Steady { measured, links: steady, .. } = steady;
         Ok(Observation { trace, model, truth: None, measured, steady, is_censored, summary })
@@ -259,14 +258,8 @@ impl Scenario {
     ) -> Result<(TrafficSummary, Steady)> {
         let (trace, schedule) = (&simulation.trace, &self.generator()?.schedule);
         let steady = Steady::of(trace, Some(truth), &self.mixnet, self.warm_up, schedule.steady.clone());
-        let mut summary = TrafficSummary::new(
-            trace,
-            &trace.all_links(),
-            Some(truth),
-            &steady,
-            &self.mixnet,
-            &self.population.absent,
-        );
+        let mut summary =
+            TrafficSummary::new(trace, Some(truth), &steady, &self.mixnet, &self.population.absent);
         (summary.draws, summary.lead) = (draws, schedule.lead);
         if trace.has_times {
             let latencies = simulation.latencies(&steady.measured);

@@ -46,12 +46,23 @@ impl Simulation {
         own_size_replies: bool,
         seed: Seed,
     ) -> Self {
-        let Setting { mixnet, population, senders, .. } = setting;
-        let (itinerary, history, end) = generator.mix(packets, start..watching.end, mixnet, senders, seed);
-        let (rows, times) =
-            generator.flaws.record(mixnet, &itinerary, &history, &(watching.start..end), seed);
+        let mixed = generator.mix(packets, start..watching.end, setting.mixnet, setting.senders, seed);
+        Self::record(generator, setting, mixed, watching.start, own_size_replies, seed)
+    }
+
+    /// The same for packets that have been mixed, and are watched from `start` to `end`.
+    pub(super) fn record(
+        generator: &Generator,
+        setting: Setting<'_>,
+        (itinerary, history, end): (Itinerary, History, f64),
+        start: f64,
+        own_size_replies: bool,
+        seed: Seed,
+    ) -> Self {
+        let Setting { mixnet, population, .. } = setting;
+        let (rows, times) = generator.flaws.record(mixnet, &itinerary, &history, &(start..end), seed);
         let trace = Trace { mixes: mixnet.names.clone(), has_times: generator.has_clock, ..Trace::default() };
-        let conditions = generator.conditions(population, watching.start..end);
+        let conditions = generator.conditions(population, start..end);
         let mut simulation = Self { trace, itinerary, history, rows, end, conditions };
         let all = own_size_replies || generator.replies != Some(ReplySize::Own);
         simulation.add_links(mixnet, &times, generator.schedule.origin, all);

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::load::{Load, MARGIN_IN_STAYS, RARITY};
+use super::load::{Load, MARGIN_IN_STAYS};
 use super::schedule::MOST_MARGIN;
 use super::{Purpose, Truth};
 use crate::experiment::Mix;
 use crate::network::Mixnet;
-use crate::trace::{LinkId, Trace};
+use crate::trace::{Estimates, LinkId, Trace};
 
 /// The middle of a trace, away from the empty mixes at its start and from its end.
 pub(super) struct Steady {
@@ -41,12 +41,13 @@ fn mean_stay(trace: &Trace, mixnet: &Mixnet, span: f64) -> f64 {
 /// Whether `trace` began in the steady state, and each packet that it lacks the end of will still be delivered
 /// by mixes that have no memory.
 pub(super) fn has_memoryless_tail(trace: &Trace, mixnet: &Mixnet) -> bool {
-    let Some(weights) = trace.weights.as_ref().filter(|weights| weights.running) else { return false };
-    (0..mixnet.names.len() as u32).all(|mix| {
-        let forgets = matches!(mixnet.mix_of(mix), Mix::Poisson { .. } | Mix::Pool { .. });
-        (forgets || mixnet.is_instant(mix))
-            && weights.lost(if weights.edges { 0 } else { mix }, weights.end) < 1.0 / RARITY
-    })
+    let forgets =
+        |mix| matches!(mixnet.mix_of(mix), Mix::Poisson { .. } | Mix::Pool { .. }) || mixnet.is_instant(mix);
+    let Estimates { loss, missed, odd_losses, .. } = &trace.estimates;
+    trace.weights.as_ref().is_some_and(|weights| weights.running)
+        && mixnet.groups.iter().all(|group| forgets(group.start))
+        && [mixnet.loss, *loss, *missed].iter().flatten().all(|&share| share == 0.0)
+        && odd_losses.is_empty()
 }
 
 pub(super) const ALWAYS: Range<f64> = f64::MIN..f64::MAX;

@@ -1,7 +1,6 @@
 //! What the traffic of an observation cost, and what qualifies the numbers found on it.
 
 use std::fmt;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -138,39 +137,49 @@ fn some_of(first: &[String], count: u64) -> String {
 }
 
 impl TrafficSummary {
-    /// Of some `links` of `trace`.
+    /// What holds of any traffic through `mixnet`.
+    pub(super) fn of_network(mixnet: &Mixnet, absent: &Absent) -> Self {
+        let corrupt = || mixnet.names.iter().zip(&mixnet.corrupt).filter(|mix| *mix.1).map(|mix| mix.0);
+        Self {
+            corrupt_mixes: corrupt().count() as u64,
+            corrupt_names: first_few(corrupt()),
+            corrupt_rounded_of: mixnet.corrupt_rounded_of,
+            absent_senders: absent.senders.len() as u64,
+            absent_names: first_few(&absent.senders),
+            absent_receivers: absent.receivers.len() as u64,
+            absent_receiver_names: first_few(&absent.receivers),
+            slips: absent.slips.iter().take(LISTED).cloned().collect(),
+            ..Self::default()
+        }
+    }
+
     pub(super) fn new(
         trace: &Trace,
-        links: &Range<LinkId>,
         truth: Option<&Truth>,
         steady: &Steady,
         mixnet: &Mixnet,
         absent: &Absent,
     ) -> Self {
         let relations = &trace.relations;
-        let inputs =
-            || trace.inputs().filter(|&(link, _)| links.contains(&link) && !relations.is_reply(link));
-        let outputs =
-            || trace.outputs().filter(|&(link, _)| links.contains(&link) && !relations.is_return(link));
+        let inputs = || trace.inputs().filter(|&(link, _)| !relations.is_reply(link));
+        let outputs = || trace.outputs().filter(|&(link, _)| !relations.is_return(link));
         let distinct = |users: &mut dyn Iterator<Item = (LinkId, u32)>, bound: usize| {
             let mut seen = vec![false; bound];
             users.filter(|&(_, user)| !std::mem::replace(&mut seen[user as usize], true)).count() as u64
         };
         let (messages, delivered) = (inputs().count() as u64, outputs().count() as u64);
-        let known =
-            || truth.iter().flat_map(|truth| &truth.messages).filter(|sent| links.contains(&sent.input));
+        let known = || truth.iter().flat_map(|truth| &truth.messages);
         let real = known().filter(|message| message.purpose == Purpose::Real).count() as u64;
-        let corrupt = || mixnet.names.iter().zip(&mixnet.corrupt).filter(|mix| *mix.1).map(|mix| mix.0);
         let exposed = compromised(trace, mixnet, outputs().map(|output| output.0));
         Self {
             messages,
             real: truth.map(|_| real),
             delivered,
             lost: known().filter(|message| message.fate == Fate::Lost).count() as u64,
-            replies: relations.replies.iter().filter(|reply| links.contains(reply)).count() as u64,
+            replies: relations.replies.len() as u64,
             senders: distinct(&mut inputs(), trace.senders.len()),
             receivers: distinct(&mut outputs(), trace.receivers.len()),
-            links: links.len() as u64,
+            links: trace.links.len() as u64,
             duration: trace.has_times.then_some(steady.span),
             measured: steady.measured.iter().filter(|&&measured| measured).count() as u64,
             warm_up_share: steady
@@ -178,18 +187,10 @@ impl TrafficSummary {
                 .map(|margin| if margin > 0.0 && steady.span > 0.0 { margin / steady.span } else { 0.0 }),
             short: steady.short,
             overhead: overhead(messages, real),
-            corrupt_mixes: corrupt().count() as u64,
-            corrupt_names: first_few(corrupt()),
-            corrupt_rounded_of: mixnet.corrupt_rounded_of,
             compromised: (delivered > 0).then(|| exposed as f64 / delivered as f64),
             estimates: trace.estimates.clone(),
             unused_matchings: trace.unused_matchings,
-            absent_senders: absent.senders.len() as u64,
-            absent_names: first_few(&absent.senders),
-            absent_receivers: absent.receivers.len() as u64,
-            absent_receiver_names: first_few(&absent.receivers),
-            slips: absent.slips.iter().take(LISTED).cloned().collect(),
-            ..Self::default()
+            ..Self::of_network(mixnet, absent)
         }
     }
 

@@ -204,10 +204,6 @@ impl Trace {
         format!("round {number} of {mix} ({} in; {} out)", rows(&round.arrivals), rows(&round.departures))
     }
 
-    pub(crate) fn all_links(&self) -> std::ops::Range<LinkId> {
-        0..self.links.len() as LinkId
-    }
-
     /// The links from senders, in order, each with its sender.
     pub fn inputs(&self) -> impl Iterator<Item = (LinkId, u32)> {
         (0..).zip(&self.links).filter_map(|(id, link)| Some((id, link.from.user()?)))

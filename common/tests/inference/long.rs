@@ -9,6 +9,8 @@ use mixtrace_common::kinds::{self, AnyAnalysis, Findings};
 use mixtrace_common::measure::Measure;
 use mixtrace_common::table::{Cell, Speller, Tables};
 
+const LIKELIEST_RECEIVER: usize = 12;
+
 /// The text of each table.
 #[derive(Default)]
 struct Files {
@@ -57,7 +59,10 @@ fn assert_same_rows(name: &str, parts: &str, whole: &str) {
             one == other
                 || one.parse::<f64>().is_ok_and(|one| (one - other.parse::<f64>().unwrap()).abs() < 1e-6)
         };
-        assert!(one.split(',').zip(other.split(',')).all(is_near), "{name}:\n{one}\n{other}");
+        // Which of equally likely receivers is named depends on the other messages of a task.
+        let cells =
+            one.split(',').zip(other.split(',')).enumerate().filter(|cell| cell.0 != LIKELIEST_RECEIVER);
+        assert!(cells.map(|cell| cell.1).all(is_near), "{name}:\n{one}\n{other}");
     }
 }
 
@@ -76,6 +81,7 @@ fn compare(text: &str, tables: &[&str]) -> [BTreeMap<String, String>; 2] {
         let share = match measure {
             // Other senders are drawn, and packets are compared within a stretch.
             Measure::Epsilon | Measure::Delta | Measure::ActivityAuc => continue,
+            Measure::TopGuess => 4.0 * whole.score.unwrap().top_guess_error / other.unwrap(),
             Measure::LatencyP50 | Measure::LatencyP99 => 1e-3,
             Measure::EntropyP5 | Measure::ReceiverEntropyP5 | Measure::SenderEntropyP5 => 2.5e-4,
             _ => 1e-7,

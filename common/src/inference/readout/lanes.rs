@@ -33,11 +33,6 @@ impl Sparse {
         Self { places: vec![0; positions], lanes: Vec::new(), spare: Vec::new() }
     }
 
-    #[inline(always)]
-    pub(crate) fn live(&self) -> usize {
-        self.lanes.len() - self.spare.len()
-    }
-
     /// Adds to `position`, and tells whether it had nothing.
     #[inline(always)]
     pub(crate) fn add(&mut self, position: usize, more: &Lanes) -> bool {
@@ -58,12 +53,6 @@ impl Sparse {
     #[inline(always)]
     pub(crate) fn get(&self, position: usize) -> Option<&Lanes> {
         self.lanes.get(self.places.get(position)?.checked_sub(1)? as usize)
-    }
-
-    /// The first position that has something, from `start` on. There must be one.
-    #[inline(always)]
-    pub(crate) fn first_from(&self, start: usize) -> usize {
-        start + self.places[start..].iter().take_while(|&&place| place == 0).count()
     }
 
     /// Empties `position`, which must have something.

@@ -265,9 +265,17 @@ impl Sums {
 
     #[inline(always)]
     fn add(&mut self, p: &Lanes, end: End) {
+        self.total = from_fn(|l| self.total[l] + p[l]);
+        self.weighted_logs = from_fn(|l| self.weighted_logs[l] + p[l] * log2(p[l] + 1e-300));
+        // Past its peak, no message finds a likelier outcome.
+        if (0..LANES).fold(false, |any, l| any | (p[l] > self.largest[l])) {
+            self.note_largest(p, end);
+        }
+    }
+
+    #[inline(always)]
+    fn note_largest(&mut self, p: &Lanes, end: End) {
         for (l, &p) in p.iter().enumerate() {
-            self.total[l] += p;
-            self.weighted_logs[l] += p * log2(p + 1e-300);
             let best = p > self.largest[l] * (1.0 + 1e-12);
             self.largest[l] = if best { p } else { self.largest[l] };
             self.class[l] = if best { f64::from(end.class) } else { self.class[l] };

@@ -4,13 +4,16 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::Eligible;
 use super::timeline::first_draw;
-use super::{Eligible, TrafficTotals};
 use crate::experiment::Ignored;
 use crate::network::{Participants, Senders};
+use crate::simulate::generator::Generator;
+use crate::simulate::mixing::History;
+use crate::simulate::routes::Itinerary;
 use crate::simulate::simulation::{Setting, Simulation};
-use crate::simulate::steady::{Steady, links_during, measured};
-use crate::simulate::{Observation, Scenario, TrafficSummary, Truth};
+use crate::simulate::steady::{links_during, measured};
+use crate::simulate::{Observation, Scenario};
 use crate::trace::LinkId;
 use crate::{Result, Seed};
 
@@ -25,86 +28,73 @@ pub(crate) struct Window {
     pub packets_before: u64,
 }
 
-/// A simulated [`Window`]. Its links are those of the whole trace, but for its first and last blocks.
-pub(crate) struct View<'a> {
-    scenario: &'a Scenario,
-    simulation: Simulation,
+/// What happened in a [`Window`]. It is what happens in the whole trace, but for the lead and the trail.
+pub(crate) struct Mixed<'a> {
+    pub(super) scenario: &'a Scenario,
+    pub(super) generator: &'a Generator,
+    window: &'a Window,
+    seed: Seed,
     senders: Senders,
-    truth: Truth,
-    /// Its own links in the steady state.
-    steady: Steady,
-    summary: TrafficSummary,
+    pub(super) itinerary: Itinerary,
+    pub(super) history: History,
+    /// The time of its own blocks, with the end included.
+    pub(super) own: Range<f64>,
+}
+
+/// A window as the adversary sees it.
+pub(crate) struct View {
+    /// Only its own links are steady in this.
+    pub observation: Observation,
     pub participants: Participants,
     /// The links sent in its own blocks.
     pub own: Range<LinkId>,
+    /// The eligible inputs among them, each with whether it counts in averages.
+    pub eligible: Vec<(LinkId, bool)>,
     /// What to add to a link's row, for that in the whole trace.
     pub rows_before: u64,
 }
 
 impl Window {
-    pub(crate) fn simulate<'a>(&self, scenario: &'a Scenario, seed: Seed) -> Result<View<'a>> {
-        let Scenario { mixnet, population, ignores, .. } = scenario;
+    pub(crate) fn mix<'a>(&'a self, scenario: &'a Scenario, seed: Seed) -> Result<Mixed<'a>> {
         let generator = scenario.generator()?;
         let (blocks, schedule) = (generator.blocks, &generator.schedule);
         let (packets, senders) = scenario.send_in(seed, self.simulated.clone())?;
-        let setting = Setting { mixnet, population, senders: &senders, packets_before: self.packets_before };
-        let start = blocks.start(self.simulated.start);
-        let time = (start, start..schedule.watching.end);
-        let sees_replies = !ignores.contains(&Ignored::Replies);
-        let mut simulation =
-            Simulation::run(generator, setting, packets, time, sees_replies, first_draw(seed));
-        simulation.settle(generator, mixnet, ignores)?;
-
-        let (trace, truth) = (&simulation.trace, simulation.truth());
+        let (time, seed) = (blocks.start(self.simulated.start)..schedule.watching.end, first_draw(seed));
+        let (itinerary, history, _) = generator.mix(packets, time, &scenario.mixnet, &senders, seed);
         let is_last = self.own.end > blocks.at(schedule.writing.end);
-        let end = if is_last { f64::MAX } else { blocks.start(self.own.end).next_down() };
-        let own = links_during(trace, &(blocks.start(self.own.start)..end));
-        let steady = links_during(trace, &schedule.averaged());
-        let links = steady.start.clamp(own.start, own.end)..steady.end.clamp(own.start, own.end);
-        let measured = measured(trace, Some(&truth), &links);
-        let steady = Steady { links, measured, span: 0.0, margin: None, short: false };
-        let mut summary = TrafficSummary::new(trace, &own, Some(&truth), &steady, mixnet, &population.absent);
-        summary.lead = schedule.lead;
-        let reply = generator.replies.map_or(0, |_| mixnet.mixing_layers().len() + 1);
-        let rows_before = self.packets_before * (mixnet.groups.len() + 1 + reply) as u64;
-        let participants = simulation.participants();
-        Ok(View { scenario, simulation, senders, truth, steady, summary, participants, own, rows_before })
+        let end = if is_last { schedule.watching.end } else { blocks.start(self.own.end).next_down() };
+        let own = blocks.start(self.own.start)..end;
+        Ok(Mixed { scenario, generator, window: self, seed, senders, itinerary, history, own })
     }
 }
 
-impl View<'_> {
-    /// Its own inputs that are `eligible`, each with whether it counts in averages.
-    pub(crate) fn inputs(&self, eligible: &Eligible) -> Result<Vec<(LinkId, bool)>> {
-        let schedule = &self.scenario.generator()?.schedule;
-        let own =
-            self.simulation.trace.inputs().map(|input| input.0).filter(|input| self.own.contains(input));
-        Ok(own
-            .filter_map(|input| Some((input, eligible.admits(self.simulation.packet(input)?, schedule)?)))
-            .collect())
-    }
+impl Mixed<'_> {
+    pub(crate) fn view(self, eligible: &Eligible) -> Result<View> {
+        let summary = self.traffic().summary(self.scenario);
+        let Self { scenario, generator, window, seed, senders, itinerary, history, own } = self;
+        let (Scenario { mixnet, population, ignores, .. }, schedule) = (scenario, &generator.schedule);
+        let setting =
+            Setting { mixnet, population, senders: &senders, packets_before: window.packets_before };
+        let (mixed, start) =
+            ((itinerary, history, schedule.watching.end), generator.blocks.start(window.simulated.start));
+        let sees_replies = !ignores.contains(&Ignored::Replies);
+        let mut simulation = Simulation::record(generator, setting, mixed, start, sees_replies, seed);
+        simulation.settle(generator, mixnet, ignores)?;
 
-    /// What its own links add to the summary of the traffic.
-    pub(crate) fn traffic(&self) -> TrafficTotals {
-        let latencies = self.simulation.latencies(&self.steady.measured);
-        let (trace, summary) = (&self.simulation.trace, self.summary.clone());
-        TrafficTotals::new(
-            &self.scenario.population,
-            trace,
-            &self.own,
-            &self.participants,
-            summary,
-            latencies,
-        )
-    }
+        let (trace, truth) = (&simulation.trace, simulation.truth());
+        let (own, steady) = (links_during(trace, &own), links_during(trace, &schedule.averaged()));
+        let steady = steady.start.clamp(own.start, own.end)..steady.end.clamp(own.start, own.end);
+        let measured = measured(trace, Some(&truth), &steady);
+        let inputs = trace.inputs().map(|input| input.0).filter(|input| own.contains(input));
+        let admitted = |input| Some((input, eligible.admits(simulation.packet(input)?, schedule)?));
+        let eligible = inputs.filter_map(admitted).collect();
+        let reply = generator.replies.map_or(0, |_| mixnet.mixing_layers().len() + 1);
+        let rows_before = window.packets_before * (mixnet.groups.len() + 1 + reply) as u64;
 
-    /// Only its own links are steady in this. The participants come with it.
-    pub(crate) fn observe(mut self) -> Result<(Observation, Participants)> {
-        let model = self.scenario.model_of(&self.simulation, &self.senders, &mut self.participants)?;
-        let Self { simulation, truth, steady: Steady { measured, links: steady, .. }, summary, .. } = self;
+        let mut participants = simulation.participants();
+        let model = scenario.model_of(&simulation, &senders, &mut participants)?;
         let (trace, truth) = (simulation.trace, Some(truth));
-        Ok((
-            Observation { trace, model, truth, measured, steady, is_censored: false, summary },
-            self.participants,
-        ))
+        let observation = Observation { trace, model, truth, measured, steady, is_censored: false, summary };
+        Ok(View { observation, participants, own, eligible, rows_before })
     }
 }

@@ -1,8 +1,11 @@
 //! A trace as a graph along which probability flows, when every message held is equally likely to
 //! leave next.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
+use super::program::Program;
 use crate::inference::problem::Problem;
 use crate::inference::problem::cover::{Cover, RealShare};
 use crate::inference::problem::graph::NONE;
@@ -38,6 +41,8 @@ pub(crate) struct Flow {
     pub(crate) cover: Cover,
     /// Empty for a closed trace.
     pub(crate) open: Open,
+    #[serde(skip)]
+    pub(super) program: OnceLock<Program>,
 }
 
 /// What the flow of an open trace needs besides.
@@ -73,6 +78,10 @@ impl Open {
 }
 
 impl Flow {
+    pub(super) fn new(problem: &Problem, nodes: Vec<Node>, open: Open) -> Self {
+        Self { nodes, cover: problem.cover.clone(), open, program: OnceLock::new() }
+    }
+
     /// The probability that a message which waits at this node leaves.
     #[inline(always)]
     pub(crate) fn leaves(&self, at: usize) -> f64 {
@@ -96,10 +105,7 @@ impl Flow {
             Node { held: departure.held, carry: if next == NONE { 0 } else { next - node }, exit }
         });
         let entries = (0..problem.inputs.len()).map(|class| first(problem.inputs.members(class)[0]));
-        (
-            Self { nodes: nodes.collect(), cover: problem.cover.clone(), open: Open::default() },
-            entries.collect(),
-        )
+        (Self::new(problem, nodes.collect(), Open::default()), entries.collect())
     }
 
     /// The flow from outputs back to inputs, and the first node of each class of outputs. With time
@@ -129,10 +135,7 @@ impl Flow {
         });
         let entries = (0..problem.outputs.len())
             .map(|class| position[last[problem.outputs.members(class)[0] as usize] as usize]);
-        (
-            Self { nodes: nodes.collect(), cover: problem.cover.clone(), open: Open::default() },
-            entries.collect(),
-        )
+        (Self::new(problem, nodes.collect(), Open::default()), entries.collect())
     }
 
     /// For each class of exits, the expected number of real messages among the packets with these first nodes that one

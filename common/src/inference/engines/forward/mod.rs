@@ -5,6 +5,7 @@ mod engine;
 mod flow;
 mod job;
 mod open;
+mod program;
 mod push;
 
 pub(super) use self::engine::Forward;

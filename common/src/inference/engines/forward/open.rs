@@ -42,7 +42,8 @@ impl Flow {
                 open.add_node(1.0, 0, exit)
             }
         });
-        (Self { nodes: nodes.collect(), cover: problem.cover.clone(), open }, problem.graph.inputs.clone())
+        let nodes = nodes.collect();
+        (Self::new(problem, nodes, open), problem.graph.inputs.clone())
     }
 
     /// The flow from outputs back to inputs, and the first node of each output. By Bayes' rule, a packet that
@@ -80,7 +81,7 @@ impl Flow {
             });
         }
         let entries = problem.graph.outputs.iter().map(|&output| links - 1 - output);
-        (Self { nodes, cover: problem.cover.clone(), open }, entries.collect())
+        (Self::new(problem, nodes, open), entries.collect())
     }
 }
 

@@ -63,30 +63,39 @@ impl Work for Part {
             Self::Census { blocks, queueing } => {
                 encode(&scenario.census(*seed, blocks, queueing, &scope.eligible)?)
             }
-            Self::Entropies { window, targets, candidates } => {
-                let view = window.simulate(scenario, *seed)?;
-                let mut report = Report { traffic: view.traffic(), ..Report::default() };
+            Self::Entropies { mut window, targets, candidates } => {
                 // Origins are wanted even of the last outputs, which follow all targets.
-                if !targets.is_empty() || scope.eligible == Eligible::All {
-                    setup.analyse(view, targets.clone(), false, |results, known| {
-                        results.write_anonymity(&mut tables)?;
-                        results.write_origins(&mut tables)?;
-                        report.add(results, known, &candidates, targets.start);
-                        Ok(())
-                    })?;
+                let is_analysed = !targets.is_empty() || scope.eligible == Eligible::All;
+                if !is_analysed {
+                    window.simulated.end = window.own.end;
+                }
+                let mixed = window.mix(scenario, *seed)?;
+                let mut report = Report { traffic: mixed.traffic(), ..Report::default() };
+                if is_analysed {
+                    setup.analyse(
+                        mixed.view(&scope.eligible)?,
+                        targets.clone(),
+                        false,
+                        |results, known| {
+                            results.write_anonymity(&mut tables)?;
+                            results.write_origins(&mut tables)?;
+                            report.add(results, known, &candidates, targets.start);
+                            Ok(())
+                        },
+                    )?;
                 }
                 tables.answer(&report)
             }
             Self::Links { window, targets } => {
-                let heat_map =
-                    setup.analyse(window.simulate(scenario, *seed)?, targets, true, |results, _| {
-                        results.write_links(&mut tables)?;
-                        if scenario.population().senders.is_some() {
-                            return Ok(None);
-                        }
-                        results.write_contacts(&mut tables)?;
-                        Ok(Some(results.heat_map(&results.ranking())))
-                    })?;
+                let view = window.mix(scenario, *seed)?.view(&scope.eligible)?;
+                let heat_map = setup.analyse(view, targets, true, |results, _| {
+                    results.write_links(&mut tables)?;
+                    if scenario.population().senders.is_some() {
+                        return Ok(None);
+                    }
+                    results.write_contacts(&mut tables)?;
+                    Ok(Some(results.heat_map(&results.ranking())))
+                })?;
                 tables.answer(&heat_map)
             }
         }
@@ -104,15 +113,13 @@ impl Setup {
     /// Infers on `targets`, for their `links` or else their entropies, and hands the results to `read`.
     fn analyse<T>(
         &self,
-        view: View<'_>,
+        View { observation, participants, own, eligible, rows_before }: View,
         targets: Range<usize>,
         links: bool,
         read: impl FnOnce(&Results<'_>, &Known) -> Result<T>,
     ) -> Result<T> {
-        let (scope, place) = (&self.scope, (view.own.clone(), view.rows_before));
-        let inputs =
-            view.inputs(&scope.eligible)?.into_iter().take(targets.end).skip(targets.start).collect();
-        let (observation, participants) = view.observe()?;
+        let (scope, place) = (&self.scope, (own, rows_before));
+        let inputs = eligible.into_iter().take(targets.end).skip(targets.start).collect();
         let (chosen, rows) = if links { (true, u64::MAX) } else { (scope.eligible != Eligible::All, 0) };
         let selection = Selection::of_part(&observation, place, inputs, chosen, rows);
         // The truth goes no further than these two.

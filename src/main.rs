@@ -18,6 +18,10 @@ use crate::outcome::say;
 use crate::run::{ExperimentArgs, Launch};
 use crate::shortcuts::{DiscloseArgs, InferArgs};
 
+/// Tasks make and drop large arrays, whose pages the system's allocator would hand back and fault in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const STATUSES: &str = "\
 Exit status: 0 done; 2 bad input; 3 finished, but the sampler did not converge or the calibration failed; \
 75 interrupted and resumable; 1 anything else.";

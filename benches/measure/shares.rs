@@ -42,7 +42,15 @@ fn sweep(bench: &mut Bench<'_>) -> Result {
 fn inference(bench: &mut Bench<'_>) -> Result {
     let messages = bench.size(1_000_000, 5_000);
     let text = format!("{LAYERED}\ntraffic = {{ rate = 1000, messages = {messages} }}");
-    share(bench, &format!("an inference on {messages} messages"), &text)
+    share(bench, &format!("an inference on {messages} messages"), &text)?;
+    let text = format!(
+        "kind = 'infer'
+        network = {{ layers = [20, 20, 20], mix = {{ kind = 'poisson', mean_delay = 0.015 }} }}
+        traffic = {{ rate = 55000, messages = {} }}
+        focus.rows = 10000",
+        messages / 2
+    );
+    share(bench, &format!("one on {} at the rate of 1,000 Nym clients", messages / 2), &text)
 }
 
 fn calibration(bench: &mut Bench<'_>) -> Result {

@@ -9,6 +9,7 @@ pub(crate) const CASES: &[Case] = &[
     ("inference/calibrations", calibrations),
     ("inference/growth", growth),
     ("inference/poisson", poisson),
+    ("inference/hour", hour),
     ("propagation/accuracy", propagation::accuracy),
     ("propagation/clients", propagation::clients),
     ("propagation/growth", propagation::growth),
@@ -81,6 +82,26 @@ fn poisson(bench: &mut Bench<'_>) -> Result {
         let result = format!("{:.1} s, {:.0} MB", usage.wall, usage.megabytes);
         let measure = format!("The entropy there of each of {messages} messages, from both sides");
         bench.row(&measure, if met.is_some() { "2 s, 300 MB" } else { "linear" }, &result, met);
+    }
+    Ok(())
+}
+
+fn hour(bench: &mut Bench<'_>) -> Result {
+    let preset = include_str!("../../../examples/deployed/nym.toml");
+    let clients = bench.size(1_000, 20);
+    for seconds in bench.size([360, 3_600], [10, 300]) {
+        let keys = [
+            format!("traffic.senders={clients}"),
+            format!("traffic.rate={}", 5 * clients),
+            format!("traffic.duration={seconds}"),
+            "adversary.ignores=['profiles', 'replies']".to_owned(),
+            "focus.targets=10000".to_owned(),
+        ];
+        let usage =
+            bench.experiment(preset, &keys.iter().flat_map(|key| ["--set", key]).collect::<Vec<_>>())?;
+        let result = format!("{:.0} s of CPU, {:.0} MB", usage.cpu, usage.megabytes);
+        let measure = format!("{seconds} s of {clients} Nym clients by the forward rule, for 10,000 targets");
+        bench.row(&measure, "the same memory", &result, None);
     }
     Ok(())
 }

@@ -150,9 +150,9 @@ impl whole::Registry for Whole {
         plan(experiment)
     }
 
-    fn compute_light(task: &Task) -> Option<Vec<u8>> {
+    fn compute_light(task: &Task, is_tiny: bool) -> Option<Vec<u8>> {
         let (tag, work): (u8, infer::Work) = decode(&task.work).ok()?;
-        (tag == infer::Work::TAG && work.is_light()).then(|| work.compute(&task.inputs).ok())?
+        (tag == infer::Work::TAG && work.is_light(is_tiny)).then(|| work.compute(&task.inputs).ok())?
     }
 
     fn task(request: whole::Request) -> Result<Task> {

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{self, Analysis};
-use crate::experiment::{Experiment, Kind, Method};
+use crate::experiment::{Experiment, Kind, Method, Targets};
 use crate::finding::Finding;
 use crate::simulate::Scenario;
 use crate::table::{Spelled, Tables};
@@ -16,8 +16,12 @@ use crate::{Error, Result};
 
 /// The largest point that is tried, which takes a few seconds. These limits affect only speed and memory.
 const MOST_LINKS: u64 = 1_000_000;
+/// The most targets times the packets under way: by the forward rule, and by any method that does not sample.
+const MOST_WORK: [f64; 2] = [1e8, 5e6];
+/// How much longer free routes take than layers, where the adversary tells them apart.
+const FREE_ROUTES: f64 = 20.0;
 const MOST_EXPERIMENT_BYTES: usize = 64 << 10;
-const MOST_TABLE_BYTES: usize = 64 << 20;
+const MOST_TABLE_BYTES: usize = 32 << 20;
 
 /// What the registry does with a point and its tasks.
 pub(super) trait Registry: 'static {
@@ -25,8 +29,8 @@ pub(super) trait Registry: 'static {
 
     fn plan(experiment: &Experiment) -> Result<Box<dyn Analysis<Findings = Self::Findings>>>;
 
-    /// The answer to `task`, unless it could take long.
-    fn compute_light(task: &Task) -> Option<Vec<u8>>;
+    /// The answer to `task`, unless it could take long on a point that `is_tiny` or not.
+    fn compute_light(task: &Task, is_tiny: bool) -> Option<Vec<u8>>;
 
     fn task(request: Request) -> Result<Task>;
 }
@@ -76,9 +80,19 @@ impl Request {
         // Checked again, so that no task can make a worker read a file.
         let experiment =
             serde_json::from_str(&self.experiment).ok().filter(|read| portable(read).is_some())?;
-        Scenario::load(&experiment).ok().filter(|scenario| scenario.size().links <= MOST_LINKS)?;
+        let size = Scenario::load(&experiment).ok().map(|scenario| scenario.size())?;
+        let targets = match experiment.focus.targets {
+            Some(Targets::Count(count)) => size.messages.min(count.into()),
+            _ => size.messages,
+        };
+        if size.links > MOST_LINKS || targets as f64 * size.in_flight > MOST_WORK[0] {
+            return None;
+        }
+        let cost = if experiment.network.layers.is_some() { 1.0 } else { FREE_ROUTES };
+        let is_tiny = cost * size.links as f64 / 4.0 * size.in_flight.max(100.0) <= MOST_WORK[1];
         let mut analysis = R::plan(&experiment).ok()?;
-        analysis::complete(analysis.as_mut(), |task| R::compute_light(task).ok_or_else(declined)).ok()?;
+        analysis::complete(analysis.as_mut(), |task| R::compute_light(task, is_tiny).ok_or_else(declined))
+            .ok()?;
         let mut spelled = Spelled::new(if self.wants_tables { MOST_TABLE_BYTES } else { 0 });
         let found = analysis.finish(&mut spelled).ok()??;
         let findings = serde_json::to_string(&found).ok()?;

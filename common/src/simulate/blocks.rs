@@ -7,7 +7,7 @@ use super::draws::exponential;
 use crate::Seed;
 
 /// The most packets that a block is expected to have. It has at least half as many.
-const PACKETS: f64 = 4_096.0;
+const PACKETS: f64 = 1_024.0;
 
 /// Equal blocks of time, numbered from 0. By default all time is one block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -28,6 +28,8 @@ pub struct Size {
     pub links: u64,
     /// The mean number of packets that a mix holds.
     pub held: f64,
+    /// The mean number under way in the whole network.
+    pub in_flight: f64,
     /// About how much memory an exact inference needs.
     pub bytes: u64,
 }
@@ -68,10 +70,12 @@ impl Size {
     pub(super) fn of_trace(trace: &Trace, mixnet: &Mixnet) -> Self {
         let (packets, links) = (trace.inputs().count() as f64, trace.links.len() as f64);
         let span = trace.sent.last().zip(trace.sent.first()).map_or(0.0, |(last, first)| last - first);
+        let load = (span > 0.0).then(|| Load::of(mixnet, packets / span));
         Self {
             messages: packets as u64,
             links: links as u64,
-            held: if span > 0.0 { Load::of(mixnet, packets / span).held } else { 0.0 },
+            held: load.map_or(0.0, |load| load.held),
+            in_flight: load.map_or(0.0, |load| load.stay * packets / span),
             bytes: bytes(packets, links, (trace.senders.len() + trace.receivers.len()) as f64) as u64,
         }
     }
@@ -100,11 +104,13 @@ impl Size {
         let known = population
             .known_mixes
             .map_or(0, |count| mixnet.names.len().min(count as usize * mixnet.groups.len()));
+        let load = Load::of(mixnet, rate);
         let choices = senders * (known as f64 + f64::from(population.contacts.unwrap_or(0)));
         Self {
             messages: packets as u64,
             links: links as u64,
-            held: Load::of(mixnet, rate).held,
+            held: load.held,
+            in_flight: packets.min(rate * load.stay),
             bytes: (bytes(packets + replies, links, senders + receivers) + choices * BYTES_PER_CHOICE) as u64,
         }
     }

@@ -31,9 +31,14 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    /// Whether its time is bounded by the size of the trace, so that a small point may do it in passing.
-    pub(crate) fn is_light(&self) -> bool {
-        self.algorithm == Algorithm::Forward
+    /// Whether its time is bounded by the size of the trace, so that a small point may do it in passing. Only
+    /// one that `is_tiny` can afford more than the forward rule.
+    pub(crate) fn is_light(&self, is_tiny: bool) -> bool {
+        match self.algorithm {
+            Algorithm::Forward => true,
+            Algorithm::Exact | Algorithm::Propagation => is_tiny,
+            Algorithm::Sampler | Algorithm::Paper => false,
+        }
     }
 
     pub(super) fn compute_as<J: Job>(&self, inputs: &[Blob]) -> Result<Vec<u8>> {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{LANES, Lanes, Sparse, ZERO, log2, only};
+use super::lanes::{LANES, Lanes, Sparse, ZERO, log2, only, rough_log2};
 use super::questions::{Direction, Probe, Questions};
 use super::readings::Readings;
 use crate::inference::posterior::{Entropy, Marginal, Row, Summary};
@@ -48,6 +48,9 @@ pub(crate) struct Readout<'a> {
 }
 
 const FILTER: usize = 1_024;
+/// Outcomes below this share of the likeliest get a rough logarithm. Where delays thin out, that moves an entropy by
+/// under 1e-9 bits.
+const TAIL: f64 = 3e-4;
 
 impl<'a> Readout<'a> {
     pub(crate) fn new(questions: &'a Questions, cover: &'a Cover) -> Self {
@@ -266,9 +269,14 @@ impl Sums {
     #[inline(always)]
     fn add(&mut self, p: &Lanes, end: End) {
         self.total = from_fn(|l| self.total[l] + p[l]);
+        let exceeds = |share: f64| (0..LANES).fold(false, |any, l| any | (p[l] > share * self.largest[l]));
+        if !exceeds(TAIL) {
+            self.weighted_logs = from_fn(|l| self.weighted_logs[l] + p[l] * rough_log2(p[l] + 1e-300));
+            return;
+        }
+        let has_peak = exceeds(1.0);
         self.weighted_logs = from_fn(|l| self.weighted_logs[l] + p[l] * log2(p[l] + 1e-300));
-        // Past its peak, no message finds a likelier outcome.
-        if (0..LANES).fold(false, |any, l| any | (p[l] > self.largest[l])) {
+        if has_peak {
             self.note_largest(p, end);
         }
     }

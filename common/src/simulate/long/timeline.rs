@@ -6,7 +6,6 @@ use crate::experiment::Mix;
 use crate::simulate::Scenario;
 use crate::simulate::blocks::Blocks;
 use crate::simulate::generator::{Generator, packet_rate};
-use crate::simulate::load::Load;
 use crate::simulate::schedule::MOST_MARGIN;
 use crate::simulate::workload::Workload;
 use crate::{Result, Seed};
@@ -106,7 +105,7 @@ impl Scenario {
         Some(Timeline {
             blocks: count(generator.span() * (1.0 + spare)),
             packets: rate * blocks.start(1),
-            in_flight: rate * Load::of(mixnet, rate).stay,
+            in_flight: self.size().in_flight,
             queueing: count(self.queueing()),
             lead: count(self.queueing() + transit.max(silence.min(FORGOTTEN * slowest) + transit / 4.0))
                 .max(1),

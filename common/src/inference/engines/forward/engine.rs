@@ -1,5 +1,7 @@
 //! The forward computation in two waves: summaries of all messages, then the rows that there is room for.
 
+use std::collections::BTreeMap;
+
 use super::draws::Origins;
 use super::flow::Flow;
 use super::job::Job;
@@ -133,13 +135,20 @@ impl Forward {
             Questions::new(problem, Direction::Onward, classes).with_rows(&tabled).with_probes(request)
         })?;
         for &sender in &request.traced {
-            let mut classes: Vec<_> =
-                problem.messages_of(sender).iter().map(|&i| problem.inputs.of(i)).collect();
-            classes.sort_by_key(|&class| problem.cover.kind(class));
-            for alike in classes.chunk_by(|&a, &b| problem.cover.kind(a) == problem.cover.kind(b)) {
-                let entries: Vec<_> =
-                    alike.iter().map(|&class| self.onward.entries[class as usize]).collect();
-                let job = Job::Trace { sender, like: alike[0], classes: problem.outputs.len() };
+            // Packets that are as often real whoever gets them are followed together, each with that weight.
+            let mut kinds = BTreeMap::<Option<u32>, (u32, Vec<(u32, f64)>)>::new();
+            for class in problem.messages_of(sender).iter().map(|&input| problem.inputs.of(input)) {
+                let share = problem.cover.of(class);
+                let (kind, weight) = if share.named.is_empty() {
+                    (None, share.others)
+                } else {
+                    (Some(problem.cover.kind(class)), 1.0)
+                };
+                let entries = &mut kinds.entry(kind).or_insert((class, Vec::new())).1;
+                entries.push((self.onward.entries[class as usize], weight));
+            }
+            for (kind, (class, entries)) in kinds {
+                let job = Job::Trace { sender, like: kind.map(|_| class), classes: problem.outputs.len() };
                 wave.push(job.task(vec![self.onward.flow.clone(), Blob::of(&entries)?])?);
             }
         }

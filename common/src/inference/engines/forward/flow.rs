@@ -138,16 +138,14 @@ impl Flow {
         (Self::new(problem, nodes.collect(), Open::default()), entries.collect())
     }
 
-    /// For each class of exits, the expected number of real messages among the packets with these first nodes that one
-    /// exit of the class is.
-    pub(crate) fn spread(
-        &self,
-        entries: impl Iterator<Item = u32>,
-        real: &RealShare,
-        classes: u32,
-    ) -> Vec<f64> {
+    /// For each class of exits, the expected number of `real` messages among the packets with these first nodes and
+    /// weights that one exit of the class is.
+    pub(crate) fn spread(&self, entries: &[(u32, f64)], real: Option<&RealShare>, classes: u32) -> Vec<f64> {
         let mut mass = vec![0.0; self.nodes.len()];
-        entries.filter(|&node| node != NONE).for_each(|node| mass[node as usize] += 1.0);
+        entries
+            .iter()
+            .filter(|entry| entry.0 != NONE)
+            .for_each(|&(node, weight)| mass[node as usize] += weight);
         let mut reached = vec![0.0; classes as usize];
         for (at, node) in self.nodes.iter().enumerate() {
             let held = if mass[at] < 1e-200 { 0.0 } else { mass[at] };
@@ -163,7 +161,9 @@ impl Flow {
                         .for_each(|&(later, p)| mass[at + later as usize] += leaves * p);
                 }
                 Exit::Inside => {}
-                Exit::User(End { class, user }) => reached[class as usize] = leaves * real.to(user),
+                Exit::User(End { class, user }) => {
+                    reached[class as usize] = leaves * real.map_or(1.0, |real| real.to(user))
+                }
             }
         }
         reached

@@ -16,9 +16,9 @@ use crate::{Result, Seed};
 pub(crate) enum Job {
     /// The readings of the messages with these first nodes.
     Read { entries: Vec<u32>, questions: Questions, negligible: f64 },
-    /// On the first nodes of some packets of `sender`, which are real as often as those of the class `like`: her
-    /// real messages at each of so many `classes` of outputs.
-    Trace { sender: u32, like: u32, classes: u32 },
+    /// On the first nodes of some packets of `sender`, each with a weight: her real messages at each of so many
+    /// `classes` of outputs. If their receivers say how often they are real, they do so as for the class `like`.
+    Trace { sender: u32, like: Option<u32>, classes: u32 },
     /// On [`Origins`]: contacts in so many independent states.
     Draw { seed: Seed, samples: u64 },
 }
@@ -33,8 +33,8 @@ impl work::Job for Job {
                 encode(&push::read(&flow, &entries, &questions, negligible))
             }
             Self::Trace { sender, like, classes } => {
-                let reached =
-                    flow.spread(input::<Vec<u32>>(inputs, 1)?.iter().copied(), flow.cover.of(like), classes);
+                let real = like.map(|class| flow.cover.of(class));
+                let reached = flow.spread(&input::<Vec<(u32, f64)>>(inputs, 1)?, real, classes);
                 let mut readings = Readings::new(Direction::Onward);
                 readings.traced = (0..).map(|class| (sender, class)).zip(reached).collect();
                 encode(&readings)

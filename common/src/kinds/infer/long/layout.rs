@@ -54,7 +54,7 @@ impl Layout {
 
     /// The blocks that lack a census, task by task.
     pub(super) fn uncounted(&self) -> impl Iterator<Item = Range<u64>> + use<> {
-        let (size, end) = (self.most_blocks().max(32), self.timeline.blocks);
+        let (size, end) = (self.most_blocks().max(128), self.timeline.blocks);
         (self.counted()..end).step_by(size as usize).map(move |start| start..end.min(start + size))
     }
 

@@ -118,7 +118,7 @@ fn execute(command: Command, log: cluster::LogOptions) -> Result<ExitCode, Failu
     }
     match command {
         Command::Run { experiment, launch } => {
-            let study = experiment.load()?;
+            let study = std::sync::Arc::new(experiment.load()?);
             return launch.run(&study, study.file());
         }
         Command::Infer(arguments) => return arguments.run(),

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::Args;
 use mixtrace_common::Hint;
@@ -62,7 +63,7 @@ pub(crate) struct Launch {
 
 impl Launch {
     /// Runs `study`, by default in a folder named after `file`.
-    pub(crate) fn run(&self, study: &Study, file: &Path) -> Result<ExitCode, Failure> {
+    pub(crate) fn run(&self, study: &Arc<Study>, file: &Path) -> Result<ExitCode, Failure> {
         let folder = RunFolder::at(&self.out.clone().unwrap_or_else(|| default_folder(file)));
         self.options.check()?;
         // Asked before the lock too, which leaves a trace in the folder.

@@ -174,7 +174,7 @@ impl Shared {
         keys.set("traffic.columns.time_format", self.time_format.as_ref().map(|name| name.replace('-', "_")));
         keys.0.extend_from_slice(&self.settings.set);
         let study = Study::parse(&format!("kind = \"{kind}\""), Path::new("the command line"), &keys.0)?;
-        self.launch.run(&study, file).map_err(|failure| failure.advising(&OPTIONS))
+        self.launch.run(&study.into(), file).map_err(|failure| failure.advising(&OPTIONS))
     }
 }
 

@@ -36,7 +36,15 @@ fn sweep(bench: &mut Bench<'_>) -> Result {
         sweep = {{ 'network.mix.mean_delay' = [0.01, 0.03, 0.1, 0.267, 1], seed = {} }}",
         numbers(seeds)
     );
-    share(bench, &format!("a design sweep of {} points", 5 * seeds), &text)
+    share(bench, &format!("a design sweep of {} points", 5 * seeds), &text)?;
+    let text = format!(
+        "{LAYERED}
+        traffic = {{ senders = 100, rate = 100, duration = {}, cover.loop = 1 }}
+        sweep = {{ 'traffic.cover.loop' = [0.5, 1, 2, 3], seed = {} }}",
+        bench.size(30, 2),
+        numbers(seeds.div_ceil(12))
+    );
+    share(bench, &format!("one of {} points with loops", 4 * seeds.div_ceil(12)), &text)
 }
 
 fn inference(bench: &mut Bench<'_>) -> Result {
@@ -61,7 +69,9 @@ fn calibration(bench: &mut Bench<'_>) -> Result {
         traffic.messages = 50
         calibration.observations = {observations}"
     );
-    share(bench, &format!("a calibration of {observations} observations"), &text)
+    share(bench, &format!("a calibration of {observations} observations"), &text)?;
+    let text = text.replace("messages = 50", "messages = 500");
+    share(bench, "one whose observations are ten times as long", &text)
 }
 
 fn disclosure(bench: &mut Bench<'_>) -> Result {
@@ -93,6 +103,7 @@ fn points(bench: &mut Bench<'_>) -> Result {
 
 fn share(bench: &mut Bench<'_>, name: &str, experiment: &str) -> Result {
     std::fs::write(bench.path("experiment.toml"), experiment)?;
+    std::fs::remove_dir_all(bench.path("out")).ok();
     let (coordinator, worker) = cpu_times(bench)?;
     let mut points = steps(bench)?;
     // The steps say when the coordinator works, and the real run how long, with its network and journal.

@@ -81,7 +81,7 @@ impl RunOptions {
 }
 
 /// Runs or resumes `study` in `folder`, and says what it found.
-pub(crate) fn run(study: &Study, folder: &Folder, options: &RunOptions) -> Result<ExitCode, Failure> {
+pub(crate) fn run(study: &Arc<Study>, folder: &Folder, options: &RunOptions) -> Result<ExitCode, Failure> {
     let mut runtime = Builder::new_current_thread();
     if options.listen.is_some() {
         // TLS for many workers can use more than one core, and a slow disk must not stop heartbeats.

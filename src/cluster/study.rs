@@ -1,7 +1,7 @@
 //! A study as the coordinator sees it: points to plan, and results to write.
 
 use std::process::ExitCode;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use mixtrace_common::experiment::Study;
 use mixtrace_common::kinds::{self, AnyAnalysis};
@@ -13,7 +13,7 @@ use crate::failure::Failure;
 use crate::outcome::announce;
 
 pub(super) struct StudyRun {
-    study: Study,
+    study: Arc<Study>,
     seeds: Option<Seeds>,
     /// None once they are published or discarded.
     results: Mutex<Option<Results>>,
@@ -36,7 +36,7 @@ impl Seeds {
 }
 
 impl StudyRun {
-    pub(super) fn open(study: &Study, folder: &RunFolder) -> Result<Self> {
+    pub(super) fn open(study: &Arc<Study>, folder: &RunFolder) -> Result<Self> {
         let results = Results::create(folder, study)?;
         Ok(Self { study: study.clone(), seeds: Seeds::of(study), results: Mutex::new(Some(results)) })
     }
@@ -86,7 +86,7 @@ fn closed() -> Error {
 
 /// Writes the results of the run in `folder` from its journal, marked as partial if answers are missing.
 pub(crate) fn report(folder: &RunFolder) -> Result<ExitCode, Failure> {
-    let study_run = StudyRun::open(&folder.study()?, folder)?;
+    let study_run = StudyRun::open(&folder.study()?.into(), folder)?;
     let is_complete = fold_journal(folder.path(), &study_run)?;
     Ok(announce(&study_run.commit(!is_complete)?))
 }

@@ -1,4 +1,4 @@
-//! The small points of a sweep, each of which one task does whole.
+//! The small points of a sweep, each of which one task does whole, and long ones that tasks do in stretches.
 
 use crate::processes::status;
 use crate::support::Sandbox;
@@ -38,7 +38,17 @@ fn a_heavy_point_is_spread_after_all() {
     let free_route = "kind = 'infer'
         network = { mixes = 3, mix = { kind = 'threshold', threshold = 3 } }
         traffic.messages = 12";
-    assert!(tasks_of_sweep(free_route) > 2);
+    assert_eq!(tasks_of_sweep(free_route), 2);
+    assert!(tasks_of_sweep(&free_route.replace("12", "4000\nfocus.rows = 100")) > 2);
+}
+
+#[test]
+fn the_rows_of_a_long_trace_are_read_back_from_the_journal() {
+    let long = "kind = 'infer'
+        network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 0.1 } }
+        traffic = { messages = 140000, rate = 50 }
+        focus.targets = 300";
+    assert!(tasks_of_sweep(long) > 10);
 }
 
 #[test]

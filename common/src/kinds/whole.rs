@@ -4,6 +4,7 @@
 //! Whatever stops that task, be it heavy work, long tables or an error, it declines with an empty answer.
 //! The point then goes the usual way, which gives the same results or explains the error.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{self, Analysis};
@@ -15,17 +16,17 @@ use crate::task::Task;
 use crate::{Error, Result};
 
 /// The largest point that is tried, which takes a few seconds. These limits affect only speed and memory.
-const MOST_LINKS: u64 = 1_000_000;
+const MOST_LINKS: u64 = 2_000_000;
 /// The most targets times the packets under way: by the forward rule, and by any method that does not sample.
 const MOST_WORK: [f64; 2] = [1e8, 5e6];
 /// How much longer free routes take than layers, where the adversary tells them apart.
 const FREE_ROUTES: f64 = 20.0;
 const MOST_EXPERIMENT_BYTES: usize = 64 << 10;
-const MOST_TABLE_BYTES: usize = 32 << 20;
+const MOST_TABLE_BYTES: usize = 64 << 20;
 
 /// What the registry does with a point and its tasks.
 pub(super) trait Registry: 'static {
-    type Findings: std::ops::Deref<Target = dyn Finding> + Serialize + for<'a> Deserialize<'a> + Send;
+    type Findings: std::ops::DerefMut<Target = dyn Finding> + Serialize + DeserializeOwned + Send;
 
     fn plan(experiment: &Experiment) -> Result<Box<dyn Analysis<Findings = Self::Findings>>>;
 
@@ -41,6 +42,28 @@ pub(super) struct Request {
     /// As JSON, since its keys take several forms.
     experiment: String,
     wants_tables: bool,
+}
+
+/// A point's findings as JSON.
+#[derive(Serialize, Deserialize)]
+struct Found {
+    /// Without figures, which most points of a large sweep do not need.
+    brief: String,
+    /// With them, compressed from this length.
+    full: Vec<u8>,
+    length: usize,
+}
+
+impl Found {
+    fn read<F: DeserializeOwned>(answer: &[u8], with_figures: bool) -> Result<F> {
+        let Self { brief, full, length } = Spelled::value(answer)?;
+        let json = match with_figures {
+            true => lz4_flex::block::decompress(&full, length.min(MOST_TABLE_BYTES)).unwrap_or_default(),
+            false => brief.into_bytes(),
+        };
+        serde_json::from_slice(&json)
+            .map_err(|_| Error::Malformed("the results of a point do not parse".into()))
+    }
 }
 
 /// Plans `experiment`, to be tried in one task if it is small and needs no file.
@@ -94,13 +117,16 @@ impl Request {
         analysis::complete(analysis.as_mut(), |task| R::compute_light(task, is_tiny).ok_or_else(declined))
             .ok()?;
         let mut spelled = Spelled::new(if self.wants_tables { MOST_TABLE_BYTES } else { 0 });
-        let found = analysis.finish(&mut spelled).ok()??;
+        let mut found = analysis.finish(&mut spelled).ok()??;
         let findings = serde_json::to_string(&found).ok()?;
         // JSON has no infinity.
         let gist =
             |found: &R::Findings| (found.status(), found.measures(), found.caveats(), found.to_string());
         serde_json::from_str(&findings).ok().filter(|read| gist(read) == gist(&found))?;
-        spelled.answer(&findings).ok()
+        found.shed_figures();
+        let (brief, full) =
+            (serde_json::to_string(&found).ok()?, lz4_flex::block::compress(findings.as_bytes()));
+        spelled.answer(&Found { brief, full, length: findings.len() }).ok()
     }
 }
 
@@ -140,9 +166,8 @@ impl<R: Registry> Analysis for Whole<R> {
             Stage::Declined(analysis) => return analysis.absorb(index, answer),
             _ if answer.is_empty() => self.stage = Stage::Declined(R::plan(&self.experiment)?),
             _ => {
-                let findings = serde_json::from_str(&Spelled::value::<String>(answer)?)
-                    .map_err(|_| Error::Malformed("the results of a point do not parse".into()))?;
-                self.stage = Stage::Answered { findings, answer: answer.to_vec() };
+                self.stage =
+                    Stage::Answered { findings: Found::read(answer, false)?, answer: answer.to_vec() };
             }
         }
         Ok(())
@@ -152,7 +177,10 @@ impl<R: Registry> Analysis for Whole<R> {
         match self.stage {
             Stage::Unasked(_) | Stage::Asked => Ok(None),
             Stage::Declined(analysis) => analysis.finish(out),
-            Stage::Answered { findings, answer } => Spelled::copy(&answer, out).map(|()| Some(findings)),
+            Stage::Answered { findings, answer } => {
+                Spelled::copy(&answer, out)?;
+                Ok(Some(if out.wants_figures() { Found::read(&answer, true)? } else { findings }))
+            }
         }
     }
 }

@@ -1,19 +1,17 @@
 //! Values as they are spelled in a CSV file.
 
 use super::Cell;
-
-/// The longest spelling of a number, as in `-1.23456789e-300`.
-const LONGEST: usize = 16;
+use super::digits::{Spelling, push_count};
 
 /// Spells rows. It remembers recent numbers, because exchangeable messages repeat them row after row.
 pub struct Speller {
-    /// The bits of a number, its spelling and the length of that, placed by a hash of the bits.
-    recent: Vec<(u64, [u8; LONGEST], usize)>,
+    /// The bits of a number and its spelling, placed by a hash of the bits.
+    recent: Vec<(u64, Spelling)>,
 }
 
 impl Default for Speller {
     fn default() -> Self {
-        Self { recent: vec![(f64::NAN.to_bits(), [0; LONGEST], 0); 256] }
+        Self { recent: vec![(f64::NAN.to_bits(), Spelling::of(f64::NAN)); 256] }
     }
 }
 
@@ -31,9 +29,10 @@ impl Speller {
             }
             match *cell {
                 Cell::Text(text) => push_text(out, text),
-                Cell::Count(count) => out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes()),
+                Cell::Count(count) => push_count(out, count),
                 Cell::Number(number) => self.push_number(out, number),
-                Cell::Flag(flag) => out.extend_from_slice(if flag { b"true" } else { b"false" }),
+                Cell::Flag(true) => out.extend_from_slice(b"true"),
+                Cell::Flag(false) => out.extend_from_slice(b"false"),
                 Cell::Empty => {}
             }
         }
@@ -41,17 +40,11 @@ impl Speller {
 
     fn push_number(&mut self, out: &mut Vec<u8>, number: f64) {
         let place = number.to_bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
-        let (bits, spelling, length) = &mut self.recent[place as usize];
-        let start = out.len();
-        if *bits == number.to_bits() {
-            // A copy of fixed size needs no call.
-            out.extend_from_slice(spelling);
-            out.truncate(start + *length);
-        } else {
-            push_digits(out, number);
-            (*bits, *length) = (number.to_bits(), out.len() - start);
-            spelling[..*length].copy_from_slice(&out[start..]);
+        let recent = &mut self.recent[place as usize];
+        if recent.0 != number.to_bits() {
+            *recent = (number.to_bits(), Spelling::of(number));
         }
+        recent.1.push_to(out);
     }
 }
 
@@ -111,64 +104,10 @@ fn is_formula(text: &str) -> bool {
     }
 }
 
-/// The powers of ten that a float holds exactly.
-const POWERS: [f64; 23] = {
-    let mut powers = [1.0; 23];
-    let mut exponent = 1;
-    while exponent < powers.len() {
-        powers[exponent] = powers[exponent - 1] * 10.0;
-        exponent += 1;
-    }
-    powers
-};
-
-/// Appends nine significant digits of `number`, less any trailing zeros.
-fn push_digits(out: &mut Vec<u8>, number: f64) {
-    let size = number.abs();
-    if !(1e-13..1e9).contains(&size) {
-        return match size {
-            0.0 => out.push(b'0'),
-            _ if size.is_nan() => {}
-            _ => {
-                let rounded: f64 = format!("{number:.8e}").parse().unwrap_or(number);
-                out.extend_from_slice(format!("{rounded:e}").as_bytes());
-            }
-        };
-    }
-    // The exponent in base two times log10(2) is that in base ten, or one less.
-    let exponent = (((size.to_bits() >> 52) as i32 - 1023) * 78_913) >> 18;
-    let mut places = (8 - exponent) as usize;
-    places -= usize::from(size * POWERS[places] >= 1e9);
-    let mut whole = (size * POWERS[places] + 0.5) as u32;
-    while places > 0 && whole.is_multiple_of(10) {
-        (whole, places) = (whole / 10, places - 1);
-    }
-    let mut digits = itoa::Buffer::new();
-    let digits = digits.format(whole).as_bytes();
-    if number < 0.0 {
-        out.push(b'-');
-    }
-    let mut with_point = |before: usize| {
-        out.extend_from_slice(&digits[..before]);
-        out.extend((before < digits.len()).then_some(b'.'));
-        out.extend_from_slice(&digits[before..]);
-    };
-    match places.checked_sub(digits.len()) {
-        None => with_point(digits.len() - places),
-        Some(zeros @ ..5) => {
-            out.extend_from_slice(&b"0.0000"[..2 + zeros]);
-            out.extend_from_slice(digits);
-        }
-        Some(zeros) => {
-            with_point(1);
-            out.extend_from_slice(b"e-");
-            out.extend_from_slice(itoa::Buffer::new().format(zeros + 1).as_bytes());
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use rand::RngExt;
+
     use super::*;
 
     fn written(cell: Cell<'_>) -> String {
@@ -218,6 +157,18 @@ mod tests {
             let read: f64 = written(Cell::Number(number)).parse().unwrap();
             assert!((read / number - 1.0).abs() < 5.1e-9, "{number} became {read}");
             number *= 1.0137;
+        }
+    }
+
+    #[test]
+    fn counts_and_digits_are_those_of_the_standard_library() {
+        let mut rng = crate::Seed::new(1).rng();
+        for _ in 0..20_000 {
+            let count = rng.random::<u64>() >> rng.random_range(20..64);
+            assert_eq!(written(Cell::Count(count)), count.to_string());
+            let digits = rng.random_range(1..1_000_000_000) / 10_i64.pow(rng.random_range(0..9));
+            let number: f64 = format!("-{digits}e{}", rng.random_range(-24..4)).parse().unwrap();
+            assert_eq!(written(Cell::Number(number)).parse(), Ok(number));
         }
     }
 

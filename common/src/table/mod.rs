@@ -1,6 +1,7 @@
 //! Tidy result tables, written as streams.
 
 mod csv;
+mod digits;
 mod memory;
 mod spelled;
 
@@ -31,6 +32,11 @@ pub trait Tables {
 
     /// Adds a row, with one cell for each column.
     fn row(&mut self, cells: &[Cell<'_>]) -> Result<()>;
+
+    /// Whether the findings will be drawn. If not, they may leave out what only figures need.
+    fn wants_figures(&self) -> bool {
+        true
+    }
 
     /// Adds rows that a task has already spelled as CSV, each with its line break, to the table `name`.
     fn spelled_rows(&mut self, _name: &str, _columns: &[&str], _csv: &[u8]) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The answers of tasks are the same bytes on every machine, and change only with `NUMERICS`.
 
 use mixtrace_common::NUMERICS;
-use mixtrace_common::kinds::plan;
+use mixtrace_common::kinds::{AnyAnalysis, plan, plan_point};
 
 use crate::support::{experiment, random_experiment};
 
@@ -13,9 +13,12 @@ const LOOPS: &str = "kind = 'infer'
 
 /// The hash of all answers to the tasks of `experiments`.
 fn hash_of_answers(experiments: impl IntoIterator<Item = String>) -> String {
+    hash_of(experiments.into_iter().map(|text| plan(&experiment(&text)).unwrap()))
+}
+
+fn hash_of(analyses: impl IntoIterator<Item = Box<AnyAnalysis>>) -> String {
     let mut hasher = blake3::Hasher::new();
-    for text in experiments {
-        let mut analysis = plan(&experiment(&text)).unwrap();
+    for mut analysis in analyses {
         while let Some(wave) = Some(analysis.next_wave().unwrap()).filter(|wave| !wave.is_empty()) {
             for (index, task) in wave.iter().enumerate() {
                 let answer = mixtrace_common::kinds::compute(task).unwrap();
@@ -57,6 +60,18 @@ fn answers_of_propagation_are_pinned() {
     ];
     let experiments = cases.map(|rest| format!("kind = 'infer'\nsampler.method = 'propagation'\n{rest}"));
     assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "9ca54ed660d69f1e"));
+}
+
+#[test]
+fn answers_with_spelled_rows_are_pinned() {
+    let network = "network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 0.1 } }";
+    let studies = [
+        "traffic = { messages = 140000, rate = 50 }\nfocus.targets = 50",
+        "traffic.messages = 50\nsweep.seed = [1, 2]",
+    ];
+    let analyses =
+        studies.map(|rest| plan_point(&crate::long::study(&format!("{network}\n{rest}")), 0).unwrap());
+    assert_eq!((NUMERICS, &*hash_of(analyses)), (2, "0"));
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn finish(mut analysis: Box<AnyAnalysis>) -> (kinds::infer::Findings, BTreeMap<S
     (*findings, files.tables.into_iter().map(|(name, csv)| (name, String::from_utf8(csv).unwrap())).collect())
 }
 
-fn study(text: &str) -> Study {
+pub(crate) fn study(text: &str) -> Study {
     let file = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
     std::fs::write(&file, format!("kind = 'infer'\n{text}")).unwrap();
     Study::load(file.path(), &[]).unwrap()

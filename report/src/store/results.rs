@@ -75,13 +75,14 @@ impl Results {
         }
         let values = std::mem::take(&mut self.values[point]);
         self.files.ending = row_ending(&values);
+        // What only the report draws would make up most of a large sweep's memory and summary.
+        self.files.wants_figures = self.summary.points.len() < MOST_POINTS;
         let mut findings = analysis.finish(&mut self.files)?;
         if let Some(findings) = findings.as_ref().filter(|_| !values.is_empty()) {
             write_measures(findings, &mut self.files)?;
         }
         findings.iter().try_for_each(|findings| self.save_design(point, findings))?;
-        // What only the report draws would make up most of a large sweep's memory and summary.
-        if self.summary.points.len() >= MOST_POINTS {
+        if !self.files.wants_figures {
             findings.iter_mut().for_each(|findings| findings.shed_figures());
         }
         let status = findings.as_ref().map_or(Status::Partial, |findings| findings.status());

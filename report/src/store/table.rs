@@ -25,6 +25,7 @@ pub(super) struct Files {
     speller: Speller,
     /// What completes each row: the point's swept values and a line break.
     pub ending: Vec<u8>,
+    pub wants_figures: bool,
 }
 
 struct Table {
@@ -47,6 +48,7 @@ impl Files {
             current: None,
             speller: Speller::new(),
             ending: b"\n".into(),
+            wants_figures: true,
         }
     }
 
@@ -115,14 +117,17 @@ impl Tables for Files {
         table.end_row(&self.ending, &self.folder)
     }
 
+    fn wants_figures(&self) -> bool {
+        self.wants_figures
+    }
+
     fn spelled_rows(&mut self, name: &str, columns: &[&str], csv: &[u8]) -> Result<()> {
         self.select(name, columns)?;
         let table = &mut self.tables[self.current.ok_or_else(misfit)?];
-        if self.ending == b"\n" && csv.len() >= BUFFER {
+        if self.ending == b"\n" {
             table.rows += count_records(csv) as u64;
-            let written = [&table.buffer, csv].iter().try_for_each(|part| table.draft.write_all(part));
-            table.buffer.clear();
-            return written.map_err(cannot_write(&self.folder.join(name)));
+            table.buffer.extend_from_slice(csv);
+            return table.spill(&self.folder);
         }
         records(csv).try_for_each(|record| {
             table.buffer.extend_from_slice(record);
@@ -134,12 +139,19 @@ impl Tables for Files {
 impl Table {
     #[inline]
     fn end_row(&mut self, ending: &[u8], folder: &Path) -> Result<()> {
-        self.buffer.extend_from_slice(ending);
-        self.rows += 1;
-        if self.buffer.len() >= BUFFER {
-            self.draft.write_all(&self.buffer).map_err(cannot_write(&folder.join(&self.name)))?;
-            self.buffer.clear();
+        match ending {
+            &[only] => self.buffer.push(only),
+            _ => self.buffer.extend_from_slice(ending),
         }
+        self.rows += 1;
+        if self.buffer.len() >= BUFFER { self.spill(folder) } else { Ok(()) }
+    }
+
+    /// Writes whole buffers alone, since those are the quickest to hash and to cache.
+    fn spill(&mut self, folder: &Path) -> Result<()> {
+        let whole = self.buffer.len() / BUFFER * BUFFER;
+        self.draft.write_all(&self.buffer[..whole]).map_err(cannot_write(&folder.join(&self.name)))?;
+        self.buffer.drain(..whole);
         Ok(())
     }
 

@@ -51,7 +51,7 @@ struct GroupMix(#[serde(with = "Compact")] Mix);
 /// [`Mix`] in a form that needs no self-describing format.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Mix")]
-enum Compact {
+pub(crate) enum Compact {
     Threshold {
         threshold: u32,
     },

@@ -20,7 +20,7 @@ pub(crate) use self::adversary::{Clue, Participants};
 pub use self::builder::ModelBuilder;
 pub(crate) use self::knowledge::Descriptions;
 pub(crate) use self::learning::{FOLDS, LearnedProfiles};
-pub(crate) use self::mixnet::{Mixnet, within};
+pub(crate) use self::mixnet::{Compact, Mixnet, within};
 pub use self::model::*;
 pub(crate) use self::population::Population;
 pub(crate) use self::senders::Senders;

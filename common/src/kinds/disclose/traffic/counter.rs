@@ -20,6 +20,7 @@ const LATENCY_SAMPLE: usize = 50_000;
 /// The mix, and the dummies that senders add.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct BatchMix {
+    #[serde(with = "crate::network::Compact")]
     pub(super) mix: Mix,
     dummies: Dummies,
     checkpoints: u32,

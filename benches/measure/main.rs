@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -- [--quick] [FILTER]...` runs the cases whose names contain any filter.
 
+mod captures;
 mod cluster;
 mod disclosure;
 mod harness;
@@ -15,7 +16,8 @@ use clap::Parser;
 use crate::harness::{Bench, Case};
 
 /// The cases of each area.
-const AREAS: &[&[Case]] = &[inference::CASES, disclosure::CASES, cluster::CASES, shares::CASES];
+const AREAS: &[&[Case]] =
+    &[inference::CASES, captures::CASES, disclosure::CASES, cluster::CASES, shares::CASES];
 
 /// Measures the speed and memory of mixtrace.
 #[derive(Parser)]

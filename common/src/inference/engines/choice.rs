@@ -2,7 +2,7 @@
 
 use super::engine::{Context, Engine};
 use super::exact::{Exact, Sum};
-use super::forward::{self, Forward};
+use super::forward::{self, Forward, OpenForward};
 use super::paper::{self, Paper};
 use super::propagation::{self, Propagation};
 use super::sampler::{Chains, Stretch};
@@ -64,6 +64,7 @@ pub(super) fn start(algorithm: Algorithm, context: &Context<'_>) -> Result<Optio
                 format!("no sampler takes a trace {}. Use the default method", peculiarity(context.trace));
             return Err(Error::setting("sampler.method", problem));
         }
+        Algorithm::Forward if context.problem.open => Box::new(OpenForward::new(context, false)?),
         Algorithm::Forward => Box::new(Forward::new(context)?),
         Algorithm::Exact => Box::new(Exact::default()),
         Algorithm::Sampler => Box::new(Chains::new(context)?),
@@ -89,6 +90,7 @@ fn peculiarity(trace: &Trace) -> &'static str {
 pub(super) fn comparison(chosen: &[Algorithm], context: &Context<'_>) -> Result<Option<Box<dyn Engine>>> {
     Ok(match chosen {
         [Algorithm::Forward | Algorithm::Paper, ..] | [_, Algorithm::Forward] => None,
+        _ if context.problem.open => Some(Box::new(OpenForward::new(context, true)?)),
         _ => Some(Box::new(Forward::for_comparison(context)?)),
     })
 }

@@ -12,6 +12,7 @@ pub(crate) mod lanes;
 mod questions;
 mod readings;
 mod rows;
+pub(crate) mod wide;
 
 pub(crate) use self::columns::{Columns, Contributors};
 pub(crate) use self::questions::{Direction, Questions};

@@ -205,7 +205,7 @@ impl<'a> Readout<'a> {
 }
 
 /// The part of `items`, which ascend by `position`, that is in `block`.
-fn within<'a, T>(items: &'a [T], block: &Range<usize>, position: impl Fn(&T) -> u32) -> &'a [T] {
+pub(super) fn within<'a, T>(items: &'a [T], block: &Range<usize>, position: impl Fn(&T) -> u32) -> &'a [T] {
     let [start, end] =
         [block.start, block.end].map(|bound| items.partition_point(|item| (position(item) as usize) < bound));
     &items[start..end]

@@ -55,7 +55,7 @@ impl Flow {
                             next[message as usize] =
                                 std::mem::replace(&mut first[at + later as usize], message)
                         }
-                        Exit::Inside | Exit::Fork(_) => {}
+                        Exit::Inside => {}
                         Exit::User(End { user, .. }) => {
                             let Origin { sender, class, .. } = origins.0[message as usize];
                             contacts.add_packet(sender, user, self.cover.of(class).to(user), sample);

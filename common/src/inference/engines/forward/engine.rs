@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use super::draws::Origins;
 use super::flow::Flow;
 use super::job::Job;
-use super::open::Masses;
 use crate::Result;
 use crate::inference::engines::engine::{Context, Engine};
 use crate::inference::engines::work::Job as _;
 use crate::inference::posterior::estimate::GROUPS;
-use crate::inference::posterior::{Accuracy, Algorithm, Approximation, NEGLIGIBLE, Posterior};
+use crate::inference::posterior::{Algorithm, NEGLIGIBLE, Posterior};
 use crate::inference::readout::{Direction, Questions, Readings};
 use crate::task::{Blob, Task, decode};
 
@@ -24,8 +23,6 @@ pub(crate) struct Forward {
     posterior: Posterior,
     onward: Sent,
     stage: Stage,
-    /// By class, how far an approximation may be off about an output.
-    output_bounds: Vec<f32>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,45 +61,34 @@ impl Sent {
     }
 }
 
-fn onward(context: &Context<'_>) -> (Flow, Vec<u32>) {
-    let problem = context.problem;
-    if problem.open { Flow::open_onward(problem, context.passages()) } else { Flow::onward(problem) }
-}
-
 impl Forward {
-    /// An engine for a problem whose hidden states all weigh the same.
+    /// An engine for a closed trace whose hidden states all weigh the same.
     pub(crate) fn new(context: &Context<'_>) -> Result<Self> {
         let Context { problem, request, .. } = context;
         let all_fit = request.tabled(|_| problem.graph.outputs.len() as u64).len() == request.targets.len();
-        let stage = if all_fit && !request.origins && !problem.open { Stage::Rows } else { Stage::Summaries };
+        let stage = if all_fit && !request.origins { Stage::Rows } else { Stage::Summaries };
         let posterior = Posterior::empty(problem, Algorithm::Forward);
-        Ok(Self { posterior, onward: Sent::new(onward(context)), stage, output_bounds: Vec::new() })
+        Ok(Self { posterior, onward: Sent::new(Flow::onward(context.problem)), stage })
     }
 
     /// An engine that only sums up the targets, for an adversary who knows nothing of senders.
     pub(crate) fn for_comparison(context: &Context<'_>) -> Result<Self> {
-        let (mut flow, entries) = onward(context);
+        let (mut flow, entries) = Flow::onward(context.problem);
         flow.cover = Default::default();
         let posterior = Posterior::empty(context.problem, Algorithm::Forward);
         Ok(Self {
             posterior,
             onward: Sent { negligible: ROUGH, ..Sent::new((flow, entries)) },
             stage: Stage::Comparison,
-            output_bounds: Vec::new(),
         })
     }
 
     fn summaries(&self, context: &Context<'_>, is_posterior: bool) -> Result<Vec<Task>> {
         let Context { problem, request, .. } = context;
-        let mut wanted = problem.classes_of(&request.targets);
-        if is_posterior && problem.open {
-            let summed =
-                problem.graph.inputs.iter().filter(|&&input| request.summed[problem.user(input) as usize]);
-            summed.for_each(|&input| wanted[problem.inputs.of(input) as usize] = true);
-        }
+        let wanted = problem.classes_of(&request.targets);
         self.onward.tasks(&wanted, SUMMARIES_PER_TASK, |classes| {
             let questions = Questions::new(problem, Direction::Onward, classes);
-            match (is_posterior, problem.open || request.own.is_some()) {
+            match (is_posterior, request.own.is_some()) {
                 (false, _) => questions,
                 (true, false) => questions.with_probes(request),
                 // No hidden states can be drawn here. Traced senders have tasks of their own.
@@ -111,21 +97,14 @@ impl Forward {
         })
     }
 
-    fn origins(&mut self, context: &Context<'_>) -> Result<Vec<Task>> {
+    fn origins(&self, context: &Context<'_>) -> Result<Vec<Task>> {
         let problem = context.problem;
         let is_own = |output| context.request.own.as_ref().is_none_or(|own| own.contains(output));
         let wanted: Vec<_> = (0..problem.outputs.len())
             .map(|class| problem.outputs.members(class).iter().any(is_own))
             .collect();
         let ask = |classes: &[u32]| Questions::new(problem, Direction::Backward, classes);
-        let flow = if problem.open {
-            let masses = Masses::new(problem, context.passages());
-            self.output_bounds = masses.bounds(problem);
-            Flow::open_backward(problem, context.passages(), &masses)
-        } else {
-            Flow::backward(problem)
-        };
-        Sent::new(flow).tasks(&wanted, SUMMARIES_PER_TASK, ask)
+        Sent::new(Flow::backward(problem)).tasks(&wanted, SUMMARIES_PER_TASK, ask)
     }
 
     fn rows(&self, context: &Context<'_>) -> Result<Vec<Task>> {
@@ -155,23 +134,8 @@ impl Forward {
         Ok(wave)
     }
 
-    /// Passes the errors of approximate passages on to the posterior.
-    fn admit_errors(&mut self, context: &Context<'_>) {
-        let (posterior, passages) = (&mut self.posterior, context.passages());
-        for (summary, &input) in posterior.kept.sent.iter_mut().zip(&context.problem.graph.inputs) {
-            summary.set_bound(passages.error(input));
-        }
-        for (summary, &bound) in posterior.kept.received.iter_mut().zip(&self.output_bounds) {
-            summary.set_bound(bound.into());
-        }
-        let bounds = context.request.targets.iter().map(|&input| passages.error(input));
-        posterior.approximation = Some(Approximation::of(bounds, context.sampler));
-        posterior.accuracy = Accuracy::Approximate;
-    }
-
     fn draws(&self, context: &Context<'_>) -> Result<Vec<Task>> {
-        let origins = (!context.problem.open).then(|| Origins::new(context.problem, &self.onward.entries));
-        let Some(origins) = origins.flatten() else {
+        let Some(origins) = Origins::new(context.problem, &self.onward.entries) else {
             return Ok(Vec::new());
         };
         let (inputs, samples) =
@@ -215,10 +179,7 @@ impl Engine for Forward {
         }
     }
 
-    fn finish(mut self: Box<Self>, context: &Context<'_>, between_waves: bool) -> Option<Posterior> {
-        if context.problem.open && context.passages().approximate {
-            self.admit_errors(context);
-        }
+    fn finish(self: Box<Self>, _: &Context<'_>, between_waves: bool) -> Option<Posterior> {
         (between_waves && matches!(self.stage, Stage::Planned { .. })).then_some(self.posterior)
     }
 }

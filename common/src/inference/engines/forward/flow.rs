@@ -26,8 +26,6 @@ pub(crate) struct Node {
 pub(crate) enum Exit {
     /// To the mix of the node so many later.
     Mix(u32),
-    /// To one of several nodes or none, by the fork at this position.
-    Fork(u32),
     /// To a mix that it never leaves.
     Inside,
     /// Out of the network, as a link of this class.
@@ -39,53 +37,23 @@ pub(crate) enum Exit {
 pub(crate) struct Flow {
     pub(crate) nodes: Vec<Node>,
     pub(crate) cover: Cover,
-    /// Empty for a closed trace.
-    pub(crate) open: Open,
     #[serde(skip)]
-    pub(super) program: OnceLock<Program>,
-}
-
-/// What the flow of an open trace needs besides.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Open {
-    /// By node, the probability of leaving, in place of one in `held`.
-    pub(crate) leaves: Vec<f64>,
-    /// By node, the probability with which a message that starts there enters at all. Empty if all do.
-    pub(crate) enters: Vec<f64>,
-    pub(crate) forks: Vec<Fork>,
-    /// So many nodes later, with this probability.
-    pub(crate) branches: Vec<(u32, f64)>,
-}
-
-/// Where a message may go that has left.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Fork {
-    /// Its part of the branches.
-    pub(crate) start: u32,
-    pub(crate) end: u32,
-    pub(crate) lost: f64,
-    /// The probability that it takes no branch, lost or not.
-    pub(crate) ends: f64,
-}
-
-impl Open {
-    /// The fork at `position`, and its branches.
-    #[inline(always)]
-    pub(crate) fn fork(&self, position: u32) -> (Fork, &[(u32, f64)]) {
-        let fork = self.forks[position as usize];
-        (fork, &self.branches[fork.start as usize..fork.end as usize])
-    }
+    program: OnceLock<Program>,
 }
 
 impl Flow {
-    pub(super) fn new(problem: &Problem, nodes: Vec<Node>, open: Open) -> Self {
-        Self { nodes, cover: problem.cover.clone(), open, program: OnceLock::new() }
+    fn new(problem: &Problem, nodes: Vec<Node>) -> Self {
+        Self { nodes, cover: problem.cover.clone(), program: OnceLock::new() }
+    }
+
+    pub(super) fn program(&self) -> &Program {
+        self.program.get_or_init(|| Program::of(self))
     }
 
     /// The probability that a message which waits at this node leaves.
     #[inline(always)]
     pub(crate) fn leaves(&self, at: usize) -> f64 {
-        self.open.leaves.get(at).copied().unwrap_or_else(|| 1.0 / f64::from(self.nodes[at].held))
+        1.0 / f64::from(self.nodes[at].held)
     }
 
     /// The flow from inputs to outputs, and the first node of each class of inputs (`NONE` if it never
@@ -105,7 +73,7 @@ impl Flow {
             Node { held: departure.held, carry: if next == NONE { 0 } else { next - node }, exit }
         });
         let entries = (0..problem.inputs.len()).map(|class| first(problem.inputs.members(class)[0]));
-        (Self::new(problem, nodes.collect(), Open::default()), entries.collect())
+        (Self::new(problem, nodes.collect()), entries.collect())
     }
 
     /// The flow from outputs back to inputs, and the first node of each class of outputs. With time
@@ -135,7 +103,7 @@ impl Flow {
         });
         let entries = (0..problem.outputs.len())
             .map(|class| position[last[problem.outputs.members(class)[0] as usize] as usize]);
-        (Self::new(problem, nodes.collect(), Open::default()), entries.collect())
+        (Self::new(problem, nodes.collect()), entries.collect())
     }
 
     /// For each class of exits, the expected number of `real` messages among the packets with these first nodes and
@@ -153,13 +121,6 @@ impl Flow {
             mass[at + node.carry as usize] += held - leaves;
             match node.exit {
                 Exit::Mix(later) => mass[at + later as usize] += leaves,
-                Exit::Fork(fork) => {
-                    self.open
-                        .fork(fork)
-                        .1
-                        .iter()
-                        .for_each(|&(later, p)| mass[at + later as usize] += leaves * p);
-                }
                 Exit::Inside => {}
                 Exit::User(End { class, user }) => {
                     reached[class as usize] = leaves * real.map_or(1.0, |real| real.to(user))

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draws::Origins;
 use super::flow::Flow;
+use super::open::Reading;
 use super::push;
 use crate::inference::engines::work::{self, input};
 use crate::inference::posterior::Algorithm;
@@ -11,7 +12,7 @@ use crate::inference::readout::{Direction, Questions, Readings};
 use crate::task::{Blob, encode};
 use crate::{Result, Seed};
 
-/// Each has a [`Flow`] as its first input.
+/// Each but the last has a [`Flow`] as its first input.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Job {
     /// The readings of the messages with these first nodes.
@@ -21,18 +22,23 @@ pub(crate) enum Job {
     Trace { sender: u32, like: Option<u32>, classes: u32 },
     /// On [`Origins`]: contacts in so many independent states.
     Draw { seed: Seed, samples: u64 },
+    /// The readings of some packets of an open trace.
+    Open(Reading),
 }
 
 impl work::Job for Job {
     const ALGORITHM: Algorithm = Algorithm::Forward;
 
     fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
-        let flow = input::<Flow>(inputs, 0)?;
+        let flow = || input::<Flow>(inputs, 0);
         match self {
+            Self::Open(reading) => encode(&reading.compute(inputs)?),
             Self::Read { entries, questions, negligible } => {
-                encode(&push::read(&flow, &entries, &questions, negligible))
+                let flow = flow()?;
+                encode(&push::read(flow.program(), &flow.cover, &entries, &questions, negligible))
             }
             Self::Trace { sender, like, classes } => {
+                let flow = flow()?;
                 let real = like.map(|class| flow.cover.of(class));
                 let reached = flow.spread(&input::<Vec<(u32, f64)>>(inputs, 1)?, real, classes);
                 let mut readings = Readings::new(Direction::Onward);
@@ -40,7 +46,7 @@ impl work::Job for Job {
                 encode(&readings)
             }
             Self::Draw { seed, samples } => {
-                encode(&flow.draw(&*input::<Origins>(inputs, 1)?, samples, &mut seed.rng()))
+                encode(&flow()?.draw(&*input::<Origins>(inputs, 1)?, samples, &mut seed.rng()))
             }
         }
     }

@@ -10,3 +10,4 @@ mod push;
 
 pub(super) use self::engine::Forward;
 pub(super) use self::job::Job;
+pub(super) use self::open::OpenForward;

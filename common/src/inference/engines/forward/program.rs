@@ -3,6 +3,8 @@
 //! Only the nodes that something waits for hold any probability, and those are about as many as the mixes. Each is
 //! given a slot, as a compiler gives registers.
 
+use serde::{Deserialize, Serialize};
+
 use super::flow::{Exit, Flow};
 use crate::inference::problem::graph::NONE;
 use crate::inference::readout::End;
@@ -15,7 +17,7 @@ pub(super) const FIRST_EXIT: u32 = 2;
 pub(super) const LEG: usize = 32;
 
 /// Adds a `share` of one slot to another, and leaves it what it `keeps`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Step {
     pub from: u32,
     pub to: u32,
@@ -23,10 +25,13 @@ pub(super) struct Step {
     pub keeps: f64,
 }
 
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Program {
     pub steps: Vec<Step>,
     /// By node, its first step, which takes from its slot.
     pub starts: Vec<u32>,
+    /// By node, the probability with which a message that starts there enters at all. Empty if all do.
+    pub enters: Vec<f64>,
     /// In order. Each [`LEG`] of them fills the slots from [`FIRST_EXIT`] on.
     pub exits: Vec<End>,
     /// The step after each leg.
@@ -62,23 +67,12 @@ impl Program {
         for (at, node) in flow.nodes.iter().enumerate() {
             starts.push(steps.len() as u32);
             let (from, leaves) = (slots.of(at), flow.leaves(at));
-            let mut send = |to, part: f64| steps.push(Step { from, to, share: leaves * part, keeps: 1.0 });
+            let mut send = |to| steps.push(Step { from, to, share: leaves, keeps: 1.0 });
             match node.exit {
-                Exit::Mix(later) => send(slots.of(at + later as usize), 1.0),
-                Exit::Fork(fork) => {
-                    let (fork, branches) = flow.open.fork(fork);
-                    branches.iter().for_each(|&(later, p)| send(slots.of(at + later as usize), p));
-                    if fork.lost > 0.0 {
-                        send(LOST, fork.lost);
-                    }
-                    // The rest is often rounding alone.
-                    if branches.is_empty() || (fork.ends - fork.lost).abs() > 1e-15 {
-                        send(STUCK, fork.ends - fork.lost);
-                    }
-                }
-                Exit::Inside => send(STUCK, 1.0),
+                Exit::Mix(later) => send(slots.of(at + later as usize)),
+                Exit::Inside => send(STUCK),
                 Exit::User(end) => {
-                    send(FIRST_EXIT + (exits.len() % LEG) as u32, 1.0);
+                    send(FIRST_EXIT + (exits.len() % LEG) as u32);
                     exits.push(end);
                 }
             }
@@ -96,6 +90,6 @@ impl Program {
             }
         }
         legs.push(steps.len() as u32);
-        Self { steps, starts, exits, legs, slots: slots.count }
+        Self { steps, starts, enters: Vec::new(), exits, legs, slots: slots.count }
     }
 }

@@ -1,29 +1,34 @@
-//! Pushing the probability of sixteen messages at a time through a [`Flow`].
+//! Pushing the probability of sixteen messages at a time through a [`Program`].
 
 use std::array::from_fn;
 
 use multiversion::multiversion;
 
-use super::flow::Flow;
 use super::program::{FIRST_EXIT, LEG, LOST, Program, STUCK, Step};
+use crate::inference::problem::cover::Cover;
 use crate::inference::problem::graph::NONE;
 use crate::inference::readout::lanes::{LANES, Lanes, ZERO};
 use crate::inference::readout::{Questions, Readings, Readout};
 
 /// Less is dropped, before it can become a slow subnormal number.
-const TINY: f64 = 1e-40;
+pub(super) const TINY: f64 = 1e-40;
 
 /// Answers `questions`, which are about the messages that start at each of `entries`. Each is followed
 /// until a `negligible` part of it is left in the mixes.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-pub(super) fn read(flow: &Flow, entries: &[u32], questions: &Questions, negligible: f64) -> Readings {
-    let program = flow.program.get_or_init(|| Program::of(flow));
+pub(super) fn read(
+    program: &Program,
+    cover: &Cover,
+    entries: &[u32],
+    questions: &Questions,
+    negligible: f64,
+) -> Readings {
     let count = program.slots as usize;
     let mut slots = Slots { held: vec![Aligned(ZERO); count], is_live: vec![false; count] };
-    let mut readout = Readout::new(questions, &flow.cover);
+    let mut readout = Readout::new(questions, cover);
     for (start, block) in (0..).step_by(LANES).zip(entries.chunks(LANES)) {
         readout.begin(start..start + block.len());
-        push(flow, program, block, negligible, &mut slots, &mut readout);
+        push(program, block, negligible, &mut slots, &mut readout);
         readout.end();
     }
     readout.finish()
@@ -64,14 +69,7 @@ impl Slots {
 }
 
 #[inline(always)]
-fn push(
-    flow: &Flow,
-    program: &Program,
-    block: &[u32],
-    negligible: f64,
-    slots: &mut Slots,
-    readout: &mut Readout<'_>,
-) {
+fn push(program: &Program, block: &[u32], negligible: f64, slots: &mut Slots, readout: &mut Readout<'_>) {
     // The last to start comes first.
     let mut waiting: Vec<_> = block.iter().copied().zip(0..LANES).filter(|entry| entry.0 != NONE).collect();
     waiting.sort_unstable_by(|a, b| b.cmp(a));
@@ -85,7 +83,7 @@ fn push(
                 let start = program.starts[node as usize] as usize;
                 slots.run(&program.steps[std::mem::replace(&mut at, start)..start]);
                 let slot = program.steps[start].from as usize;
-                left[lane] = flow.open.enters.get(node as usize).copied().unwrap_or(1.0);
+                left[lane] = program.enters.get(node as usize).copied().unwrap_or(1.0);
                 (slots.held[slot].0[lane], slots.is_live[slot]) = (left[lane], true);
             }
             slots.run(&program.steps[std::mem::replace(&mut at, end as usize)..end as usize]);

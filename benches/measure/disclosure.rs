@@ -72,7 +72,7 @@ fn beside_numpy(bench: &mut Bench<'_>) -> Result {
         }
         let measure = format!("LSDA from file to curve beside numpy and scipy, two threads each: {shape}");
         let result = format!("{ours:.2} s against {theirs:.2} s: {:.1} times as fast", theirs / ours);
-        bench.row(&measure, "twice as fast", &result, Some(theirs >= 2.0 * ours));
+        bench.row(&measure, "4 times as fast", &result, Some(theirs >= 4.0 * ours));
     }
     Ok(())
 }
@@ -107,9 +107,9 @@ fn large(bench: &mut Bench<'_>) -> Result {
     let Usage { megabytes, cpu, .. } = attack(bench, "", "2")?;
     bench.row(
         &measure,
-        "under 4 GB",
+        "4 GB, 350 s",
         &format!("{:.2} GB, in {cpu:.0} s of CPU", megabytes / 1e3),
-        Some(megabytes < 4e3),
+        Some(megabytes < 4e3 && cpu < 350.0),
     );
     Ok(())
 }

@@ -88,7 +88,12 @@ impl Counts {
             return Err(Error::setting("rounds", "add rounds with both sends and receipts"));
         }
         let mut table = Table(vec![vec![0.0; received.columns()]; sent.columns()]);
-        let estimator = Estimator { attack, receivers: 0..received.columns(), self_addressed: None };
+        let estimator = Estimator {
+            attack,
+            senders: 0..usize::MAX,
+            receivers: 0..received.columns(),
+            self_addressed: None,
+        };
         estimator.run(&self.0.view(sent.rows()), None, &mut table)?;
         let silent = table.0.iter_mut().zip(sent.column_sums(sent.rows())).filter(|(_, sent)| *sent == 0.0);
         silent.for_each(|(row, _)| row.fill(0.0));

@@ -1,11 +1,9 @@
 //! What is kept of an attack's estimates: the likeliest receivers, and their error against the truth.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 use super::algebra::{Entry, Sparse};
-use super::attacks::Diagnostics;
+use super::attacks::{Diagnostics, Estimator};
 use super::sink::{Listing, Sink, keep_largest};
 use super::truth::Profiles;
 use crate::Result;
@@ -37,7 +35,7 @@ pub(crate) struct Score {
     pub(crate) top_found: bool,
 }
 
-/// The result of an attack on some or all receivers.
+/// The result of an attack on some or all pairs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Estimates {
     /// For each sender seen, her likeliest receivers, the likeliest first.
@@ -106,9 +104,9 @@ impl Sink for Tally {
 }
 
 impl Estimates {
-    /// Scores the estimates that `attack` puts for `receivers` against the `truth`.
+    /// Scores the estimates that `attack` puts for the pairs of `estimator` against the `truth`.
     pub(crate) fn scored(
-        receivers: &Range<usize>,
+        estimator: &Estimator,
         detail: &Detail,
         truth: &Profiles,
         attack: impl FnOnce(&mut Tally) -> Result<Diagnostics>,
@@ -126,7 +124,8 @@ impl Estimates {
             let guess = profile.first().map(|top| top.receiver as usize);
             let (mut own_squares, mut largest, mut true_probability) = (0.0, 0.0_f64, 0.0);
             for (receiver, p) in truth.of(sender) {
-                own_squares += if receivers.contains(&receiver) { p * p } else { 0.0 };
+                let is_own = estimator.senders.contains(&sender) && estimator.receivers.contains(&receiver);
+                own_squares += if is_own { p * p } else { 0.0 };
                 true_probability += if guess == Some(receiver) { p } else { 0.0 };
                 largest = largest.max(p);
             }
@@ -151,8 +150,11 @@ impl Estimates {
         Ok(Self { profiles: estimates(listing), scores: Vec::new(), diagnostics })
     }
 
-    /// Takes in the result for further receivers.
+    /// Takes in the result for further pairs, whose senders are the same or later ones.
     pub(crate) fn extend(&mut self, other: Self, detail: &Detail) {
+        if let Some((own, more)) = self.diagnostics.solution.as_mut().zip(other.diagnostics.solution) {
+            own.predicted.extend(more.predicted);
+        }
         for (sender, (profile, more)) in self.profiles.iter_mut().zip(other.profiles).enumerate() {
             let top = |profile: &[Estimate]| profile.first().map_or(f64::NEG_INFINITY, |top| top.probability);
             if let (Some(score), Some(&added)) = (self.scores.get_mut(sender), other.scores.get(sender)) {

@@ -19,11 +19,12 @@ pub(super) struct Listing {
 
 /// Sorts `row`, the largest value first and ties by receiver, and keeps `room` of it.
 pub(super) fn keep_largest<T>(row: &mut Vec<T>, room: usize, listed: impl Fn(&T) -> Listed) {
-    row.sort_unstable_by(|a, b| {
-        let (a, b) = (listed(a), listed(b));
-        b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
-    });
+    row.sort_unstable_by(|a, b| rank(&listed(a), &listed(b)));
     row.truncate(room);
+}
+
+fn rank(a: &Listed, b: &Listed) -> std::cmp::Ordering {
+    b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
 }
 
 impl Listing {
@@ -45,8 +46,8 @@ impl Listing {
                 let (row, room) = (&mut self.rows[sender], self.room[sender]);
                 row.push((receiver as u32, value));
                 if row.len() / 2 >= room {
-                    keep_largest(row, room, |&listed| listed);
-                    self.floors[sender] = row[room - 1].1;
+                    self.floors[sender] = row.select_nth_unstable_by(room - 1, rank).1.1;
+                    row.truncate(room);
                 }
             }
         }

@@ -185,9 +185,28 @@ impl Sparse {
         sums
     }
 
-    /// Adds `factor` times `row` to `sums`.
-    pub(crate) fn add_row(&self, row: usize, factor: f64, sums: &mut [f64]) {
-        self.row(row).iter().for_each(|entry| sums[entry.column()] += factor * entry.value());
+    /// Shows `visit` the row that each of `chosen` has as its column, with its value.
+    #[inline(always)]
+    pub(crate) fn visit_rows(&self, chosen: &[Entry], mut visit: impl FnMut(f64, &[Entry])) {
+        for some in chosen.chunks(8) {
+            // The rows lie far apart. Touching several first lets their cache misses overlap.
+            let lines = some.iter().flat_map(|own| self.row(own.column()).iter().step_by(8));
+            std::hint::black_box(lines.fold(0, |all, entry| all | entry.column));
+            some.iter().for_each(|own| visit(own.value(), self.row(own.column())));
+        }
+    }
+
+    /// Adds to `sums` the product of the row `factors` and this matrix.
+    pub(crate) fn add_rows(&self, factors: &[Entry], sums: &mut [f64]) {
+        self.visit_rows(factors, |factor, row| {
+            row.iter().for_each(|entry| sums[entry.column()] += factor * entry.value());
+        });
+    }
+
+    /// The same cells with other `values`, in the order of the entries.
+    pub(crate) fn with_values(mut self, values: impl Iterator<Item = f32>) -> Self {
+        self.entries.iter_mut().zip(values).for_each(|(entry, value)| entry.value = value);
+        self
     }
 
     /// Whether a matrix that came as bytes can be indexed without a panic.

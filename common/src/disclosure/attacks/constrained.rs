@@ -4,10 +4,10 @@
 //! senders take turns. Solutions are sparse: the turns see only a working set of pairs, which a
 //! pass over all pairs then renews with those whose gradient calls for them.
 
-use multiversion::multiversion;
 use nalgebra::DMatrix;
 
-use crate::disclosure::algebra::gram;
+use super::descents::Descents;
+use crate::disclosure::algebra::{Sparse, gram};
 use crate::disclosure::rounds::View;
 use crate::disclosure::sink::{Listing, Sink};
 
@@ -20,20 +20,15 @@ const NEWCOMERS: usize = 16;
 /// A sweep has settled when its squared step is this share of the estimate's own squared noise.
 const SETTLED: f64 = 1e-5;
 
-/// A pair in the working set.
-#[derive(Clone, Copy)]
-struct Pair {
-    sender: u32,
-    probability: f64,
-    /// Ûᵀ(Y − ÛP): how fast the squared residual falls, halved, as the probability rises.
-    descent: f64,
-}
-
 struct Solver {
     gram: DMatrix<f64>,
-    /// The working set, by receiver.
-    pairs: Vec<Vec<Pair>>,
-    /// Each sender's receivers in it, and her place in their lists.
+    /// The working set by receiver, each receiver's senders ascending, and where each receiver's begin.
+    senders: Vec<u32>,
+    starts: Vec<usize>,
+    probabilities: Vec<f64>,
+    /// Ûᵀ(Y − ÛP): how fast the squared residual falls, halved, as the probability rises.
+    descents: Vec<f64>,
+    /// Each sender's receivers in it, and the places of those pairs.
     places: Vec<Vec<(u32, u32)>>,
     /// The descent that all of a sender's contacts share at her optimum.
     levels: Vec<f64>,
@@ -46,7 +41,7 @@ pub(super) fn run(view: &View, sink: &mut impl Sink) {
         if !receipts.is_empty() {
             sums.fill(0.0);
         }
-        receipts.iter().for_each(|receipt| view.expected.add_row(receipt.column(), receipt.value(), sums));
+        view.expected.add_rows(receipts, sums);
         !receipts.is_empty()
     };
     let round_size = view.expected.row_sums().iter().sum::<f64>() / view.expected.rows() as f64;
@@ -62,15 +57,19 @@ pub(super) fn solve(
     sink: &mut impl Sink,
 ) {
     let senders = gram.nrows();
+    let mut descents = Descents::new(&gram, receivers, cross);
     let mut solver = Solver {
         gram,
-        pairs: vec![Vec::new(); receivers],
+        senders: Vec::new(),
+        starts: vec![0; receivers + 1],
+        probabilities: Vec::new(),
+        descents: Vec::new(),
         places: vec![Vec::new(); senders],
         levels: vec![f64::NEG_INFINITY; senders],
     };
     let settled = SETTLED * round_size * senders as f64;
     for _ in 0..MOST_RENEWALS {
-        solver.renew(&cross);
+        solver.renew(&mut descents);
         let first_step = solver.sweep();
         if first_step <= settled {
             break;
@@ -84,48 +83,67 @@ pub(super) fn solve(
     }
 
     let mut estimates = vec![0.0; senders];
-    for (receiver, pairs) in solver.pairs.iter().enumerate().filter(|(_, pairs)| !pairs.is_empty()) {
+    for receiver in (0..receivers).filter(|&receiver| !solver.pairs(receiver).is_empty()) {
         estimates.fill(0.0);
-        pairs.iter().for_each(|pair| estimates[pair.sender as usize] = pair.probability);
+        solver
+            .pairs(receiver)
+            .for_each(|at| estimates[solver.senders[at] as usize] = solver.probabilities[at]);
         sink.put(receiver, 0, &estimates);
     }
 }
 
 impl Solver {
+    fn pairs(&self, receiver: usize) -> std::ops::Range<usize> {
+        self.starts[receiver]..self.starts[receiver + 1]
+    }
+
     /// Drops the pairs at zero, and adds for each sender those that would rise from it fastest.
-    fn renew(&mut self, cross: impl Fn(usize, &mut [f64]) -> bool) {
-        let senders = self.places.len();
-        let mut contacts = vec![0; senders];
-        for pairs in &mut self.pairs {
-            pairs.retain(|pair| pair.probability > 0.0);
-            pairs.iter().for_each(|pair| contacts[pair.sender as usize] += 1);
+    fn renew(&mut self, all: &mut Descents<impl Fn(usize, &mut [f64]) -> bool>) {
+        let (senders, is_kept) = (self.places.len(), |at: &usize| self.probabilities[*at] > 0.0);
+        let mut profiles = Sparse::new(senders);
+        for receiver in 0..self.starts.len() - 1 {
+            profiles.push_row(
+                self.pairs(receiver)
+                    .filter(is_kept)
+                    .map(|at| (self.senders[at] as usize, self.probabilities[at])),
+            );
         }
+        self.places.iter_mut().for_each(|places| places.retain(|place| is_kept(&(place.1 as usize))));
         // With more senders a renewal costs more beside a sweep, so it takes in more.
         let room =
-            contacts.iter().map(|&contacts: &usize| contacts.max(NEWCOMERS).max(senders / 20)).collect();
+            self.places.iter().map(|contacts| contacts.len().max(NEWCOMERS).max(senders / 20)).collect();
         let mut newcomers = Listing::new(room, self.levels.clone());
-        let mut descents = vec![0.0; senders];
-        for (receiver, pairs) in self.pairs.iter_mut().enumerate() {
-            if !cross(receiver, &mut descents) {
-                continue;
-            }
-            subtract_fit(&self.gram, pairs, &mut descents);
-            for pair in pairs {
-                pair.descent = std::mem::replace(&mut descents[pair.sender as usize], f64::NEG_INFINITY);
-            }
-            newcomers.put(receiver, 0, &descents);
+        all.put_others(&profiles, &mut newcomers);
+        let newcomers = newcomers.finish();
+
+        let mut starts = vec![0; self.starts.len() + 1];
+        let receivers = self
+            .places
+            .iter()
+            .flatten()
+            .map(|place| place.0)
+            .chain(newcomers.iter().flatten().map(|new| new.0));
+        receivers.for_each(|receiver| starts[receiver as usize + 2] += 1);
+        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let size = starts[starts.len() - 1];
+        let (mut members, mut probabilities, mut descents) =
+            (vec![0; size], vec![0.0; size], vec![0.0; size]);
+        for ((sender, places), newcomers) in (0..).zip(&mut self.places).zip(newcomers) {
+            let old = places.iter().map(|&(receiver, at)| {
+                (receiver, self.probabilities[at as usize], self.descents[at as usize])
+            });
+            let new = newcomers.into_iter().map(|(receiver, descent)| (receiver, 0.0, descent));
+            let place = |(receiver, probability, descent): (u32, f64, f64)| {
+                let at = starts[receiver as usize + 1];
+                starts[receiver as usize + 1] += 1;
+                (members[at], probabilities[at], descents[at]) = (sender, probability, descent);
+                (receiver, at as u32)
+            };
+            *places = old.chain(new).map(place).collect();
         }
-        for (sender, newcomers) in (0..).zip(newcomers.finish()) {
-            for (receiver, descent) in newcomers {
-                self.pairs[receiver as usize].push(Pair { sender, probability: 0.0, descent });
-            }
-        }
-        self.places.iter_mut().for_each(Vec::clear);
-        for (receiver, pairs) in (0..).zip(&self.pairs) {
-            (0..)
-                .zip(pairs)
-                .for_each(|(place, pair)| self.places[pair.sender as usize].push((receiver, place)));
-        }
+        starts.pop();
+        (self.senders, self.starts, self.probabilities, self.descents) =
+            (members, starts, probabilities, descents);
     }
 
     /// Gives each sender her turn. Returns the squared length of the steps, in the metric of ÛᵀÛ.
@@ -139,34 +157,27 @@ impl Solver {
                 continue;
             }
             targets.clear();
-            targets.extend(places.iter().map(|&(receiver, place)| {
-                let pair = self.pairs[receiver as usize][place as usize];
-                pair.probability + pair.descent / curvature
-            }));
+            targets.extend(
+                places
+                    .iter()
+                    .map(|&(_, at)| self.probabilities[at as usize] + self.descents[at as usize] / curvature),
+            );
             let cut = simplex_cut(&targets);
             self.levels[sender] = cut * curvature;
-            for (&(receiver, place), target) in places.iter().zip(&targets) {
-                let pairs = &mut self.pairs[receiver as usize];
+            for (&(receiver, at), target) in places.iter().zip(&targets) {
                 let probability = (target - cut).max(0.0);
-                let step =
-                    probability - std::mem::replace(&mut pairs[place as usize].probability, probability);
+                let step = probability - std::mem::replace(&mut self.probabilities[at as usize], probability);
                 if step != 0.0 {
-                    pairs.iter_mut().for_each(|pair| pair.descent -= step * overlaps[pair.sender as usize]);
+                    let pairs = self.pairs(receiver as usize);
+                    for (descent, &other) in self.descents[pairs.clone()].iter_mut().zip(&self.senders[pairs])
+                    {
+                        *descent -= step * overlaps[other as usize];
+                    }
                     moved += curvature * step * step;
                 }
             }
         }
         moved
-    }
-}
-
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn subtract_fit(gram: &DMatrix<f64>, pairs: &[Pair], descents: &mut [f64]) {
-    for pair in pairs {
-        let overlaps = &gram.as_slice()[pair.sender as usize * descents.len()..][..descents.len()];
-        for (descent, overlap) in descents.iter_mut().zip(overlaps) {
-            *descent -= pair.probability * overlap;
-        }
     }
 }
 

@@ -11,11 +11,12 @@ use crate::disclosure::rounds::View;
 use crate::disclosure::sink::Sink;
 use crate::experiment::Attack;
 
-/// One attack on some of the receivers.
+/// One attack on some of the pairs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Estimator {
     pub(crate) attack: Attack,
-    /// All of them, unless the attack [splits](splits_by_receiver).
+    /// All of them, unless the attack [splits](Self::split).
+    pub(crate) senders: Range<usize>,
     pub(crate) receivers: Range<usize>,
     /// The share of all real messages that senders address to themselves, if `em` is told it.
     pub(crate) self_addressed: Option<f64>,
@@ -27,12 +28,22 @@ pub(crate) struct Diagnostics {
     pub(crate) solution: Option<Solution>,
 }
 
-/// Whether `attack` estimates each receiver apart from the others.
-pub(crate) fn splits_by_receiver(attack: Attack) -> bool {
-    matches!(attack, Attack::Lsda | Attack::Sda | Attack::Background)
-}
-
 impl Estimator {
+    /// So many `parts` that together do the same, or fewer if the attack ties all pairs together.
+    pub(crate) fn split(self, parts: usize) -> Vec<Self> {
+        let cut = |all: &Range<usize>, part: usize| all.end * part / parts..all.end * (part + 1) / parts;
+        let part = |part| match self.attack {
+            // Parts by receiver would each need all of Û⁺.
+            Attack::Lsda => Some(Self { senders: cut(&self.senders, part), ..self.clone() })
+                .filter(|own| !own.senders.is_empty()),
+            Attack::Sda | Attack::Background => {
+                Some(Self { receivers: cut(&self.receivers, part), ..self.clone() })
+            }
+            Attack::Constrained | Attack::Em => (part == 0).then(|| self.clone()),
+        };
+        (0..parts).filter_map(part).collect()
+    }
+
     /// Runs the attack. Given the `noise`, LSDA also predicts its own error.
     pub(crate) fn run(
         &self,
@@ -43,7 +54,7 @@ impl Estimator {
         let mut diagnostics = Diagnostics::default();
         let receivers = self.receivers.clone();
         match self.attack {
-            Attack::Lsda => diagnostics.solution = Some(lsda::run(view, receivers, noise, sink)?),
+            Attack::Lsda => diagnostics.solution = Some(lsda::run(view, self.senders.clone(), noise, sink)?),
             Attack::Constrained => constrained::run(view, sink),
             Attack::Em => em::run(view, self.self_addressed, sink),
             Attack::Sda => sda::run(view, receivers, sink),

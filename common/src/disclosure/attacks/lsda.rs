@@ -18,7 +18,7 @@ use crate::disclosure::sink::Sink;
 pub(crate) struct Solution {
     pub(crate) rank: usize,
     pub(crate) identifiable: Vec<bool>,
-    /// Each sender's variance given the inputs, under the multinomial and the maximum-variance
+    /// The variance of each sender who was wanted, given the inputs, under the multinomial and the maximum-variance
     /// model. Empty if no noise was given.
     pub(crate) predicted: Vec<[f64; 2]>,
 }
@@ -59,19 +59,19 @@ impl Noise {
 
 pub(super) fn run(
     view: &View,
-    receivers: Range<usize>,
+    wanted: Range<usize>,
     noise: Option<&Noise>,
     sink: &mut impl Sink,
 ) -> Result<Solution> {
-    let senders = view.senders();
+    let (senders, end) = (view.senders(), wanted.end.min(view.senders()));
     let inverse = PseudoInverse::new(gram(&view.expected), view.expected.rows())?;
     let mut expected = Strips::of(&view.expected);
-    let mut receipts = Strips::of_transpose(&view.received, receivers.clone());
+    let mut receipts = Strips::of_transpose(&view.received, 0..view.receivers());
     let mut predicted = Vec::new();
     let mut columns = vec![Lanes::default(); senders];
     let mut weights = vec![Lanes::default(); view.expected.rows()];
-    for first in (0..senders).step_by(LANES) {
-        let width = LANES.min(senders - first);
+    for first in (wanted.start..end).step_by(LANES) {
+        let width = LANES.min(end - first);
         for (Lanes(lanes), column) in columns.iter_mut().zip(inverse.matrix.as_slice().chunks(senders)) {
             lanes[..width].copy_from_slice(&column[first..first + width]);
         }
@@ -80,7 +80,7 @@ pub(super) fn run(
             &weights,
             0,
             #[inline(always)]
-            |index, sums| sink.put(receivers.start + index, first, &sums.0[..width]),
+            |receiver, sums| sink.put(receiver, first, &sums.0[..width]),
         );
         if let Some(noise) = noise {
             let [multinomial, max_variance] = variances(noise, &weights);

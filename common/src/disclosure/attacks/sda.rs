@@ -35,14 +35,10 @@ pub(super) fn run(view: &View, receivers: Range<usize>, sink: &mut impl Sink) {
     let mut estimates = vec![0.0; view.senders()];
     for receiver in receivers.filter(|&receiver| !receipts.row(receiver).is_empty()) {
         estimates.fill(0.0);
-        let mut total = 0.0;
-        for receipt in receipts.row(receiver) {
-            total += receipt.value();
-            active
-                .row(receipt.column())
-                .iter()
-                .for_each(|entry| estimates[entry.column()] += receipt.value());
-        }
+        let total: f64 = receipts.row(receiver).iter().map(|receipt| receipt.value()).sum();
+        active.visit_rows(receipts.row(receiver), |count, row| {
+            row.iter().for_each(|entry| estimates[entry.column()] += count);
+        });
         for (estimate, (own, all)) in estimates.iter_mut().zip(&factors) {
             *estimate = own * *estimate + all * total;
         }

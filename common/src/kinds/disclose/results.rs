@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::disclosure::attacks::{Estimator, splits_by_receiver};
+use crate::disclosure::attacks::Estimator;
 use crate::disclosure::scoring::{Detail, Estimates};
 use crate::disclosure::{Behaviour, Predictions};
 use crate::experiment::{Attack, Disclosure};
@@ -122,14 +122,15 @@ impl Results {
         let most_parts = receivers.div_ceil(settings.receivers_per_task.max(1) as usize).min(MOST_PARTS);
         let (mut slots, mut requests) = (Vec::new(), Vec::new());
         for (attack, at, detail) in wanted {
-            let parts = if splits_by_receiver(attack) { most_parts } else { 1 };
             let self_addressed = settings.told_self_share(at.self_share).filter(|_| attack == Attack::Em);
-            requests.extend((0..parts).map(|part| {
-                let receivers = receivers * part / parts..receivers * (part + 1) / parts;
-                let estimator = Estimator { attack, receivers, self_addressed };
-                Request { estimator, rounds: at.rounds, detail: detail.clone() }
+            let parts = Estimator { attack, senders: 0..at.senders, receivers: 0..receivers, self_addressed }
+                .split(most_parts);
+            slots.push(Slot { attack, at, parts_due: parts.len(), estimates: None });
+            requests.extend(parts.into_iter().map(|estimator| Request {
+                estimator,
+                rounds: at.rounds,
+                detail: detail.clone(),
             }));
-            slots.push(Slot { attack, at, parts_due: parts, estimates: None });
         }
         let results = Self {
             settings: settings.clone(),

@@ -53,11 +53,9 @@ fn attack(request: &Request, rounds: &Rounds, truth: Option<&Truth>) -> Result<E
     }
     let Some(truth) = truth else { return uncertainty::estimate(estimator, rounds, detail) };
     let (view, profiles) = (rounds.view(*count), truth.after(rounds, *count));
-    let predicts = estimator.attack == Attack::Lsda && estimator.receivers.start == 0;
+    let predicts = estimator.attack == Attack::Lsda;
     let noise = predicts.then(|| Noise::new(rounds, &view, &profiles.uniformities()));
-    Estimates::scored(&estimator.receivers, detail, &profiles, |sink| {
-        estimator.run(&view, noise.as_ref(), sink)
-    })
+    Estimates::scored(estimator, detail, &profiles, |sink| estimator.run(&view, noise.as_ref(), sink))
 }
 
 fn predict(rounds: &Rounds, truth: &Truth, threshold: Option<u32>, checkpoints: u32) -> Vec<Predictions> {

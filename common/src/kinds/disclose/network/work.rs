@@ -159,7 +159,12 @@ fn attack_whole(prepared: &Prepared, until: f64, settings: &Disclosure, detail: 
 
 fn estimators(source: &Source, settings: &Disclosure, self_share: f64) -> impl Iterator<Item = Estimator> {
     let (receivers, self_addressed) = (source.users()[1], settings.told_self_share(self_share));
-    settings.attacks.iter().map(move |&attack| Estimator { attack, receivers: 0..receivers, self_addressed })
+    settings.attacks.iter().map(move |&attack| Estimator {
+        attack,
+        senders: 0..usize::MAX,
+        receivers: 0..receivers,
+        self_addressed,
+    })
 }
 
 /// Runs the attacks, and scores them against the truth until then.
@@ -179,7 +184,7 @@ fn score(
     let (senders, truth) =
         (totals.len(), Profiles { weights: weights.head(totals.len(), weights.columns()), totals });
     let run = |estimator: Estimator| {
-        Estimates::scored(&estimator.receivers, detail, &truth, |sink| {
+        Estimates::scored(&estimator, detail, &truth, |sink| {
             let mut diagnostics = evidence.attack(&estimator, &mut FirstSenders(senders, sink))?;
             diagnostics.solution.iter_mut().for_each(|solution| solution.identifiable.truncate(senders));
             Ok(diagnostics)

@@ -135,6 +135,25 @@ fn a_stated_start_rate_or_window_is_checked() {
 }
 
 #[test]
+fn jitter_that_moves_packets_between_flushes_is_refused_and_a_slow_mix_is_not() {
+    let setup = |jitter| Setup { mix: THRESHOLD, jitter, duration: 200.0, ..Setup::default() };
+    for seed in 0..3 {
+        // A mix gets a packet every 33 ms, so these move about 3% and 15% of its packets.
+        for jitter in [0.03, 0.15] {
+            let message = setup(jitter).capture(seed).trace("").expect_err("accepted").to_string();
+            assert!(message.contains("jitter"), "{message}");
+        }
+        let one_layer = |jitter| Setup { layers: vec![2], ..setup(jitter) }.capture(seed);
+        assert!(one_layer(0.001).trace("").unwrap().weights.is_none());
+        // Flushes are as late and as uneven, but packets keep their order.
+        let mut slow = one_layer(0.0);
+        let outputs = slow.rows.iter_mut().filter(|row| row.to.is_none());
+        outputs.for_each(|row| row.time += 0.06 * (row.time * 1e6).fract());
+        assert!(slow.trace("").unwrap().weights.is_none());
+    }
+}
+
+#[test]
 fn a_fixed_delay_is_not_taken_for_a_poisson_mix() {
     let mut capture = Setup { layers: vec![1], rate: 500.0, duration: 6.0, ..Setup::default() }.capture(3);
     capture.rows.retain(|row| row.from.is_none());

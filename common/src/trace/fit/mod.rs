@@ -10,6 +10,7 @@ mod cadence;
 mod closed;
 mod correlogram;
 mod estimates;
+mod jitter;
 mod lags;
 mod leaks;
 mod offsets;
@@ -152,7 +153,7 @@ impl Fit<'_> {
             may_be_closed && self.trace.find_rounds(self.mixnet).is_ok()
         };
         if counts && self.is_sound() {
-            return self.explain_lags();
+            return self.accept_closed();
         }
         if !counts {
             let moved = self.trace.order_ties(self.mixnet, tick);
@@ -169,15 +170,20 @@ impl Fit<'_> {
             self.refresh();
             match may_be_closed.then(|| self.trace.find_rounds(self.mixnet)) {
                 Some(Err(fault)) if is_short => return Err(fault),
-                Some(Ok(())) if self.is_sound() => return self.explain_lags(),
+                Some(Ok(())) if self.is_sound() => return self.accept_closed(),
                 _ => {}
             }
         }
         let step = self.align();
         if may_be_closed && self.closes(step)? {
-            return self.explain_lags();
+            return self.accept_closed();
         }
         self.open()
+    }
+
+    fn accept_closed(&mut self) -> Result<(), Fault> {
+        self.check_jitter()?;
+        self.explain_lags()
     }
 
     /// Estimates all that makes a trace open, and weighs it.

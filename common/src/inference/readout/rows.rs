@@ -275,7 +275,12 @@ impl Sums {
             return;
         }
         let has_peak = exceeds(1.0);
-        self.weighted_logs = from_fn(|l| self.weighted_logs[l] + p[l] * log2(p[l] + 1e-300));
+        // A lane's sums must not depend on which others share its block.
+        let logs: Lanes = from_fn(|l| {
+            let (fine, rough) = (log2(p[l] + 1e-300), rough_log2(p[l] + 1e-300));
+            if p[l] > TAIL * self.largest[l] { fine } else { rough }
+        });
+        self.weighted_logs = from_fn(|l| self.weighted_logs[l] + p[l] * logs[l]);
         if has_peak {
             self.note_largest(p, end);
         }

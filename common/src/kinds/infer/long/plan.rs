@@ -24,6 +24,8 @@ use crate::{Error, Result};
 
 /// The rows of links.csv that one task spells.
 const ROWS_PER_TASK: u64 = 400_000;
+/// Two days of 1,000 Nym clients. Their census takes about 400 MB.
+const MOST_PACKETS: u64 = 10_000_000_000;
 
 struct Long {
     setup: Setup,
@@ -70,6 +72,11 @@ pub(crate) fn plan_long(
         return Ok(None);
     }
     let (scenario, seed) = (Scenario::load(experiment)?, Scenario::seed_of(experiment));
+    if scenario.messages() > MOST_PACKETS {
+        let (packets, most) = (grouped(scenario.messages()), grouped(MOST_PACKETS));
+        let problem = format!("these are {packets} packets, and at most {most} can be simulated. Send fewer");
+        return Err(Error::setting("traffic", problem));
+    }
     let plan = |scenario: Scenario| {
         scenario.timeline(&[]).filter(|_| !scenario.knowledge_matters())?;
         let scope = Scope::new(&scenario, focus, wants_tables, seed)?;
@@ -178,8 +185,9 @@ impl Long {
         };
         begin_contacts(tables)?;
         for (&(sender, receiver), sums) in &self.contacts {
-            let (names, contact) =
-                ([senders.name(sender), receivers.name(receiver)], sums.as_if_independent(receiver));
+            // By the forward rule packets only compete for outputs, so taking them as independent errs on the low side.
+            let contact = Marginal { largest: 1.0 - sums.none, ..*sums }.as_if_independent(receiver);
+            let names = [senders.name(sender), receivers.name(receiver)];
             write_contact([&names[0], &names[1]], &contact, 0.0, Accuracy::Approximate, tables)?;
         }
         let is_exposed =

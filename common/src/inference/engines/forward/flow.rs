@@ -38,16 +38,12 @@ pub(crate) struct Flow {
     pub(crate) nodes: Vec<Node>,
     pub(crate) cover: Cover,
     #[serde(skip)]
-    program: OnceLock<Program>,
+    pub(super) program: OnceLock<Program>,
 }
 
 impl Flow {
     fn new(problem: &Problem, nodes: Vec<Node>) -> Self {
         Self { nodes, cover: problem.cover.clone(), program: OnceLock::new() }
-    }
-
-    pub(super) fn program(&self) -> &Program {
-        self.program.get_or_init(|| Program::of(self))
     }
 
     /// The probability that a message which waits at this node leaves.

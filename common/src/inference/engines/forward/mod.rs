@@ -1,5 +1,6 @@
 //! The forward rule: every message that a mix holds is equally likely to leave next.
 
+mod compile;
 mod draws;
 mod engine;
 mod flow;

@@ -36,7 +36,7 @@ pub struct Disclosure {
     /// Through a network, the most packets to simulate. Longer traffic is thinned to them. By default
     /// all of up to 200 million, and else 20 million.
     pub simulated_packets: Option<u64>,
-    /// The most receivers that one task of `sda` or `background` takes. `lsda` gets as many tasks.
+    /// The most receivers that one task of `sda` or `background` takes. `lsda` gets no more tasks.
     pub receivers_per_task: u32,
 }
 

@@ -2,6 +2,7 @@
 
 use nalgebra::DMatrix;
 
+use super::sparse::{TOGETHER, touch};
 use super::{LANES, Lanes, Sparse, Strips};
 
 /// With an entry in one cell of so many, multiplying by the zeros in vector lanes costs no more than
@@ -23,10 +24,13 @@ fn by_pairs(matrix: &Sparse) -> DMatrix<f64> {
     // Columns are taken in order, so each row's next unused entry is the column's own.
     let mut unused: Vec<_> = matrix.iter().collect();
     for (sums, uses) in gram.as_mut_slice().chunks_mut(size.max(1)).zip(matrix.transposed().iter()) {
-        for used in uses {
-            let rest = &mut unused[used.column()];
-            rest.iter().for_each(|entry| sums[entry.column()] += used.value() * entry.value());
-            rest.split_off_first();
+        for some in uses.chunks(TOGETHER) {
+            touch(some.iter().map(|used| unused[used.column()]));
+            for used in some {
+                let rest = &mut unused[used.column()];
+                rest.iter().for_each(|entry| sums[entry.column()] += used.value() * entry.value());
+                rest.split_off_first();
+            }
         }
     }
     gram

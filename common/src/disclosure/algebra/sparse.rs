@@ -21,6 +21,21 @@ impl Entry {
     }
 }
 
+/// The rows that are best touched at once. Speed only.
+pub(super) const TOGETHER: usize = 8;
+
+/// Reads each cache line of some `rows` that lie far apart, so that their misses overlap.
+#[inline(always)]
+pub(super) fn touch<'a>(rows: impl Iterator<Item = &'a [Entry]>) {
+    let mut all = 0;
+    for row in rows {
+        for line in row.chunks(8) {
+            all |= line[0].column;
+        }
+    }
+    std::hint::black_box(all);
+}
+
 /// A matrix of positive values, each row in order of column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sparse {
@@ -188,10 +203,8 @@ impl Sparse {
     /// Shows `visit` the row that each of `chosen` has as its column, with its value.
     #[inline(always)]
     pub(crate) fn visit_rows(&self, chosen: &[Entry], mut visit: impl FnMut(f64, &[Entry])) {
-        for some in chosen.chunks(8) {
-            // The rows lie far apart. Touching several first lets their cache misses overlap.
-            let lines = some.iter().flat_map(|own| self.row(own.column()).iter().step_by(8));
-            std::hint::black_box(lines.fold(0, |all, entry| all | entry.column));
+        for some in chosen.chunks(TOGETHER) {
+            touch(some.iter().map(|own| self.row(own.column())));
             some.iter().for_each(|own| visit(own.value(), self.row(own.column())));
         }
     }

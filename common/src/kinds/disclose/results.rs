@@ -9,8 +9,11 @@ use crate::experiment::{Attack, Disclosure};
 use crate::input::FileSummary;
 use crate::{Error, Result};
 
-/// Each task of `lsda` inverts the same matrix, so more of them than this would waste the cluster.
+/// Each part of an attack reads all the rounds, so more of them than this would waste the cluster.
 const MOST_PARTS: usize = 64;
+
+/// Each part of `lsda` inverts the same matrix. One more is worth that for so many messages a cell.
+const MESSAGES_FOR_A_PART: f64 = 0.5;
 
 /// `profiles.csv` is whole up to this many pairs. Beyond, it lists a few receivers for each sender.
 const MOST_PAIRS_LISTED: usize = 1_000_000;
@@ -120,11 +123,13 @@ impl Results {
 
         let receivers = census.receivers.len();
         let most_parts = receivers.div_ceil(settings.receivers_per_task.max(1) as usize).min(MOST_PARTS);
+        let cells = (census.senders.len() * census.senders.len()) as f64;
+        let inversions = 1 + (census.messages.iter().sum::<f64>() / cells / MESSAGES_FOR_A_PART) as usize;
         let (mut slots, mut requests) = (Vec::new(), Vec::new());
         for (attack, at, detail) in wanted {
             let self_addressed = settings.told_self_share(at.self_share).filter(|_| attack == Attack::Em);
             let parts = Estimator { attack, senders: 0..at.senders, receivers: 0..receivers, self_addressed }
-                .split(most_parts);
+                .split(if attack == Attack::Lsda { most_parts.min(inversions) } else { most_parts });
             slots.push(Slot { attack, at, parts_due: parts.len(), estimates: None });
             requests.extend(parts.into_iter().map(|estimator| Request {
                 estimator,

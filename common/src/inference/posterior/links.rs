@@ -166,6 +166,14 @@ impl Posterior {
         self.sum_of_rows(sender)
     }
 
+    /// The same without errors, which take many times the room.
+    pub(crate) fn chances_of(&self, sender: u32) -> Vec<(u32, f64)> {
+        match self.kept.traced.get(&sender) {
+            Some(outputs) => (0..).zip(outputs.iter().copied()).filter(|cell| cell.1 > 0.0).collect(),
+            None => self.sent_by(sender).into_iter().map(|(class, p)| (class, p.value)).collect(),
+        }
+    }
+
     /// The same from the rows of her messages, which must have been kept.
     pub(super) fn sum_of_rows(&self, sender: u32) -> Vec<(u32, Estimate)> {
         let mut classes: Vec<_> =

@@ -64,7 +64,7 @@ impl Graph {
             mix: vec![NONE; links + 1],
             user: vec![NONE; links + 1],
             joins: vec![inside; links],
-            slot: vec![NONE; links],
+            slot: vec![NONE; if trace.weights.is_some() { 0 } else { links }],
             arrivals: Vec::new(),
             round: Vec::new(),
             rounds: Vec::with_capacity(trace.rounds.len()),

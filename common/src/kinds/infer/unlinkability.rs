@@ -49,7 +49,7 @@ pub struct Leakage {
 /// One sender's real messages.
 struct Sent {
     /// By class of outputs, the probability that one of them is hers.
-    outputs: Vec<(u32, Estimate)>,
+    outputs: Vec<(u32, f64)>,
     /// How many she is expected to have sent.
     prior: f64,
 }
@@ -75,7 +75,7 @@ impl Results<'_> {
         let prior = |&input| problem.cover.of(problem.inputs.of(input)).undelivered;
         let is_own = |input: &&LinkId| self.request.own.as_ref().is_none_or(|own| own.contains(input));
         Sent {
-            outputs: self.posterior.sent_by(sender),
+            outputs: self.posterior.chances_of(sender),
             prior: problem.messages_of(sender).iter().filter(is_own).map(prior).sum(),
         }
     }
@@ -86,7 +86,7 @@ impl Results<'_> {
         let sample = self.posterior.convergence.as_ref().map_or(0.0, |chains| 1.0 / chains.samples as f64);
         let mut chances = vec![[0.0; 2]; classes.len() as usize];
         for (side, sent) in pair.iter().enumerate() {
-            sent.outputs.iter().for_each(|&(class, p)| chances[class as usize][side] = p.value);
+            sent.outputs.iter().for_each(|&(class, p)| chances[class as usize][side] = p);
         }
         let (mut steady, mut rest) = (Vec::new(), Vec::new());
         for (class, p) in (0..).zip(chances).filter(|(_, p)| p[0] + p[1] >= NEGLIGIBLE) {
@@ -134,11 +134,12 @@ impl Results<'_> {
         tables: &mut dyn Tables,
     ) -> Result<Unlinkability> {
         let (problem, pair) = (&self.posterior.problem, rivals.map(|sender| self.sent(sender)));
+        let estimates = rivals.map(|sender| self.posterior.sent_by(sender));
         let columns = ["output", "receiver", "from_first", "from_second", "log_ratio", "error", "accuracy"];
         tables.begin("unlinkability.csv", &columns)?;
         for &output in problem.graph.outputs.iter().filter(|output| self.selection.reported.contains(output))
         {
-            let [a, b] = pair.each_ref().map(|sent| cell(&sent.outputs, problem.outputs.of(output)));
+            let [a, b] = estimates.each_ref().map(|sent| cell(sent, problem.outputs.of(output)));
             if a.value + b.value < NEGLIGIBLE {
                 continue;
             }

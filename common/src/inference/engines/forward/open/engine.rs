@@ -19,8 +19,10 @@ const ROWS_PER_TASK: [usize; 2] = [128, 128];
 /// The most steps of all packets of a task together, which take a few seconds in double precision.
 const MOST_STEPS: usize = 1 << 30;
 
-/// A wave ends once its programs have so many steps, to bound the memory that they take.
-const STEPS_IN_A_WAVE: usize = 1 << 21;
+/// A wave ends once its programs have so many steps, to bound the memory that they take, but not before it has so
+/// many tasks.
+const STEPS_IN_A_WAVE: usize = 1 << 19;
+const TASKS_IN_A_WAVE: usize = 8;
 
 /// What may be left of a message when its entropy is only for comparison, which is then off by 0.0001 bits at most.
 const ROUGH: f64 = 1e-6;
@@ -121,7 +123,7 @@ impl OpenForward {
             if stage == Stage::Rows { (ROWS_PER_TASK, false) } else { (SUMMARIES_PER_TASK, self.is_wide) };
         let mut recorder = Recorder::new(chain, context.trace.links.len(), negligible, !is_wide);
         let (mut tasks, mut asked, mut size, mut steps) = (Vec::new(), 0, fewest, 0);
-        while asked < due.len() && steps < STEPS_IN_A_WAVE {
+        while asked < due.len() && (steps < STEPS_IN_A_WAVE || tasks.len() < TASKS_IN_A_WAVE) {
             let own = &due[asked..due.len().min(asked + size)];
             let (program, entries) = recorder.record(own);
             (asked, steps) = (asked + own.len(), steps + program.steps.len());

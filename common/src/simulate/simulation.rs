@@ -254,9 +254,11 @@ impl Simulation {
             let first = &mut ends[self.number(link) as usize][side];
             *first = link.min(*first);
         }
+        let is_broken = self.broken();
         let message = |(input, _)| {
             let number = self.number(input) as usize;
             let fate = match (ends[number][1], self.history.endings[number]) {
+                _ if is_broken(number) => Fate::Lost,
                 (NO_LINK, Ending::Lost(time) | Ending::Delivered { left: time, .. }) if time <= self.end => {
                     Fate::Lost
                 }
@@ -273,12 +275,29 @@ impl Simulation {
         };
         let origin = |(output, _)| match ends[self.number(output) as usize][0] {
             NO_LINK => Origin::Unseen,
+            _ if is_broken(self.number(output) as usize) => Origin::Unseen,
             input => Origin::Input(input),
         };
         Truth {
             messages: self.trace.inputs().map(message).collect(),
             origins: self.trace.outputs().map(origin).collect(),
         }
+    }
+
+    /// Whether the capture missed a row between two that it has of a packet. That packet counts as lost, and what
+    /// goes on as another of unseen origin.
+    fn broken(&self) -> impl Fn(usize) -> bool {
+        let mut broken = Vec::new();
+        if self.trace.weights.as_ref().is_some_and(|weights| !weights.edges) {
+            let mut is_seen = vec![false; self.history.transmissions.len()];
+            self.rows.iter().for_each(|&row| is_seen[row as usize] = true);
+            let seen = self.rows.iter().map(|&row| self.history.transmissions[row as usize]);
+            broken.extend(
+                seen.filter(|own| is_seen.get(own.previous as usize) == Some(&false)).map(|own| own.packet),
+            );
+            broken.sort_unstable();
+        }
+        move |packet| broken.binary_search(&(packet as u32)).is_ok()
     }
 
     /// The seconds from writing each message with a `measured` input to the arrival of its last packet,

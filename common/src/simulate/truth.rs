@@ -43,7 +43,7 @@ pub enum Fate {
     Delivered(LinkId),
     /// It was still in a mix, or on its way to one.
     Inside,
-    /// A mix dropped it, or the capture missed its delivery.
+    /// A mix dropped it, or the capture missed one of its rows.
     Lost,
 }
 

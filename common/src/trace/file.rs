@@ -225,7 +225,11 @@ pub(crate) fn write(trace: &Trace, mixnet: &Mixnet, tables: &mut dyn Tables) -> 
         let (sent, arrival) = (trace.sent[id as usize].to_string(), trace.arrival(id).to_string());
         let (from, to) = trace.ends(id);
         let previous = trace.continues(id).map_or(Cell::Empty, |link| Cell::Count(u64::from(link) + 1));
-        let all = [Cell::Text(&sent), Cell::Text(from), Cell::Text(to), Cell::Text(&arrival), previous];
+        // Text that starts with a minus would be guarded as a formula. Only a slow clock's first rows have one.
+        let times = [(trace.sent[id as usize], &sent), (trace.arrival(id), &arrival)];
+        let [sent, arrival] =
+            times.map(|(time, text)| if time < 0.0 { Cell::Number(time) } else { Cell::Text(text) });
+        let all = [sent, Cell::Text(from), Cell::Text(to), arrival, previous];
         tables.row(
             &all.into_iter()
                 .zip(wanted)

@@ -7,6 +7,7 @@ mod calibration;
 mod captures;
 mod deployed;
 mod enumeration;
+mod flaws;
 mod folder;
 mod knowledge;
 mod settings;

@@ -22,6 +22,9 @@ const WORK: f64 = 3e8;
 /// Lags are sought up to this many mean delays either way, or up to a second.
 const REACH: f64 = 32.0;
 
+/// Among more hosts, each has enough streams to find its clock alone.
+const FEW_HOSTS: usize = 16;
+
 /// The log-likelihood of each lag of a stream, from minus to plus some number of bins.
 struct Profile(Vec<f32>);
 
@@ -87,20 +90,36 @@ fn best_move(group: &Group, profiles: &[Profile], places: &[i64]) -> (f64, i64) 
         .fold((0.0, 0), |best, (total, by)| if f64::from(total) > best.0 { (total.into(), by) } else { best })
 }
 
-/// The lag of each stream, in bins. Each kind of group is tried in turn, its surest first.
-fn climb(kinds: &[Vec<Group>], profiles: &[Profile]) -> Vec<i64> {
-    let (mut places, mut singles) = (vec![0; profiles.len()], 0);
-    let mut has_moved: Vec<_> = kinds.iter().map(|groups| vec![false; groups.len()]).collect();
+/// Which streams move together.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Kind {
+    All,
+    /// Those at one host, or into one layer.
+    Host,
+    /// Those at two hosts whose clocks may be wrong together, so that neither gains by moving alone.
+    Pair,
+    Single,
+}
+
+/// The lag of each stream, in bins. Each kind of group is tried in turn, its surest first. If it is known
+/// that `clocks_differ`, a host need not be sure.
+fn climb(kinds: &[(Kind, Vec<Group>)], profiles: &[Profile], clocks_differ: bool) -> Vec<i64> {
+    let (mut places, mut hosts, mut singles) =
+        (vec![0; profiles.len()], if clocks_differ { 2 } else { 0 }, 0);
+    let mut has_moved: Vec<_> = kinds.iter().map(|kind| vec![false; kind.1.len()]).collect();
     // Single streams come last, and move only when the larger groups have come to rest.
-    for last in [1, 2, 2, 2, 3, 3, 3] {
-        for (groups, has_moved) in kinds.iter().zip(&mut has_moved).take(last) {
+    for last in [Kind::All, Kind::Host, Kind::Pair, Kind::Pair, Kind::Single, Kind::Single, Kind::Single] {
+        for (&(kind, ref groups), has_moved) in kinds.iter().zip(&mut has_moved) {
+            if kind > last || kind == Kind::Pair && hosts < 2 {
+                continue;
+            }
             let gains = groups.iter().map(|group| best_move(group, profiles, &places).0);
             let mut order: Vec<_> = gains.zip(0..).filter(|group| group.0 > 0.0).collect();
             order.sort_by(|a, b| b.0.total_cmp(&a.0));
             for (_, group) in order {
                 let (gain, by) = best_move(&groups[group], profiles, &places);
-                // Once two single streams have a lag of their own, others are likely to.
-                let is_usual = last == 3 && groups.len() == profiles.len() && singles >= 2;
+                // Once two hosts, or two single streams, have a lag of their own, others are likely to.
+                let is_usual = if kind == Kind::Single { singles >= 2 } else { hosts >= 2 };
                 let price = if has_moved[group] {
                     0.0
                 } else if is_usual {
@@ -109,6 +128,7 @@ fn climb(kinds: &[Vec<Group>], profiles: &[Profile]) -> Vec<i64> {
                     SURE * SURE / 2.0
                 };
                 if gain > price + log(by.abs().max(1) as f64) {
+                    hosts += usize::from(kind == Kind::Host && !has_moved[group]);
                     singles += usize::from(groups[group].len() == 1 && !has_moved[group]);
                     groups[group].iter().for_each(|&(stream, sign)| places[stream] += sign * by);
                     has_moved[group] = true;
@@ -137,17 +157,23 @@ impl Fit<'_> {
         // A nearly empty mix shows its lags sharply, and needs them so.
         let step = bin_width(mean / (128.0 / held).clamp(16.0, 128.0), self.parameters.timing.tick);
         let reach = (REACH * mean).max(1.0);
-        let mut moved = self.search(step, reach);
-        if !self.has_shape() && self.search(bin_width(mean / 2.0, self.parameters.timing.tick), 64.0 * reach)
+        let mut moved = self.search(step, reach, false);
+        let mut has_shape = self.has_shape();
+        if !has_shape && self.search(bin_width(mean / 2.0, self.parameters.timing.tick), 64.0 * reach, false)
         {
             moved = true;
-            self.search(step, reach);
+            self.search(step, reach, false);
+            has_shape = self.has_shape();
+        }
+        // The delays of a whole layer show a small lag sooner than the streams of one host do.
+        if !has_shape && self.lags.differ() {
+            self.search(step, reach, true);
         }
         if moved { step } else { 0.0 }
     }
 
     /// Seeks lags of up to `reach` in bins of `step`, and returns whether any moved.
-    fn search(&mut self, step: f64, reach: f64) -> bool {
+    fn search(&mut self, step: f64, reach: f64, clocks_differ: bool) -> bool {
         let streams = self.streams();
         let bins = (ALL_BINS / streams.len().max(1)).min(MOST_BINS) / 2;
         let reach = ((reach.min(self.span() / 5.0) / step) as usize).min(bins);
@@ -179,7 +205,7 @@ impl Fit<'_> {
                 profiled.push(stream);
             }
         }
-        let places = climb(&self.groups(&profiled), &profiles);
+        let places = climb(&self.groups(&profiled), &profiles, clocks_differ);
         let moves = places.iter().any(|&place| place != 0);
         if moves {
             self.lags.step = step;
@@ -188,8 +214,7 @@ impl Fit<'_> {
         moves
     }
 
-    /// All streams; those into each layer and those at each host; and each stream.
-    fn groups(&self, streams: &[Stream]) -> [Vec<Group>; 3] {
+    fn groups(&self, streams: &[Stream]) -> [(Kind, Vec<Group>); 4] {
         let mut hosts = vec![Group::new(); self.wholes.len() + self.releases.len() + 1];
         for (index, stream) in streams.iter().enumerate() {
             if stream.from != Some(stream.to) {
@@ -198,9 +223,23 @@ impl Fit<'_> {
             }
             hosts[self.wholes.len() + 1 + self.mixnet.layer_of(stream.to)].push((index, 1));
         }
+        let clocks = &hosts[..if self.wholes.len() < FEW_HOSTS { self.wholes.len() + 1 } else { 0 }];
+        let both = |one: &Group, other: &Group| {
+            let is_between =
+                |stream: usize| [one, other].iter().all(|host| host.iter().any(|own| own.0 == stream));
+            one.iter().chain(other).copied().filter(|own| !is_between(own.0)).collect()
+        };
+        let pairs = clocks
+            .iter()
+            .enumerate()
+            .flat_map(|(at, one)| clocks[..at].iter().map(move |other| both(one, other)));
+        let pairs = pairs.collect();
         let all = vec![(0..streams.len()).map(|index| (index, 1)).collect()];
         let each = (0..streams.len()).map(|index| vec![(index, 1)]).collect();
-        [all, hosts, each]
-            .map(|groups: Vec<Group>| groups.into_iter().filter(|group| !group.is_empty()).collect())
+        [(Kind::All, all), (Kind::Host, hosts), (Kind::Pair, pairs), (Kind::Single, each)].map(
+            |(kind, groups): (_, Vec<Group>)| {
+                (kind, groups.into_iter().filter(|group| !group.is_empty()).collect())
+            },
+        )
     }
 }

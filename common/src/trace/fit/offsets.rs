@@ -35,6 +35,12 @@ impl Lags {
         self.by_stream.is_empty()
     }
 
+    /// Whether some streams have another lag than others.
+    pub(super) fn differ(&self) -> bool {
+        let first = self.by_stream.values().next();
+        self.by_stream.values().any(|lag| Some(lag) != first)
+    }
+
     pub(super) fn usual(&self) -> f64 {
         median(self.by_stream.values().copied().collect()).unwrap_or(0.0)
     }
@@ -165,7 +171,7 @@ impl Fit<'_> {
         } else if most > slight {
             let hops = if is_merged(mixnet) { mixnet.groups.len() as f64 } else { 1.0 };
             let (least, most) = if most - least > 2.0 * slight {
-                (least.max(0.0), most)
+                (if least > slight { least } else { 0.0 }, most)
             } else {
                 ((least + most) / 2.0, (least + most) / 2.0)
             };

@@ -16,8 +16,7 @@ fn lossy(bench: &mut Bench<'_>) -> Result {
     bench.measure(&mut bench.mixtrace(&["simulate", "network.toml", "--out", "capture"]))?;
     let experiment = format!("{NETWORK}traffic.trace = 'capture/trace.csv'");
     let Usage { cpu, megabytes, .. } = bench.experiment(&experiment, &["--workers", "2"])?;
-    let measure =
-        format!("A capture of {seconds},000 packets at 1,000 a second, started mid-run with 1% loss");
+    let measure = format!("A capture of {seconds} s at 1,000 packets a second, started mid-run with 1% loss");
     let result = format!("{cpu:.1} s of CPU, {megabytes:.0} MB");
     bench.row(&measure, "30 s, 1 GB", &result, Some(cpu < 30.0 && megabytes < 1e3));
     Ok(())

@@ -13,9 +13,9 @@ use crate::folder::inference;
 
 const OBSERVATIONS: u64 = 50;
 
-/// The calibration of captures with this `flaw`, each analysed as `distort` leaves it.
+/// The calibration of captures with this `flaw`, each analysed as `distort` leaves it. Gives the log score.
 #[track_caller]
-fn assert_status(status: Status, flaw: &str, distort: impl Fn(&mut Observation)) {
+fn assert_status(status: Status, flaw: &str, distort: impl Fn(&mut Observation)) -> f64 {
     let (scenario, mut scores) = (scenario(flaw), Scores::new(10));
     for seed in (0..OBSERVATIONS).map(Seed::new) {
         let mut observation = scenario.observe(seed).unwrap();
@@ -25,8 +25,7 @@ fn assert_status(status: Status, flaw: &str, distort: impl Fn(&mut Observation))
     }
     let findings = scores.findings().unwrap();
     assert_eq!(findings.status(), status, "{flaw}\n{findings}");
-    // No true fate was taken for impossible, or not enough to show.
-    assert!(!findings.passed || findings.log_score.posterior < 6.0, "{flaw}\n{findings}");
+    findings.log_score.posterior
 }
 
 fn scenario(flaw: &str) -> Scenario {
@@ -70,7 +69,8 @@ fn record(observation: &mut Observation, times: impl Fn(&Link, f64) -> Vec<f64>)
 
 #[test]
 fn missed_rows() {
-    assert_status(Status::Done, "traffic.missed = 0.03", |_| {});
+    // Entropies are near 2.5 bits, and one true fate in 300 that was taken for impossible would add 3.
+    assert!(assert_status(Status::Done, "traffic.missed = 0.03", |_| {}) < 6.0);
     let complete = scenario("").observe(Seed::new(1)).unwrap().trace.weights;
     assert_status(Status::CalibrationFailed, "traffic.missed = 0.03", |own| {
         own.trace.weights.clone_from(&complete)

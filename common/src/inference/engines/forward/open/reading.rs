@@ -159,7 +159,8 @@ mod tests {
                 gaps[0] = gaps[0].max((own.bits - other.bits).abs());
                 gaps[1] = gaps[1].max((own.probability - other.probability).abs());
             }
-            assert!(a.user.probability < 0.5 || a.delivered < 1e-4 || a.user.likeliest == b.user.likeliest);
+            // Rounding may break a tie either way.
+            assert!(a.user.probability < 0.501 || a.delivered < 1e-4 || a.user.likeliest == b.user.likeliest);
         }
         gaps
     }

@@ -43,7 +43,9 @@ fn check_shows_the_method_of_traffic_that_it_does_not_make() {
     let lines: Vec<_> = ran.stdout.lines().collect();
     assert!(lines[0].contains("2,000,000 packets") && lines[0].contains("forward"), "{ran:?}");
     assert!(lines[1].contains("4,000,000 packets") && lines[1].contains("propagation"), "{ran:?}");
-    sandbox.run(&words("check large.toml --set traffic.messages=49000000")).refuses(&["traffic"]);
+    let longer = "check large.toml --set traffic.messages=20000000";
+    assert!(sandbox.run(&words(longer)).exits(0).stdout.contains("in stretches"));
+    sandbox.run(&words(&format!("{longer} --set traffic.cover.loop=1"))).refuses(&["traffic", "5 GB"]);
 }
 
 #[test]

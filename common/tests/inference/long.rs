@@ -165,6 +165,9 @@ fn two_senders_are_as_unlinkable_in_stretches_as_in_the_whole_trace() {
 #[test]
 fn a_trace_too_long_even_for_stretches_is_refused_at_once() {
     let network = "network = { layers = [2], mix = { kind = 'poisson', mean_delay = 0.1 } }";
-    let refusal = kinds::plan_point(&study(&format!("{network}\ntraffic.duration = 1e11")), 0).err().unwrap();
+    let refusal =
+        kinds::plan_point(&study(&format!("{network}\ntraffic = {{ rate = 1000, duration = 1e8 }}")), 0)
+            .err()
+            .unwrap();
     assert!(refusal.to_string().contains("at most 10,000,000,000"), "{refusal}");
 }

@@ -88,9 +88,12 @@ fn the_size_is_known_before_simulating() {
         assert!((size.links as f64 / summary.links as f64 - 1.0).abs() < 0.08, "{size:?} {summary:?}");
         assert!((size.held - held).abs() < 1e-6, "{size:?}");
     }
-    assert_refused(Scenario::load(&experiment(&format!("{LOOPIX}|traffic.messages = 49000000"))), &["GB"]);
+    assert_refused(
+        mixtrace_common::simulate::observe(&experiment(&format!("{LOOPIX}|traffic.messages = 49000000"))),
+        &["GB"],
+    );
     let slow = "network = { layers = [1], mix = { kind = 'poisson', mean_delay = '1d' } }|traffic = { rate = 100, duration = 1 }";
-    assert_refused(Scenario::load(&experiment(slow)), &["GB", "steady state"]);
+    assert_refused(mixtrace_common::simulate::observe(&experiment(slow)), &["GB", "steady state"]);
 }
 
 #[test]

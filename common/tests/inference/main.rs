@@ -2,6 +2,7 @@
 
 mod censored;
 mod coverage;
+mod deployed;
 mod enumeration;
 mod golden;
 mod impossible;

@@ -101,6 +101,23 @@ fn a_start_is_found_with_a_fixed_length_and_three_contacts() {
 }
 
 #[test]
+fn a_start_comes_from_propagation_where_swaps_find_none() {
+    let observation = observation(&[
+        "network = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 0.1 } }\n",
+        "traffic = { messages = 400, senders = 100, rate = 200, contacts = 1 }",
+    ]);
+    // The paper's sampler needs one start where the other needs sixteen.
+    let one =
+        Sampler { method: Method::Paper, iterations: Some(10), samples: Some(32), ..Sampler::default() };
+    let Observation { trace, model, .. } = &observation;
+    for (input, output) in links(&posterior(&observation, &one, 1)).into_keys() {
+        let sender = trace.links[input as usize].from.user().unwrap();
+        let contact = model.profiles[model.senders[sender as usize].profile as usize].contacts[0].0;
+        assert!(output.is_none_or(|output| trace.links[output as usize].to.user() == Some(contact)));
+    }
+}
+
+#[test]
 fn five_hundred_mixes_are_calibrated() {
     let network = "network = { mixes = 500, mix = { kind = \"threshold\", threshold = 3 } }\n";
     let observation = observation(&[network, "traffic.messages = 3000"]);

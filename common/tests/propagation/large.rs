@@ -112,18 +112,43 @@ fn a_large_trace_that_no_state_fits_is_not_given_as_sound() {
 }
 
 #[test]
-fn the_interval_of_the_mean_reaches_the_log_score_among_many_loops() {
-    let traffic = "traffic = { duration = 100, senders = 100, rate = 10, cover.loop = 9 }";
+fn long_routes_through_many_mixes_use_each_output_once() {
+    let network = "network = { mixes = 100, mix = { kind = 'poisson', mean_delay = 0.1 } }";
+    let observation = observation(
+        network,
+        "routing.length = { min = 64, max = 64 }\ntraffic = { messages = 90, rate = 10 }",
+    );
+    let found = posterior(&observation, Method::Propagation, None);
+    let rows: Vec<_> = observation.trace.inputs().map(|(input, _)| row(&found, input)).collect();
+    let used = |output| rows.iter().filter_map(|row| row.get(&output)).sum::<f64>();
+    let misfits: f64 = observation.trace.outputs().map(|(output, _)| (used(output) - 1.0).abs()).sum();
+    assert!(found.converged() && misfits < 0.15 * 90.0, "{misfits}");
+}
+
+/// The mean entropy with its error, and the log score, which the true mean does not exceed.
+fn entropy_and_score(keys: &str) -> (f64, f64, f64) {
     let mut analysis =
-        kinds::plan(&experiment(&format!("kind = 'infer'\n{LAYERS}\n{traffic}\nfocus.rows = 1000"))).unwrap();
+        kinds::plan(&experiment(&format!("kind = 'infer'\n{keys}\nfocus.rows = 1000"))).unwrap();
     kinds::complete(&mut *analysis).unwrap();
     let Some(Findings::Infer(findings)) = analysis.finish(&mut MemoryTables::default()).unwrap() else {
         panic!()
     };
-    // The true mean is at most the log score.
-    let (entropy, score) = (findings.anonymity.unwrap(), findings.score.unwrap().log_score);
-    assert!(
-        entropy.mean - 1.96 * entropy.error < score && entropy.error < 0.4,
-        "{entropy:?} against {score}"
+    let entropy = findings.anonymity.unwrap();
+    (entropy.mean, entropy.error, findings.score.unwrap().log_score)
+}
+
+#[test]
+fn the_interval_of_the_mean_reaches_the_log_score_among_many_loops() {
+    let traffic = "traffic = { duration = 100, senders = 100, rate = 10, cover.loop = 9 }";
+    let (mean, error, score) = entropy_and_score(&format!("{LAYERS}\n{traffic}"));
+    assert!(mean - 1.96 * error < score && error < 0.4, "{mean} ± {error} against {score}");
+}
+
+#[test]
+fn it_does_so_where_real_messages_are_rare() {
+    let (mean, error, score) = entropy_and_score(
+        "seed = 2\nnetwork = { layers = [2, 2, 2], mix = { kind = 'poisson', mean_delay = 0.015 } }
+        traffic = { senders = 100, rate = 40, duration = 2, clients = { slots = 50, idle = 'loop', loop = 5 } }",
     );
+    assert!(mean - 1.96 * error < score && error < 1.0, "{mean} ± {error} against {score}");
 }

@@ -12,14 +12,6 @@ pub(crate) fn only(lane: usize, value: f64) -> Lanes {
     from_fn(|l| if l == lane { value } else { 0.0 })
 }
 
-/// Combines the lanes by halves, in an order that is the same for every width of vector.
-#[inline(always)]
-pub(crate) fn across<T: Copy>(lanes: &[T; LANES], combine: impl Fn(T, T) -> T) -> T {
-    let eight: [T; 8] = from_fn(|l| combine(lanes[l], lanes[l + 8]));
-    let four: [T; 4] = from_fn(|l| combine(eight[l], eight[l + 4]));
-    combine(combine(four[0], four[2]), combine(four[1], four[3]))
-}
-
 /// Lanes for the few positions, out of very many, that have some probability now.
 pub(crate) struct Sparse {
     /// One more than the index into `lanes`, so that untouched pages of memory mean none.

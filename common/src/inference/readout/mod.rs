@@ -7,14 +7,12 @@
 //! Each message has a lane of its own and lanes never mix, so results do not depend on how wide the CPU's
 //! vectors are. The hot methods are inlined, to take on the instructions of the function that calls them.
 
-mod columns;
 pub(crate) mod lanes;
 mod questions;
 mod readings;
 mod rows;
 pub(crate) mod wide;
 
-pub(crate) use self::columns::{Columns, Contributors};
 pub(crate) use self::questions::{Direction, Questions};
 pub(crate) use self::readings::Readings;
-pub(crate) use self::rows::{End, Readout};
+pub(crate) use self::rows::{End, Readout, Shares, entropy};

@@ -1,7 +1,6 @@
 //! From the probabilities of sixteen packets at each far end to all that is asked about them.
 
 use std::array::from_fn;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -42,8 +41,9 @@ pub(crate) struct Readout<'a> {
     probes: Vec<(Probe, f64)>,
     /// Whether some probe has a class with this remainder.
     probed: [bool; FILTER],
-    contacts: FxHashMap<(u32, u32), Marginal>,
-    traced: BTreeMap<(u32, u32), f64>,
+    /// By sender and receiver.
+    contacts: FxHashMap<u32, FxHashMap<u32, Marginal>>,
+    traced: FxHashMap<(u32, u32), f64>,
     readings: Readings,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Readout<'a> {
             probes: Vec::new(),
             probed: [false; FILTER],
             contacts: FxHashMap::default(),
-            traced: BTreeMap::new(),
+            traced: FxHashMap::default(),
             readings: Readings::new(questions.direction),
         }
     }
@@ -144,15 +144,19 @@ impl<'a> Readout<'a> {
     #[inline(always)]
     pub(crate) fn end(&mut self) -> &mut [(u32, Summary)] {
         let (questions, start) = (self.questions, self.block.start);
-        let contacts = within(&questions.contacts, &self.block, |member| member.0);
+        // One sender at a time, so that her receivers stay in the cache.
+        for &(position, sender) in within(&questions.contacts, &self.block, |member| member.0) {
+            let own = self.contacts.entry(sender).or_default();
+            for &user in &self.reached {
+                let p = self.users.get(user as usize).map_or(0.0, |p| p[position as usize - start]);
+                if p > 0.0 {
+                    *own.entry(user).or_default() += Marginal::of(p);
+                }
+            }
+        }
         let mut by_user = Sums::new();
         for user in self.reached.drain(..) {
-            let p = self.users.take(user as usize);
-            by_user.add(&p, End { class: user, user });
-            for &(position, sender) in contacts.iter().filter(|member| p[member.0 as usize - start] > 0.0) {
-                *self.contacts.entry((sender, user)).or_default() +=
-                    Marginal::of(p[position as usize - start]);
-            }
+            by_user.add(&self.users.take(user as usize), End { class: user, user });
         }
         let by_user = if questions.users > 0 { &by_user } else { &self.links };
         let first = self.readings.summaries.len();
@@ -197,9 +201,12 @@ impl<'a> Readout<'a> {
     }
 
     pub(crate) fn finish(mut self) -> Readings {
-        self.readings.contacts = self.contacts.into_iter().collect();
+        for (sender, own) in self.contacts {
+            self.readings.contacts.extend(own.into_iter().map(|(user, sums)| ((sender, user), sums)));
+        }
         self.readings.contacts.sort_unstable_by_key(|contact| contact.0);
         self.readings.traced = self.traced.into_iter().collect();
+        self.readings.traced.sort_unstable_by_key(|traced| traced.0);
         self.readings
     }
 }
@@ -212,14 +219,14 @@ pub(super) fn within<'a, T>(items: &'a [T], block: &Range<usize>, position: impl
 }
 
 /// For a class of inputs in each lane, the probability that one is real, by its receiver.
-pub(super) struct Shares {
+pub(crate) struct Shares {
     others: Lanes,
     named: Sparse,
     receivers: Vec<u32>,
 }
 
 impl Shares {
-    pub(super) fn new(cover: &Cover) -> Self {
+    pub(crate) fn new(cover: &Cover) -> Self {
         let last = cover.shares.iter().filter_map(|share| share.named.last()).map(|entry| entry.0).max();
         Self {
             others: ZERO,
@@ -228,7 +235,7 @@ impl Shares {
         }
     }
 
-    pub(super) fn set(&mut self, cover: &Cover, classes: impl Iterator<Item = u32> + Clone) {
+    pub(crate) fn set(&mut self, cover: &Cover, classes: impl Iterator<Item = u32> + Clone) {
         self.receivers.drain(..).for_each(|receiver| _ = self.named.take(receiver as usize));
         self.others = ZERO;
         classes.clone().enumerate().for_each(|(l, class)| self.others[l] = cover.of(class).others);
@@ -247,7 +254,7 @@ impl Shares {
     }
 
     #[inline(always)]
-    pub(super) fn to(&self, receiver: u32) -> &Lanes {
+    pub(crate) fn to(&self, receiver: u32) -> &Lanes {
         self.named.get(receiver as usize).unwrap_or(&self.others)
     }
 }
@@ -302,7 +309,7 @@ impl Sums {
 }
 
 /// The entropy of outcomes with this `total` probability and this sum of `p log p`.
-pub(super) fn entropy(total: f64, weighted_logs: f64, largest: f64, likeliest: u32) -> Entropy {
+pub(crate) fn entropy(total: f64, weighted_logs: f64, largest: f64, likeliest: u32) -> Entropy {
     if total < 1e-290 {
         return Entropy::default();
     }

@@ -193,7 +193,7 @@ impl Sums {
 
 /// As [`lanes::log2`](super::lanes::log2), to 4e-6. It is finite at 0.
 #[inline(always)]
-fn log2(x: f32) -> f32 {
+pub(crate) fn log2(x: f32) -> f32 {
     const ROOT: u32 = std::f32::consts::FRAC_1_SQRT_2.to_bits();
     const SCALE: f32 = 2.0 * std::f32::consts::LOG2_E;
     let shifted = x.to_bits().wrapping_sub(ROOT) as i32;

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::gates::{BEYOND, Chain, Gate, GateId, INSIDE};
+use super::gates::{BEYOND, Chain, Gate, GateId, INSIDE, Role};
 use super::lanes::LANES;
-use super::stretch::{Packet, Sender, Stretch};
-use super::tuning::{CORE, MARGIN, MOST_STEPS, RUN_OUT, SPAN_LEAVES};
+use super::stretch::{BEFORE_CORE, Packet, Sender, Stretch};
+use super::tuning::{MARGIN, MOST_STEPS, NEIGHBOURS, RUN_OUT, SPAN_LEAVES};
 use crate::inference::problem::Problem;
 use crate::numbering::renumber;
 use crate::trace::{Passages, Trace};
@@ -31,6 +31,7 @@ struct Span {
 pub(super) struct Cuts<'a> {
     problem: &'a Problem,
     mixes: usize,
+    real_share: f32,
     gates: Vec<Gate>,
     /// Ascending by gate.
     packets: Vec<Packet>,
@@ -68,18 +69,26 @@ impl<'a> Cuts<'a> {
         });
         let mut packets: Vec<Packet> = packets.collect();
         packets.sort_by_key(|packet| packet.gate);
-        Self { problem, mixes: trace.mixes.len(), spans: spans(&gates, &packets), gates, packets }
+        Self {
+            problem,
+            real_share: problem.cover.mean() as f32,
+            mixes: trace.mixes.len(),
+            spans: spans(&gates, &packets),
+            gates,
+            packets,
+        }
     }
 
-    /// The spans of each core, which has about `least_steps` or more. Together they are the whole trace.
-    pub(super) fn cores(&self, least_steps: f64) -> Result<Vec<Range<usize>>> {
+    /// The spans of each core, which ends at one of these `sizes`. Together they are the whole trace.
+    pub(super) fn cores(&self, sizes: &[(usize, f64)]) -> Result<Vec<Range<usize>>> {
         let (mut cores, mut start, mut steps) = (Vec::new(), 0, 0.0);
         // A label that covers all of a sender's messages ties the whole trace together.
         let divisible = !self.problem.weights.per_sender();
         for span in 0..self.spans.len() {
             steps += self.steps(span);
             let (taken, left) = (span + 1 - start, self.spans.len() - span - 1);
-            if left == 0 || (divisible && taken >= CORE && steps > least_steps && left > MARGIN) {
+            let is_full = sizes.iter().any(|size| taken >= size.0 && steps > size.1);
+            if left == 0 || (divisible && is_full && left > MARGIN) {
                 cores.push(start..span + 1);
                 (start, steps) = (span + 1, 0.0);
             }
@@ -152,6 +161,17 @@ impl<'a> Cuts<'a> {
             }
         }
         packets[0].sort_by_key(|packet| packet.gate);
+        // A block steps through the departures of all its first mixes, so neighbours in time are sorted by those.
+        let span = (priced - first) as f32 / spans.len() as f32;
+        let place = |packet: &Packet| {
+            // A gateway that does not delay is no first mix.
+            let first = match self.gates.get(first as usize + packet.gate as usize) {
+                Some(&Gate { passes: 1.0, role: Role::Relay { to, .. }, .. }) => Some(to),
+                _ => packet.sender.map(|sender| sender.first),
+            };
+            ((packet.gate as f32 / (NEIGHBOURS * span)) as u32, first)
+        };
+        packets[BEFORE_CORE..].iter_mut().for_each(|part| part.sort_by_cached_key(place));
 
         let weights = &self.problem.weights;
         let mut choices: Vec<_> =
@@ -161,7 +181,7 @@ impl<'a> Cuts<'a> {
         Stretch {
             gates: gates.collect(),
             priced: priced - first,
-            span: (priced - first) as f32 / spans.len() as f32,
+            span,
             core: core_start - first..core_end - first,
             packets,
             mixes: self.mixes,
@@ -170,6 +190,7 @@ impl<'a> Cuts<'a> {
             routes,
             profiles,
             noncompliance: weights.noncompliance,
+            real_share: self.real_share,
         }
     }
 }

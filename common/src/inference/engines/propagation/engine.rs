@@ -1,56 +1,62 @@
-//! Propagation as an engine: one task for each stretch, in one wave.
+//! Propagation as an engine: one task for each stretch, and further waves for those that pause.
 
 use std::ops::Range;
 
 use super::cuts::Cuts;
 use super::gates::Role;
-use super::job::{Answer, Assignment, Job, Origins};
+use super::job::{Answer, Assignment, Job, Reply};
+use super::origins::{Contributors, Origins};
 use super::stretch::{BEFORE_CORE, IN_CORE, Packet, Stretch};
-use super::tuning::CORE_STEPS;
+use super::tuning::{CORES, TASK_STEPS};
 use crate::inference::engines::engine::{Context, Engine};
 use crate::inference::engines::work::Job as _;
 use crate::inference::posterior::{Algorithm, Approximation, Posterior};
 use crate::inference::problem::Problem;
-use crate::inference::readout::{Contributors, Direction, End, Questions};
+use crate::inference::readout::{Direction, End, Questions};
 use crate::task::{Blob, Task, decode};
 use crate::trace::LinkId;
 use crate::{Error, Result};
 
 pub(crate) struct Propagation {
-    /// Until the one wave has taken them.
-    tasks: Vec<Task>,
+    /// The steps of one task.
+    steps: u64,
+    /// The inputs of each task of the next wave, and of the current one until it answers.
+    waiting: Vec<Vec<Blob>>,
+    running: Vec<Vec<Blob>>,
     posterior: Posterior,
     unexplained: Option<LinkId>,
 }
 
 impl Propagation {
     pub(crate) fn new(context: &Context<'_>) -> Result<Self> {
-        Self::in_cores(context, CORE_STEPS)
+        Self::in_cores(context, &CORES)
     }
 
-    fn in_cores(context: &Context<'_>, steps: f64) -> Result<Self> {
+    fn in_cores(context: &Context<'_>, sizes: &[(usize, f64)]) -> Result<Self> {
         let Context { trace, problem, request, .. } = *context;
         let cuts = Cuts::new(trace, problem, context.passages());
-        let (cores, tabled) = (cuts.cores(steps)?, context.tabled(context.forward_rule));
+        let (cores, tabled) = (cuts.cores(sizes)?, context.tabled(context.forward_rule));
         let is_wanted = |core: &&Range<usize>| request.origins || is_asked(problem, cuts.packets_of(core));
         let cover = Blob::of(&problem.cover)?;
         let tasks = cores.iter().filter(is_wanted).map(|core| {
             let stretch = cuts.stretch(core);
             let asked: Vec<_> =
-                stretch.blocks().map(|(part, own)| part == IN_CORE && is_asked(problem, own)).collect();
-            let classes =
-                classes(stretch.blocks().zip(&asked).filter(|block| *block.1).flat_map(|block| block.0.1));
+                stretch.blocks().map(|own| own.part == IN_CORE && is_asked(problem, own.packets)).collect();
+            let classes = classes(
+                stretch.blocks().zip(&asked).filter(|block| *block.1).flat_map(|block| block.0.packets),
+            );
             let questions = Questions::new(problem, Direction::Onward, &classes);
             let questions = questions.with_rows(&tabled).with_probes(request).with_senders(problem, request);
             let origins = request.origins.then(|| origins(problem, &stretch));
             let assignment = Assignment { stretch, is_cut: cores.len() > 1, asked, questions, origins };
-            Job.task(vec![Blob::of(&assignment)?, cover.clone()])
+            Ok(vec![Blob::of(&assignment)?, cover.clone()])
         });
         let mut posterior = Posterior::empty(problem, Algorithm::Propagation);
         if problem.weights.noncompliance.is_some() {
             posterior.kept.noncompliance = vec![0.0; problem.inputs.len() as usize];
         }
-        Ok(Self { tasks: tasks.collect::<Result<_>>()?, posterior, unexplained: None })
+        let waiting = tasks.collect::<Result<_>>()?;
+        Ok(Self { steps: TASK_STEPS, waiting, running: Vec::new(), posterior, unexplained: None })
     }
 }
 
@@ -80,11 +86,19 @@ fn origins(problem: &Problem, stretch: &Stretch) -> Origins {
 
 impl Engine for Propagation {
     fn next_wave(&mut self, _: &Context<'_>) -> Result<Vec<Task>> {
-        Ok(std::mem::take(&mut self.tasks))
+        self.running = std::mem::take(&mut self.waiting);
+        self.running.iter().map(|inputs| Job { steps: self.steps }.task(inputs.clone())).collect()
     }
 
-    fn absorb(&mut self, context: &Context<'_>, _: usize, answer: &[u8]) -> Result<()> {
-        let Answer { sent, received, noncompliance, unexplained } = decode(answer)?;
+    fn absorb(&mut self, context: &Context<'_>, index: usize, answer: &[u8]) -> Result<()> {
+        let inputs = self.running.get_mut(index).map(std::mem::take).unwrap_or_default();
+        let Answer { sent, received, noncompliance, unexplained } = match decode(answer)? {
+            Reply::Done(answer) => *answer,
+            Reply::Paused(solution) => {
+                self.waiting.push(inputs.into_iter().take(2).chain([Blob::new(solution)]).collect());
+                return Ok(());
+            }
+        };
         let is_link = |link: LinkId| (link as usize) < context.trace.links.len();
         if !unexplained.is_none_or(is_link) || !noncompliance.iter().all(|p| (0.0..1.001).contains(p)) {
             return Err(Error::Malformed("a stretch's answer does not fit its trace".into()));
@@ -102,7 +116,7 @@ impl Engine for Propagation {
     }
 
     fn finish(mut self: Box<Self>, context: &Context<'_>, between_waves: bool) -> Option<Posterior> {
-        if !between_waves || !self.tasks.is_empty() {
+        if !between_waves || !self.waiting.is_empty() {
             return None;
         }
         let Context { problem, request, sampler, trace, .. } = *context;
@@ -122,10 +136,11 @@ mod tests {
     use crate::Seed;
     use crate::experiment::{Experiment, Sampler};
     use crate::inference::engines::Work;
+    use crate::inference::posterior::estimate::merged;
     use crate::inference::request::Request;
 
-    /// The posterior of `experiment` in cores of at least so many `steps`, and their number.
-    fn in_cores(experiment: &str, steps: f64) -> (Posterior, usize) {
+    /// The posterior of `experiment` in cores of this `size` and tasks of so many `steps`, and the number of tasks.
+    fn in_tasks(experiment: &str, size: (usize, f64), steps: u64) -> (Posterior, usize) {
         let experiment: Experiment = toml::from_str(&format!("kind = 'infer'\n{experiment}")).unwrap();
         let observation = crate::simulate::observe(&experiment).unwrap();
         let problem = Arc::new(Problem::new(&observation.trace, &observation.model, true));
@@ -139,46 +154,74 @@ mod tests {
             forward_rule: &[],
             earlier: None,
         };
-        let mut engine = Box::new(Propagation::in_cores(&context, steps).unwrap());
-        let wave = engine.next_wave(&context).unwrap();
-        for (index, task) in wave.iter().enumerate() {
-            engine.absorb(&context, index, &task.compute::<Work>().unwrap()).unwrap();
+        let (mut engine, mut tasks) = (Box::new(Propagation::in_cores(&context, &[size]).unwrap()), 0);
+        engine.steps = steps;
+        while let Some(wave) = Some(engine.next_wave(&context).unwrap()).filter(|wave| !wave.is_empty()) {
+            for (index, task) in wave.iter().enumerate() {
+                engine.absorb(&context, index, &task.compute::<Work>().unwrap()).unwrap();
+            }
+            tasks += wave.len();
         }
-        (engine.finish(&context, true).unwrap(), wave.len())
+        (engine.finish(&context, true).unwrap(), tasks)
+    }
+
+    /// The mean total variation between the rows of `whole` and `parted`, and the mean bound of the second.
+    fn moved(whole: &Posterior, parted: &Posterior) -> (f64, f64) {
+        let (mut moved, mut bounds) = (0.0, 0.0);
+        for class in (0..whole.inputs().len()).filter(|&class| whole.has_row(class)) {
+            let others = parted.row(class).into_iter().map(|(output, p)| (output, p * -1.0));
+            let changes = merged(whole.row(class).into_iter().chain(others));
+            moved += changes
+                .iter()
+                .map(|(output, p)| 0.5 * p.value.abs() * whole.outputs().size(*output))
+                .sum::<f64>();
+            bounds += parted.bound(class);
+        }
+        let classes = f64::from(whole.inputs().len());
+        (moved / classes, bounds / classes)
+    }
+
+    const WHOLE: (usize, f64) = (usize::MAX, 0.0);
+    const LAYERS: &str = "network = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 0.1 } }";
+    const FREE: &str = "network = { mixes = 10, mix = { kind = 'threshold', threshold = 10 } }";
+
+    #[test]
+    fn pausing_after_every_pass_hardly_changes_rows() {
+        for experiment in [
+            format!("{LAYERS}\ntraffic = {{ messages = 100, senders = 50, rate = 40, cover.loop = 1 }}"),
+            format!(
+                "{LAYERS}\ntraffic = {{ messages = 50, rate = 10, packets = {{ count = 4, gap = 0.02 }} }}"
+            ),
+            format!(
+                "{FREE}\ntraffic = {{ messages = 300, senders = 30 }}\n\
+                 routing.noncompliant = {{ probability = 0.2, length.max = 5, per = 'sender' }}"
+            ),
+        ] {
+            let [(whole, one), (paused, many)] =
+                [u64::MAX, 0].map(|steps| in_tasks(&experiment, WHOLE, steps));
+            let (moved, bound) = moved(&whole, &paused);
+            assert!(
+                one == 1 && many > 10 && moved < 0.05 * bound,
+                "{many}, {moved} of {bound}: {experiment}"
+            );
+        }
     }
 
     #[test]
     fn cutting_a_trace_changes_rows_by_far_less_than_their_bounds() {
-        let layers = "network = { layers = [3, 3, 3], mix = { kind = 'poisson', mean_delay = 0.1 } }";
-        let free = "network = { mixes = 10, mix = { kind = 'threshold', threshold = 10 } }";
         for experiment in [
-            format!("{layers}\ntraffic = {{ messages = 700, senders = 50, rate = 40, cover.loop = 1 }}"),
+            format!("{LAYERS}\ntraffic = {{ messages = 700, senders = 50, rate = 40, cover.loop = 1 }}"),
             format!(
-                "{layers}\ntraffic = {{ messages = 1200, senders = 30, rate = 40, replies.size = 'own' }}"
+                "{LAYERS}\ntraffic = {{ messages = 1200, senders = 30, rate = 40, replies.size = 'own' }}"
             ),
-            format!("{free}\ntraffic = {{ messages = 3000, senders = 50, contacts = 10 }}"),
-            format!("{free}\ntraffic.messages = 4000\nrouting.length = {{ min = 3, max = 3 }}"),
+            format!("{FREE}\ntraffic = {{ messages = 3000, senders = 50, contacts = 10 }}"),
+            format!("{FREE}\ntraffic.messages = 4000\nrouting.length = {{ min = 3, max = 3 }}"),
         ] {
-            let ((whole, one), (cut, many)) =
-                (in_cores(&experiment, f64::INFINITY), in_cores(&experiment, 0.0));
+            let [(whole, one), (cut, many)] =
+                [WHOLE, (6, 0.0)].map(|size| in_tasks(&experiment, size, u64::MAX));
+            let (moved, bound) = moved(&whole, &cut);
             assert!(one == 1 && many >= 4, "{many}: {experiment}");
-            let (mut moved, mut bounds) = (0.0, 0.0);
-            for class in (0..whole.inputs().len()).filter(|&class| whole.has_row(class)) {
-                let cells = [
-                    whole.row(class),
-                    cut.row(class).into_iter().map(|(output, p)| (output, p * -1.0)).collect(),
-                ];
-                let changes = crate::inference::posterior::estimate::merged(cells.into_iter().flatten());
-                moved += 0.5
-                    * changes
-                        .iter()
-                        .map(|(output, p)| p.value.abs() * whole.outputs().size(*output))
-                        .sum::<f64>();
-                bounds += cut.bound(class);
-            }
-            let classes = f64::from(whole.inputs().len());
-            println!("{} {} {many}", moved / classes, bounds / classes);
-            assert!(moved < 0.3 * bounds && moved / classes < 0.01, "{moved} of {bounds}: {experiment}");
+            assert!(moved < 0.3 * bound && moved < 0.01, "{moved} of {bound}: {experiment}");
         }
     }
 }

@@ -7,12 +7,9 @@ use rustc_hash::FxHashMap;
 use super::gates::Role;
 use super::lanes::Lanes;
 use super::stretch::{Packet, Stretch};
+use super::typical::{MEMORY, Typical};
 use crate::network::{Lengths, Routes};
 
-/// The most mixes that a route remembers besides its first and its latest.
-const MEMORY: usize = 3;
-/// The most sets of remembered mixes at one hop. More cost time in proportion.
-const MOST_MEMORIES: f64 = 16.0;
 const NO_MIX: u32 = u32::MAX;
 
 /// What the rest of a path's weight depends on.
@@ -36,84 +33,6 @@ pub(super) enum Progress {
 pub(super) const NEUTRAL: u16 = 0;
 pub(super) const FORBIDDEN: u16 = 1;
 
-/// The factors of an average packet. Dividing by them keeps all prices near 1, and makes a packet
-/// of unknown origin weigh 1.
-pub(super) struct Typical {
-    /// By mix, of going there.
-    mixes: Vec<f64>,
-    /// Of ending a route.
-    ends: f64,
-    /// By receiver.
-    receivers: Vec<f64>,
-    /// By sender, of a reply being hers.
-    senders: FxHashMap<u32, f64>,
-    /// How many mixes a free route remembers.
-    memory: usize,
-    /// The probability that a route could repeat a mix that it has forgotten.
-    pub forgetting: f64,
-}
-
-impl Typical {
-    pub(super) fn new(stretch: &Stretch) -> Self {
-        let (mut mixes, mut receivers) = (vec![0.0; stretch.mixes], vec![0.0; stretch.receivers]);
-        let (mut by_routes, mut by_profile) =
-            (vec![0.0; stretch.routes.len()], vec![0.0; stretch.profiles.len()]);
-        let senders = || {
-            stretch
-                .packets
-                .iter()
-                .flatten()
-                .filter_map(|packet| Some((packet.sender?, f64::from(packet.count))))
-        };
-        let total: f64 = senders().map(|sender| sender.1).sum();
-        let mut by_sender = FxHashMap::<u32, f64>::default();
-        for (sender, count) in senders() {
-            *by_sender.entry(sender.user).or_default() += count / total;
-            by_routes
-                .get_mut(sender.choices.routes as usize)
-                .into_iter()
-                .for_each(|sum| *sum += count / total);
-            by_profile
-                .get_mut(sender.choices.profile as usize)
-                .into_iter()
-                .for_each(|sum| *sum += count / total);
-        }
-        for (routes, share) in stretch.routes.iter().zip(&by_routes) {
-            routes.mixes.iter().for_each(|&(mix, chance)| mixes[mix as usize] += share * chance);
-        }
-        let mut floor = 0.0;
-        for (profile, share) in stretch.profiles.iter().zip(&by_profile) {
-            floor += share * profile.floor;
-            profile.contacts.iter().for_each(|&(user, chance)| receivers[user as usize] += share * chance);
-        }
-        receivers.iter_mut().for_each(|chance| *chance += floor);
-        let mut ends = 1.0;
-        if stretch.free {
-            let count = |wanted: fn(&Role) -> bool| {
-                1.0 + stretch.gates.iter().filter(|gate| wanted(&gate.role)).count() as f64
-            };
-            let outputs = count(|role| matches!(role, Role::Output { .. }));
-            ends = outputs / (outputs + count(|role| matches!(role, Role::Relay { .. })));
-            mixes.iter_mut().for_each(|chance| *chance *= 1.0 - ends);
-        }
-        let others = mixes.iter().filter(|&&chance| chance > 0.0).count().saturating_sub(2);
-        let sets =
-            |size| (0..size).map(|k| others.saturating_sub(k) as f64 / (k + 1) as f64).product::<f64>();
-        let memory = (1..=MEMORY).take_while(|&size| sets(size) <= MOST_MEMORIES).count();
-        let forgetting = stretch.routes.iter().map(|routes| forgetting(routes, memory)).fold(0.0, f64::max);
-        Self { mixes, ends, receivers, senders: by_sender, memory, forgetting }
-    }
-}
-
-/// At most the probability that a route with this `memory` draws a mix that it has passed.
-fn forgetting(routes: &Routes, memory: usize) -> f64 {
-    let likeliest = routes.mixes.iter().map(|mix| mix.1).fold(0.0, f64::max);
-    let hops = routes.lengths.at_least.iter().enumerate();
-    hops.map(|(hop, reached)| reached * likeliest * hop.saturating_sub(3 + memory) as f64)
-        .sum::<f64>()
-        .min(1.0)
-}
-
 /// The factor of an output to one receiver.
 pub(super) struct OutputFactor {
     /// Its position in the table.
@@ -129,10 +48,14 @@ pub(super) struct Factors<'a> {
     typical: &'a Typical,
     packets: &'a [Packet],
     table: Vec<Lanes>,
-    relays: FxHashMap<(Progress, u32, u32), (u16, Progress)>,
+    relays: FxHashMap<(Progress, u32, u32), u16>,
     outputs: FxHashMap<(Progress, Option<u32>), u16>,
     /// By receiver, the factor of an output of a memoryless route, or [`NEUTRAL`] if that is not known yet.
     by_receiver: &'a mut [u16],
+    /// The receivers who are known there.
+    met: Vec<u32>,
+    /// Whether each receiver has a factor of her own, for siblings to change or for an unknown sender.
+    tells_all_receivers: bool,
     returns: FxHashMap<u32, u16>,
     /// For each receiver whom a packet's profile names, what each has above its floor.
     contacts: FxHashMap<u32, Lanes>,
@@ -168,6 +91,8 @@ impl<'a> Factors<'a> {
             outputs,
             returns,
             by_receiver,
+            met: Vec::new(),
+            tells_all_receivers: packets.iter().any(|own| own.sender.is_none_or(|own| own.message.is_some())),
             contacts,
             longest,
         }
@@ -209,44 +134,61 @@ impl<'a> Factors<'a> {
 
     /// `weigh` of each packet's routes and first mix, over `typical`.
     fn by_routes(&self, typical: f64, weigh: impl Fn(&Routes, u32) -> f64) -> Lanes {
-        Lanes(from_fn(|lane| {
-            let sender = self.packets.get(lane).map(|packet| packet.sender);
-            match sender.map(|sender| {
-                sender.and_then(|s| Some((self.stretch.routes.get(s.choices.routes as usize)?, s.first)))
-            }) {
-                None => 0.0,
-                Some(None) => 1.0,
-                Some(Some((routes, first))) => ratio(weigh(routes, first), typical) as f32,
-            }
-        }))
+        // Neighbours mostly share both.
+        let (mut factors, mut latest) = (Lanes::ZERO, None);
+        for (factor, packet) in factors.0.iter_mut().zip(self.packets) {
+            let key = packet.sender.map(|own| (own.choices.routes, own.first));
+            *factor = latest.filter(|&(known, _)| known == key).map(|own| own.1).unwrap_or_else(|| {
+                let routes = key.and_then(|key| Some((self.stretch.routes.get(key.0 as usize)?, key.1)));
+                routes.map_or(1.0, |(routes, first)| ratio(weigh(routes, first), typical) as f32)
+            });
+            latest = Some((key, *factor));
+        }
+        factors
     }
 
+    #[inline(always)]
     fn relay(&mut self, progress: Progress, from: u32, to: u32) -> Option<(u16, Progress)> {
-        let from = if matches!(progress, Progress::Compliant { .. }) { from } else { NO_MIX };
-        if let Some(&known) = self.relays.get(&(progress, from, to)) {
-            return Some(known);
-        }
+        // Long routes through many mixes would fill the table if each pair of mixes had a factor.
+        let is_told =
+            matches!(progress, Progress::Compliant { .. }) && (from == to || !self.typical.is_uniform);
+        let key = (progress, if is_told { from } else { NO_MIX }, to);
+        let factor = match self.relays.get(&key) {
+            Some(&known) => known,
+            None => {
+                let factor = self.keep(self.new_relay(progress, from, to))?;
+                *self.relays.entry(key).or_insert(factor)
+            }
+        };
+        Some((factor, self.after(progress, from)))
+    }
+
+    fn new_relay(&self, progress: Progress, from: u32, to: u32) -> Lanes {
         let goes_on =
             |lengths: &Lengths, hops| ratio(at(&lengths.at_least, hops + 1), at(&lengths.at_least, hops));
-        let factor = self.by_routes(self.typical.mixes[to as usize], |routes, first| match progress {
+        self.by_routes(self.typical.mixes[to as usize], |routes, first| match progress {
             Progress::Memoryless | Progress::Replying => chance(routes, to),
             Progress::Noncompliant { hops } => {
                 goes_on(&routes.noncompliant_lengths, hops) * chance(routes, to)
             }
             Progress::Compliant { hops, passed } => {
-                let used = || {
-                    [first]
-                        .into_iter()
-                        .chain((hops > 1).then_some(from))
-                        .chain(passed)
-                        .filter(|&mix| mix != NO_MIX)
-                };
-                let (own, known) = (chance(routes, to), used().map(|mix| chance(routes, mix)).sum::<f64>());
-                let fresh = used().all(|mix| mix != to);
-                if fresh { goes_on(&routes.lengths, hops) * ratio(own, own.max(1.0 - known)) } else { 0.0 }
+                let (own, mut known) = (chance(routes, to), 0.0);
+                for mix in [first, if hops > 1 { from } else { NO_MIX }].into_iter().chain(passed) {
+                    match mix {
+                        NO_MIX => {}
+                        _ if mix == to => return 0.0,
+                        _ => known += if self.typical.is_uniform { own } else { chance(routes, mix) },
+                    }
+                }
+                goes_on(&routes.lengths, hops) * ratio(own, own.max(1.0 - known))
             }
-        });
-        let after = match progress {
+        })
+    }
+
+    /// The progress after leaving the mix `from` for another.
+    #[inline(always)]
+    fn after(&self, progress: Progress, from: u32) -> Progress {
+        match progress {
             Progress::Memoryless | Progress::Replying => progress,
             Progress::Noncompliant { hops } => Progress::Noncompliant { hops: hops + 1 },
             Progress::Compliant { hops, mut passed } => {
@@ -260,10 +202,7 @@ impl<'a> Factors<'a> {
                 }
                 Progress::Compliant { hops: hops + 1, passed }
             }
-        };
-        let found = (self.keep(factor)?, after);
-        self.relays.insert((progress, from, to), found);
-        Some(found)
+        }
     }
 
     #[inline(always)]
@@ -276,11 +215,17 @@ impl<'a> Factors<'a> {
             Progress::Compliant { hops, .. } => Progress::Compliant { hops, passed: [NO_MIX; MEMORY] },
             other => other,
         };
-        let key = (progress, (!self.stretch.profiles.is_empty()).then_some(receiver));
-        match self.outputs.get(&key) {
-            Some(&known) => Some(known),
-            None => self.new_output(key),
+        let is_named = self.tells_all_receivers || self.contacts.contains_key(&receiver);
+        let key = (progress, (is_named && !self.stretch.profiles.is_empty()).then_some(receiver));
+        let position = match self.outputs.get(&key) {
+            Some(&known) => known,
+            None => self.new_output(key)?,
+        };
+        if progress == Progress::Memoryless {
+            self.by_receiver[receiver as usize] = position;
+            self.met.push(receiver);
         }
+        Some(position)
     }
 
     fn new_output(&mut self, key @ (progress, receiver): (Progress, Option<u32>)) -> Option<u16> {
@@ -294,23 +239,17 @@ impl<'a> Factors<'a> {
                 self.by_routes(self.typical.ends, |routes, _| ends(&routes.noncompliant_lengths, hops))
             }
         };
-        if let Some(receiver) = receiver {
-            let (above, typical) = (
-                self.contacts.get(&receiver).unwrap_or(&Lanes::ZERO),
-                self.typical.receivers[receiver as usize],
-            );
+        if !self.stretch.profiles.is_empty() {
+            let above = receiver.and_then(|receiver| self.contacts.get(&receiver)).unwrap_or(&Lanes::ZERO);
+            let typical = receiver.map_or(1.0, |receiver| self.typical.receiver(receiver));
             for (lane, packet) in self.packets.iter().enumerate() {
-                if let Some(sender) = packet.sender {
-                    let floor = self.stretch.profiles[sender.choices.profile as usize].floor;
-                    factor.0[lane] *= ratio(floor + f64::from(above.0[lane]), typical) as f32;
-                }
+                factor.0[lane] *= packet.sender.map_or(typical as f32, |sender| {
+                    self.stretch.profiles[sender.choices.profile as usize].floor as f32 + above.0[lane]
+                });
             }
         }
         let position = self.keep(factor)?;
         self.outputs.insert(key, position);
-        if let (Progress::Memoryless, Some(receiver)) = key {
-            self.by_receiver[receiver as usize] = position;
-        }
         Some(position)
     }
 
@@ -350,10 +289,7 @@ impl<'a> Factors<'a> {
             },
         );
         let outputs = outputs.collect();
-        self.outputs
-            .keys()
-            .filter_map(|key| key.1)
-            .for_each(|receiver| self.by_receiver[receiver as usize] = NEUTRAL);
+        self.met.iter().for_each(|&receiver| self.by_receiver[receiver as usize] = NEUTRAL);
         (self.table, outputs)
     }
 }

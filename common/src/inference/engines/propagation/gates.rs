@@ -63,6 +63,10 @@ impl Gate {
         self.link().is_some()
     }
 
+    pub(super) fn is_relay(&self) -> bool {
+        matches!(self.role, Role::Relay { .. })
+    }
+
     pub(super) fn link(&self) -> Option<LinkId> {
         match self.role {
             Role::Relay { link, .. } | Role::Output { link, .. } | Role::Return { link, .. } => Some(link),

@@ -5,19 +5,20 @@ use std::array::from_fn;
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use super::factors::Typical;
 use super::gates::{GateId, Role};
-use super::lanes::{Lanes, Partial};
+use super::lanes::Lanes;
+use super::origins::{self, Columns, Origins};
 use super::passes::Scratch;
 use super::program::Compiler;
 use super::rows::{self, Rows, Totals};
-use super::solve::{counts, solve};
-use super::stretch::{BEFORE_CORE, IN_CORE, Packet, Stretch};
-use super::tuning::{self, BITS_PER_BOUND, CUT_ERROR, LONG_TAIL, SIBLING_ERROR};
+use super::solve::{Solution, Solver, Uncorrected};
+use super::stretch::{BEFORE_CORE, Block, IN_CORE, Stretch};
+use super::tuning::{self, BITS_PER_BOUND, COMPILING, CUT_ERROR, RARE, READING, SIBLING_ERROR};
+use super::typical::Typical;
 use crate::inference::engines::work::{self, input};
 use crate::inference::posterior::{Algorithm, Summary};
 use crate::inference::problem::cover::Cover;
-use crate::inference::readout::{self, Columns, Contributors, End, Questions, Readings, Readout};
+use crate::inference::readout::{self, End, Questions, Readings, Readout};
 use crate::task::{Blob, decode, encode};
 use crate::trace::LinkId;
 use crate::{Error, Result};
@@ -25,9 +26,19 @@ use crate::{Error, Result};
 /// The lanes of a read-out.
 const PART: usize = readout::lanes::LANES;
 
-/// Its inputs are an [`Assignment`] and the [`Cover`].
+/// Its inputs are an [`Assignment`], the [`Cover`], and the [`Solution`] of the task before, if that paused.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Job;
+pub(crate) struct Job {
+    /// The steps after which it pauses.
+    pub(super) steps: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    /// An encoded [`Solution`], for another task to go on from.
+    Paused(Vec<u8>),
+    Done(Box<Answer>),
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Assignment {
@@ -38,15 +49,6 @@ pub(super) struct Assignment {
     pub asked: Vec<bool>,
     pub questions: Questions,
     pub origins: Option<Origins>,
-}
-
-/// The outputs to sum up, one of each class.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Origins {
-    /// The packets before the core and in it.
-    pub contributors: Contributors,
-    pub gates: Vec<GateId>,
-    pub ends: Vec<End>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,25 +66,36 @@ impl work::Job for Job {
 
     fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
         let own = inputs.first().ok_or_else(|| Error::Malformed("a task lacks its stretch".into()))?;
-        encode(&decode::<Assignment>(own.bytes())?.answer(&*input::<Cover>(inputs, 1)?))
+        let assignment: Assignment = decode(own.bytes())?;
+        let (stretch, typical) = (&assignment.stretch, Typical::new(&assignment.stretch));
+        let earlier: Option<Solution> = inputs.get(2).map(|blob| decode(blob.bytes())).transpose()?;
+        let (mut solution, passes) = match earlier {
+            Some(solution) if solution.is_settled => (solution, 0),
+            earlier => {
+                let (mut solver, mut passes) = (Solver::new(stretch, &typical, earlier), COMPILING);
+                while !solver.solution.is_settled
+                    && (passes == COMPILING || passes * solver.solution.steps < self.steps)
+                {
+                    solver.advance();
+                    passes += 1;
+                }
+                (solver.solution, passes)
+            }
+        };
+        let has_time = passes == 0 || (passes + READING) * solution.steps <= self.steps;
+        encode(&match solution.uncorrected.take_if(|_| solution.is_settled && has_time) {
+            Some(uncorrected) => {
+                let cover = input::<Cover>(inputs, 1)?;
+                Reply::Done(Box::new(assignment.answer(&typical, (solution, uncorrected), &cover)))
+            }
+            None => Reply::Paused(encode(&solution)?),
+        })
     }
 }
 
-/// The origins of outputs, and how far corrections moved them.
-struct Received<'a> {
-    columns: Columns<'a>,
-    /// By gate, the position of its output among those wanted.
-    positions: Vec<Option<u32>>,
-    shifts: Vec<Partial>,
-    /// The contributors so far.
-    taken: usize,
-}
-
 impl Assignment {
-    fn answer(&self, cover: &Cover) -> Answer {
-        let stretch = &self.stretch;
-        let typical = Typical::new(stretch);
-        let mut solution = solve(stretch, &typical);
+    fn answer(&self, typical: &Typical, found: (Solution, Uncorrected), cover: &Cover) -> Answer {
+        let (stretch, (mut solution, mut uncorrected)) = (&self.stretch, found);
         let misfits = solution.prices.misfits();
         // Corrections that were left out, and what cutting and forgetting cost, are errors of every row.
         let common = 0.25 * solution.effort.least_surprise
@@ -91,33 +104,35 @@ impl Assignment {
             + solution.siblings.messages.as_ref().map_or(0.0, |_| SIBLING_ERROR);
 
         let (mut compiler, mut scratch) =
-            (Compiler::new(stretch, &typical), Scratch::new(stretch.gates.len()));
+            (Compiler::new(stretch, typical), Scratch::new(stretch.gates.len()));
         let (mut readout, mut rows) = (Readout::new(&self.questions, cover), Rows::default());
         let mut received =
-            self.origins.as_ref().map(|origins| Received::new(origins, cover, stretch.gates.len()));
-        let (mut noncompliance, mut doubts) = (Vec::new(), (0.0, 0.0));
-        for (block, ((part, packets), &asked)) in stretch.blocks().zip(&self.asked).enumerate() {
+            self.origins.as_ref().map(|origins| Columns::new(origins, cover, stretch.gates.len()));
+        let (mut noncompliance, mut doubts, real_share) = (Vec::new(), (0.0, 0.0), cover.mean());
+        for (block @ Block { part, packets, .. }, &asked) in stretch.blocks().zip(&self.asked) {
             let received = received.as_mut().filter(|_| (BEFORE_CORE..=IN_CORE).contains(&part));
             if !asked && received.is_none() {
                 continue;
             }
-            let mut program = compiler.compile(packets, GateId::MAX, LONG_TAIL);
+            let mut program = compiler.compile(packets, GateId::MAX, tuning::long_tail(stretch.span));
             let totals = rows::find(
-                (block, packets, &mut program),
-                (&stretch.gates, &misfits),
-                &mut solution,
+                (block, &mut program),
+                &misfits,
+                (&mut solution, &mut uncorrected),
                 &mut scratch,
                 &mut rows,
             );
-            received.into_iter().for_each(|received| add_origins(received, packets, &rows, &totals));
+            received.into_iter().for_each(|received| origins::add(received, &rows, &totals));
             if asked {
-                let counts = counts(packets);
+                let counts = block.counts();
                 let mean_shift = (totals.shift * counts).sum() / counts.sum();
                 let doubt = |lane: usize| {
                     totals.doubt.0[lane] + packets[lane].sender.map_or(0.0, |own| own.doubt) + common
                 };
-                let bound = |lane: usize| tuning::bound(totals.shift.0[lane], mean_shift) + doubt(lane);
-                read(&mut readout, noncompliance.len(), stretch, (&rows, &totals), (&bound, cover));
+                let errors = |lane: usize| {
+                    Errors::new(tuning::bound(totals.shift.0[lane], mean_shift), doubt(lane), real_share)
+                };
+                read(&mut readout, noncompliance.len(), stretch, (&rows, &totals), (&errors, cover));
                 noncompliance.extend(&rows.noncompliance);
                 doubts =
                     (doubts.0 + (0..packets.len()).map(doubt).sum::<f32>(), doubts.1 + packets.len() as f32);
@@ -128,7 +143,7 @@ impl Assignment {
             solution.prices.unexplained().find(|&gate| stretch.core.contains(&(gate as GateId)));
         Answer {
             sent: readout.finish(),
-            received: received.map(|received| received.finish(doubt, cover.mean())),
+            received: received.map(|received| origins(received, doubt, real_share)),
             noncompliance,
             unexplained: unexplained.and_then(|gate| stretch.gates[gate].link()),
         }
@@ -154,7 +169,7 @@ fn read(
     position: usize,
     stretch: &Stretch,
     (rows, totals): (&Rows, &Totals),
-    (bound, cover): (&dyn Fn(usize) -> f32, &Cover),
+    (errors, cover): (&dyn Fn(usize) -> Errors, &Cover),
 ) {
     let lanes = rows.noncompliance.len();
     for first in (0..lanes).step_by(PART) {
@@ -170,57 +185,47 @@ fn read(
         readout.lose(&part(&totals.lost, &totals.scale, first));
         (first..)
             .zip(readout.end())
-            .for_each(|(lane, (class, summary))| qualify(summary, bound(lane), cover.of(*class).undelivered));
+            .for_each(|(lane, (class, summary))| errors(lane).qualify(summary, cover.of(*class).undelivered));
     }
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn add_origins(received: &mut Received<'_>, packets: &[Packet], rows: &Rows, totals: &Totals) {
-    let counts = counts(packets);
-    for first in (0..packets.len()).step_by(PART) {
-        received.columns.begin(received.taken + first..received.taken + packets.len().min(first + PART));
-        for ((gate, probabilities), &shift) in rows.outputs.iter().zip(&rows.shifts) {
-            let Some(position) = received.positions[*gate as usize] else { continue };
-            let own = part(probabilities, &totals.scale, first);
-            if !is_empty(&own) {
-                received.columns.add(position as usize, &own);
-            }
-            if first == 0 {
-                received.shifts[position as usize].add(shift * counts * 0.5);
-            }
+/// The summaries of outputs, each of which may be off by `doubt` besides what corrections show.
+fn origins(columns: Columns<'_>, doubt: f32, real_share: f64) -> Readings {
+    let (mut readings, shifts) = origins::finish(columns);
+    for (neighbours, shifts) in readings.summaries.chunks_mut(2 * PART).zip(shifts.chunks(2 * PART)) {
+        let mean = shifts.iter().sum::<f32>() / shifts.len() as f32;
+        for ((_, summary), &shift) in neighbours.iter_mut().zip(shifts) {
+            Errors::new(tuning::bound(shift, mean), doubt, real_share).qualify(summary, real_share);
         }
     }
-    received.taken += packets.len();
+    readings
 }
 
-impl<'a> Received<'a> {
-    fn new(origins: &'a Origins, cover: &'a Cover, gates: usize) -> Self {
-        let mut positions = vec![None; gates];
-        (0..).zip(&origins.gates).for_each(|(position, &gate)| positions[gate as usize] = Some(position));
-        let columns = Columns::new(&origins.contributors, cover, &origins.ends);
-        Self { columns, positions, shifts: vec![Partial::default(); origins.ends.len()], taken: 0 }
+/// How far one row may be off.
+#[derive(Clone, Copy)]
+struct Errors {
+    bound: f32,
+    /// What its entropies may be off by besides, in bits.
+    bits: f32,
+}
+
+impl Errors {
+    /// From the bound that corrections give, and the `doubt` that prices leave. Where the `real_share` of all packets
+    /// is small, a small misfit is much of a real message, whose entropy then comes out too high.
+    fn new(corrected: f32, doubt: f32, real_share: f64) -> Self {
+        let rarity = 1.0 / (real_share as f32).max(1e-4);
+        let bits = libm::log2f(1.0 + doubt.min(1.0) * rarity + RARE * rarity * RARE * rarity);
+        Self { bound: corrected + doubt, bits }
     }
 
-    fn finish(self, doubt: f32, real_share: f64) -> Readings {
-        let (mut readings, shifts) =
-            (self.columns.finish(), self.shifts.iter().map(Partial::sum).collect::<Vec<_>>());
-        for (neighbours, shifts) in readings.summaries.chunks_mut(2 * PART).zip(shifts.chunks(2 * PART)) {
-            let mean = shifts.iter().sum::<f32>() / shifts.len() as f32;
-            for ((_, summary), &shift) in neighbours.iter_mut().zip(shifts) {
-                qualify(summary, tuning::bound(shift, mean) + doubt, real_share);
-            }
+    /// Gives `summary` its bound, and its entropies their intervals. Beforehand it was real with `real_share`.
+    fn qualify(self, summary: &mut Summary, real_share: f64) {
+        summary.bound = self.bound.min(1.0);
+        // An entropy is given that the packet is real and delivered, so what is small in the row may be large in it.
+        let given = summary.anonymity.delivered * (summary.real / real_share).min(1.0);
+        let margin = BITS_PER_BOUND * (self.bound / (given as f32).sqrt().max(1e-3)).min(1.0) + self.bits;
+        for entropy in [&mut summary.anonymity.link, &mut summary.anonymity.user] {
+            (entropy.margin, entropy.min_margin) = (margin, margin);
         }
-        readings
-    }
-}
-
-/// Gives `summary` its bound, and its entropies their intervals. Beforehand it was real with `real_share`.
-fn qualify(summary: &mut Summary, bound: f32, real_share: f64) {
-    summary.bound = bound.min(1.0);
-    // An entropy is given that the packet is real and delivered, so what is small in the row may be large in it.
-    let given = summary.anonymity.delivered * (summary.real / real_share).min(1.0);
-    let margin = BITS_PER_BOUND * (bound / (given as f32).sqrt().max(1e-3)).min(1.0);
-    for entropy in [&mut summary.anonymity.link, &mut summary.anonymity.user] {
-        (entropy.margin, entropy.min_margin) = (margin, margin);
     }
 }

@@ -1,6 +1,7 @@
 //! One label of non-compliance for all of a sender's packets: each starts from what the others say of it.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::program::Program;
 use super::stretch::{Packet, Stretch};
@@ -9,7 +10,7 @@ use crate::experiment::Per;
 /// The most that one packet says, as the logarithm of a likelihood ratio.
 const STRONGEST: f32 = 12.0;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Labels {
     prior: f32,
     /// By class, what each of its packets says for non-compliance.

@@ -6,11 +6,12 @@
 use std::array::from_fn;
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
-use crate::inference::readout::lanes::across;
+use serde::{Deserialize, Serialize};
 
 pub(super) const LANES: usize = 32;
+const QUARTER: usize = LANES / 4;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 #[repr(align(64))]
 pub(super) struct Lanes(pub [f32; LANES]);
 
@@ -34,10 +35,23 @@ impl Lanes {
 
     #[inline(always)]
     pub(super) fn any_above(self, bound: f32) -> bool {
-        self.0.iter().fold(false, |any, &value| any | (value > bound))
+        self.quartered(larger).iter().fold(false, |any, &value| any | (value > bound))
+    }
+
+    /// The lanes combined into as few as one vector of any CPU holds.
+    #[inline(always)]
+    fn quartered(self, combine: impl Fn(f32, f32) -> f32) -> [f32; QUARTER] {
+        let part = |lane: usize, quarter: usize| self.0[lane + quarter * QUARTER];
+        from_fn(|l| combine(combine(part(l, 0), part(l, 2)), combine(part(l, 1), part(l, 3))))
+    }
+
+    #[inline(always)]
+    pub(super) fn max(self, other: Self) -> Self {
+        Self(from_fn(|lane| larger(self.0[lane], other.0[lane])))
     }
 
     /// For use outside hot loops. See [`Partial`].
+    #[inline(always)]
     pub(super) fn sum(self) -> f32 {
         let mut partial = Partial::default();
         partial.add(self);
@@ -47,26 +61,36 @@ impl Lanes {
 
 /// A sum or a maximum over lanes, short of its last steps. Those would cost more than all the rest of a pass.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-pub(super) struct Partial([f32; LANES / 2]);
+#[repr(align(32))]
+pub(super) struct Partial([f32; QUARTER]);
 
 impl Partial {
     #[inline(always)]
     pub(super) fn add(&mut self, more: Lanes) {
-        self.0 = from_fn(|lane| self.0[lane] + (more.0[lane] + more.0[lane + LANES / 2]));
+        let more = more.quartered(|a, b| a + b);
+        self.0 = from_fn(|lane| self.0[lane] + more[lane]);
     }
 
     #[inline(always)]
     pub(super) fn raise(&mut self, more: Lanes) {
-        self.0 = from_fn(|lane| larger(self.0[lane], larger(more.0[lane], more.0[lane + LANES / 2])));
+        let more = more.quartered(larger);
+        self.0 = from_fn(|lane| larger(self.0[lane], more[lane]));
     }
 
+    #[inline(always)]
     pub(super) fn sum(&self) -> f32 {
-        across(&self.0, |a, b| a + b)
+        self.across(|a, b| a + b)
     }
 
+    #[inline(always)]
     pub(super) fn largest(&self) -> f32 {
-        across(&self.0, larger)
+        self.across(larger)
+    }
+
+    #[inline(always)]
+    fn across(&self, combine: impl Fn(f32, f32) -> f32) -> f32 {
+        let four: [f32; 4] = from_fn(|lane| combine(self.0[lane], self.0[lane + 4]));
+        combine(combine(four[0], four[2]), combine(four[1], four[3]))
     }
 }
 

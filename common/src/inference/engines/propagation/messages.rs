@@ -1,12 +1,13 @@
 //! One receiver for all packets of a message: each weighs receivers by what the others say of them.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::gates::Role;
 use super::lanes::{LANES, Lanes};
 use super::passes::{self, Scratch};
 use super::program::Program;
-use super::stretch::{Packet, Stretch};
+use super::stretch::{Block, Stretch};
 
 /// A receiver whom one packet cannot reach is taken to be this much less likely for it. A dropped path must not
 /// rule her out.
@@ -22,7 +23,7 @@ const FIRST_HEARD: f32 = 16.0;
 /// So the word of packets beyond this many counts half as much again, with which entropy meets the log score.
 const PLAINLY_HEARD: f32 = 8.0;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Messages {
     /// The most packets of one message.
     count: f32,
@@ -33,6 +34,7 @@ pub(super) struct Messages {
     /// By message and receiver, the sum of that.
     sums: FxHashMap<u32, FxHashMap<u32, f32>>,
     /// By receiver, what the latest block was told: her probability over that in the sender's profile.
+    #[serde(skip)]
     ratios: FxHashMap<u32, Lanes>,
 }
 
@@ -69,9 +71,7 @@ impl Messages {
     /// Gives each packet of `block` the profile that its siblings leave.
     pub(super) fn tell(
         &mut self,
-        stretch: &Stretch,
-        block: usize,
-        packets: &[Packet],
+        Block { stretch, number: block, packets, .. }: Block<'_>,
         program: &mut Program,
     ) {
         let mut others = Lanes::ONE;
@@ -112,9 +112,7 @@ impl Messages {
     /// Takes in how likely the packets that were last told find each receiver, after their backward pass.
     pub(super) fn hear(
         &mut self,
-        stretch: &Stretch,
-        block: usize,
-        packets: &[Packet],
+        Block { stretch, number: block, packets, .. }: Block<'_>,
         program: &Program,
         scratch: &mut Scratch,
     ) {

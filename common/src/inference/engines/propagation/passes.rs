@@ -2,6 +2,7 @@
 
 use multiversion::multiversion;
 
+use super::corrections::Corrections;
 use super::gates::GateId;
 use super::lanes::{Lanes, Partial};
 use super::program::{DROPPED, ENDED, Program, Step};
@@ -12,14 +13,6 @@ use super::tuning::{LEAST_SHARE, RIVAL};
 const LAST_RESORT: f32 = 1e-25;
 /// Keeps 0 from being divided by 0.
 const TINY: f32 = 1e-36;
-
-/// The factors by which a block's packets correct some prices for their own bids.
-#[derive(Default)]
-pub(super) struct Corrections {
-    gates: Vec<GateId>,
-    /// One for each gate.
-    factors: Vec<Lanes>,
-}
 
 /// What all blocks ask of each gate.
 #[derive(Default)]
@@ -32,31 +25,16 @@ pub(super) struct Bids {
 #[derive(Default)]
 pub(super) struct Scratch {
     /// By step, the posterior probability of passing.
-    passing: Vec<Lanes>,
+    pub passing: Vec<Lanes>,
     slots: Vec<Lanes>,
     /// By slot, what would wait there if the packets that entered its mix left by the forward rule.
     expected: Vec<Lanes>,
     /// By gate, one more than its position in the corrections.
     corrected: Vec<u32>,
-    /// The gates where some probability is large or not as expected, with both.
-    noted: Vec<(GateId, Lanes, Lanes)>,
+    /// The next corrections: for the gates where some probability is large or not as expected.
+    renewed: Corrections,
     /// By lane, the summed weight of its paths after each start.
     pub evidence: Vec<[f32; 2]>,
-}
-
-impl Corrections {
-    /// Enters each position in `corrected`, or with `entered` false takes it out again.
-    #[inline(always)]
-    fn enter(&self, corrected: &mut [u32], entered: bool) {
-        (1..)
-            .zip(&self.gates)
-            .for_each(|(position, &gate)| corrected[gate as usize] = position * u32::from(entered));
-    }
-
-    #[inline(always)]
-    fn at(&self, corrected: &[u32], gate: GateId) -> Lanes {
-        *self.factors.get((corrected[gate as usize] as usize).wrapping_sub(1)).unwrap_or(&Lanes::ONE)
-    }
 }
 
 impl Scratch {
@@ -114,9 +92,15 @@ pub(super) fn backward(program: &Program, tolls: &[Toll], corrections: &Correcti
 /// Moves on what waits for `step`, of which `passing` passes. Gives that part, and leaves it to be placed.
 #[inline(always)]
 fn split(slots: &mut [Lanes], step: &Step, passing: Lanes) -> Lanes {
-    let waits = std::mem::replace(&mut slots[usize::from(step.slot)], Lanes::ZERO);
+    let waits = slots[usize::from(step.slot)];
     let goes = waits * passing;
-    slots[usize::from(step.stays)] += waits - goes;
+    // What stays usually keeps its slot.
+    if step.stays == step.slot {
+        slots[usize::from(step.slot)] = waits - goes;
+    } else {
+        slots[usize::from(step.slot)] = Lanes::ZERO;
+        slots[usize::from(step.stays)] += waits - goes;
+    }
     goes
 }
 
@@ -169,11 +153,11 @@ pub(super) fn bid_and_correct(
 ) {
     scratch.start(program);
     scratch.expected.clone_from(&scratch.slots);
-    let Scratch { passing, slots, expected, noted, corrected, .. } = scratch;
-    noted.resize(noted.len().max(program.steps.len() + 1), (0, Lanes::ZERO, Lanes::ZERO));
-    let (slots, expected, noted, demand) =
-        (&mut slots[..], &mut expected[..], &mut noted[..], &mut bids.demand[..]);
-    let (mut passed, mut foreseen, mut found) = (Lanes::ZERO, Lanes::ZERO, 0);
+    let Scratch { passing, slots, expected, renewed, corrected, .. } = scratch;
+    let (slots, expected, Bids { demand, rivalries }) = (&mut slots[..], &mut expected[..], bids);
+    renewed.clear();
+    corrections.enter(corrected, true);
+    let (mut passed, mut foreseen) = (Lanes::ZERO, Lanes::ZERO);
     for (at, (step, &passing)) in program.steps.iter().zip(&*passing).enumerate() {
         let toll = &tolls[step.gate as usize];
         let (goes, would_go) = (split(slots, step, passing), split(expected, step, Lanes::all(toll.passes)));
@@ -182,25 +166,19 @@ pub(super) fn bid_and_correct(
         (passed, foreseen) = (passed + goes, foreseen + would_go);
         if program.ends_gate(at) {
             demand[step.gate as usize].add(passed * *counts);
-            // Written always and kept sometimes, because a branch here would be mispredicted.
-            noted[found] = (step.gate, passed, foreseen);
-            let matters =
-                (passed - foreseen).map(f32::abs).any_above(least_surprise) | passed.any_above(RIVAL);
-            found += usize::from(matters & (toll.kappa > 0.0));
+            let surprise = (passed - foreseen).map(f32::abs).max(passed * (least_surprise / RIVAL));
+            if surprise.any_above(least_surprise) && toll.kappa > 0.0 {
+                let rivalry = &mut rivalries[step.gate as usize];
+                rivalry.squares.add(passed * passed * *counts);
+                rivalry.largest.raise(passed);
+                let target = correction(passed, foreseen, toll);
+                renewed.push(step.gate, (target * corrections.at(corrected, step.gate)).map(f32::sqrt));
+            }
             (passed, foreseen) = (Lanes::ZERO, Lanes::ZERO);
         }
     }
-    corrections.enter(corrected, true);
-    for (gate, passed, foreseen) in &mut noted[..found] {
-        let rivalry = &mut bids.rivalries[*gate as usize];
-        rivalry.squares.add(*passed * *passed * *counts);
-        rivalry.largest.raise(*passed);
-        let target = correction(*passed, *foreseen, &tolls[*gate as usize]);
-        *passed = (target * corrections.at(corrected, *gate)).map(f32::sqrt);
-    }
     corrections.enter(corrected, false);
-    replace(&mut corrections.gates, noted[..found].iter().map(|own| own.0));
-    replace(&mut corrections.factors, noted[..found].iter().map(|own| own.1));
+    corrections.copy(renewed);
 }
 
 /// What a packet that `passed` a link takes off its price for its own bid.
@@ -215,14 +193,4 @@ fn correction(passed: Lanes, foreseen: Lanes, toll: &Toll) -> Lanes {
     let power =
         (excess * (2.0 * toll.kappa).min(1.0) + 1.0) * (excess * (2.0 * toll.kappa - 1.0).max(0.0) + 1.0);
     power * ((passed - foreseen) * others * others * toll.pairs + 1.0).at_least(0.3)
-}
-
-/// Corrections are most of a stretch's memory, so they get no room to spare.
-#[inline(always)]
-fn replace<T>(old: &mut Vec<T>, new: impl ExactSizeIterator<Item = T>) {
-    old.clear();
-    if old.capacity() < new.len() {
-        *old = Vec::with_capacity(new.len() + new.len() / 8);
-    }
-    old.extend(new);
 }

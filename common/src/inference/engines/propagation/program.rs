@@ -5,10 +5,11 @@
 
 use multiversion::multiversion;
 
-use super::factors::{FORBIDDEN, Factors, NEUTRAL, OutputFactor, Progress, Typical};
+use super::factors::{FORBIDDEN, Factors, NEUTRAL, OutputFactor, Progress};
 use super::gates::{BEYOND, GateId, INSIDE};
 use super::lanes::Lanes;
 use super::stretch::{Packet, Stretch};
+use super::typical::Typical;
 
 pub(super) type Slot = u16;
 

@@ -2,12 +2,13 @@
 
 use multiversion::multiversion;
 
-use super::gates::{Gate, GateId, Role};
+use super::corrections::Corrections;
+use super::gates::{GateId, Role};
 use super::lanes::Lanes;
-use super::passes::{self, Corrections, Scratch};
+use super::passes::{self, Scratch};
 use super::program::Program;
-use super::solve::Solution;
-use super::stretch::Packet;
+use super::solve::{Solution, Uncorrected};
+use super::stretch::Block;
 use super::tuning::LEAST_LINK;
 
 /// A packet that is inside with less than this is not, since rounding leaves as much.
@@ -36,9 +37,9 @@ pub(super) struct Totals {
 
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
 pub(super) fn find(
-    (block, packets, program): (usize, &[Packet], &mut Program),
-    (gates, misfits): (&[Gate], &[f32]),
-    solution: &mut Solution<'_>,
+    (block, program): (Block<'_>, &mut Program),
+    misfits: &[f32],
+    (solution, uncorrected): (&mut Solution, &mut Uncorrected),
     scratch: &mut Scratch,
     rows: &mut Rows,
 ) -> Totals {
@@ -47,14 +48,14 @@ pub(super) fn find(
     shifts.clear();
     let (mut lost, mut misfit, mut links) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
     let mut ended = [0.0; super::lanes::LANES];
-    solution.siblings.tell(block, packets, program);
-    passes::backward(program, &solution.prices.tolls, &solution.corrections[block], scratch);
+    solution.siblings.tell(block, program);
+    passes::backward(program, &solution.prices.tolls, &solution.corrections[block.number], scratch);
     *noncompliance = (0..program.starts.len()).map(|lane| scratch.starts(program, lane)[1]).collect();
     passes::forward(
         program,
         scratch,
         #[inline(always)]
-        |gate, passed| match gates[gate as usize].role {
+        |gate, passed| match block.stretch.gates[gate as usize].role {
             Role::Output { .. } => {
                 let passed = passed.map(|p| if p < LEAST_LINK { 0.0 } else { p });
                 if passed.any_above(0.0) {
@@ -76,8 +77,8 @@ pub(super) fn find(
     }
 
     let (mut moved, mut net) = (Lanes::ZERO, Lanes::ZERO);
-    solution.uncorrected.siblings.tell(block, packets, program);
-    passes::backward(program, &solution.uncorrected.tolls, &Corrections::default(), scratch);
+    uncorrected.siblings.tell(block, program);
+    passes::backward(program, &uncorrected.tolls, &Corrections::default(), scratch);
     passes::forward(
         program,
         scratch,

@@ -1,115 +1,130 @@
-//! Finding the prices and corrections of one stretch.
+//! Finding the prices and corrections of one stretch, in as many tasks as that takes.
 
-use std::array::from_fn;
+use serde::{Deserialize, Serialize};
 
-use super::factors::Typical;
+use super::corrections::Corrections;
 use super::lanes::{Lanes, Partial};
-use super::passes::{self, Bids, Corrections, Scratch};
+use super::passes::{self, Bids, Scratch};
 use super::program::{Compiler, Program};
 use super::siblings::Siblings;
-use super::stretch::{Packet, Stretch};
+use super::stretch::{Block, Stretch};
 use super::tolls::{Prices, Rivalry, Toll};
-use super::tuning::{self, CORRECTED_MOMENTUM, Effort, MOMENTUM, MOST_PASSES, SETTLED, UNSETTLED};
+use super::tuning::{self, Effort, HIGHEST_PRICE, LOW_MOMENTUM, MOMENTUM, MOST_PASSES, SETTLED, UNSETTLED};
+use super::typical::Typical;
 
 /// Corrections are damped, so they need this many passes before the misfits show whether they have settled.
 const WARM_UP: usize = 4;
 
-pub(super) struct Solution<'a> {
+#[derive(Serialize, Deserialize)]
+pub(super) struct Solution {
     pub prices: Prices,
     /// By block.
     pub corrections: Vec<Corrections>,
-    pub siblings: Siblings<'a>,
-    pub uncorrected: Uncorrected<'a>,
+    pub siblings: Siblings,
+    /// None until corrections begin.
+    pub uncorrected: Option<Uncorrected>,
     pub effort: Effort,
+    /// The passes made, since corrections began if they have.
+    passes: usize,
+    pub is_settled: bool,
+    /// What one pass costs, in steps.
+    pub steps: u64,
 }
 
 /// What was found before any correction. How far rows have moved since gives their error.
-pub(super) struct Uncorrected<'a> {
+#[derive(Serialize, Deserialize)]
+pub(super) struct Uncorrected {
     pub tolls: Vec<Toll>,
-    pub siblings: Siblings<'a>,
+    pub siblings: Siblings,
 }
 
-struct Block<'a> {
-    packets: &'a [Packet],
-    counts: Lanes,
-    program: Program,
-    corrections: Corrections,
-}
-
-struct Solver<'a> {
-    blocks: Vec<Block<'a>>,
-    prices: Prices,
-    siblings: Siblings<'a>,
+pub(super) struct Solver<'a> {
+    blocks: Vec<Compiled<'a>>,
+    pub solution: Solution,
     scratch: Scratch,
     bids: Bids,
 }
 
-pub(super) fn solve<'a>(stretch: &'a Stretch, typical: &Typical) -> Solution<'a> {
-    let mut compiler = Compiler::new(stretch, typical);
-    let tail = tuning::tail(stretch.span, stretch.has_rules());
-    let blocks = stretch.blocks().map(|(_, packets)| Block {
-        packets,
-        counts: counts(packets),
-        program: compiler.compile(packets, stretch.priced, tail),
-        corrections: Corrections::default(),
-    });
-    let (prices, siblings, scratch) =
-        (Prices::new(stretch), Siblings::new(stretch), Scratch::new(stretch.gates.len()));
-    let mut solver = Solver { blocks: blocks.collect(), prices, siblings, scratch, bids: Bids::default() };
-    let steps: usize = solver.blocks.iter().map(|block| block.program.steps.len()).sum();
-    let packets: f32 = solver.blocks.iter().map(|block| block.counts.sum()).sum();
-    let effort = Effort::for_cost(steps as f32 / packets.max(1.0));
-
-    solver.settle(effort.uncorrected, None);
-    let uncorrected = Uncorrected { tolls: solver.prices.tolls.clone(), siblings: solver.siblings.clone() };
-    solver.siblings.messages.iter_mut().for_each(|messages| messages.trust_fully());
-    solver.settle(effort.corrected, Some(effort.least_surprise));
-    let Solver { blocks, prices, siblings, .. } = solver;
-    Solution {
-        prices,
-        corrections: blocks.into_iter().map(|block| block.corrections).collect(),
-        siblings,
-        uncorrected,
-        effort,
-    }
+struct Compiled<'a> {
+    block: Block<'a>,
+    counts: Lanes,
+    program: Program,
 }
 
-/// How many packets each lane stands for.
-pub(super) fn counts(packets: &[Packet]) -> Lanes {
-    Lanes(from_fn(|lane| packets.get(lane).map_or(0.0, |packet| packet.count)))
-}
-
-impl Solver<'_> {
-    /// Makes about so many `passes`, with corrections if there is a `least_surprise`.
-    fn settle(&mut self, passes: usize, least_surprise: Option<f32>) {
-        // Momentum only pays over many passes.
-        let momentum =
-            if least_surprise.is_none() && passes > 2 * WARM_UP { MOMENTUM } else { CORRECTED_MOMENTUM };
-        let fewest = self.siblings.messages.as_ref().map_or(0, |messages| messages.passes());
-        // Siblings move prices' misfits too, and they would swing.
-        let momentum = if fewest > 0 { 0.0 } else { momentum };
-        for pass in 1.. {
-            let misfit = self.pass(least_surprise);
-            self.prices.adjust(momentum);
-            let is_spent = pass >= passes && (misfit < UNSETTLED || pass >= MOST_PASSES);
-            if pass >= fewest && (is_spent || (pass >= WARM_UP && misfit < SETTLED)) {
-                return;
+impl<'a> Solver<'a> {
+    /// Goes on from an `earlier` solution, or begins one.
+    pub(super) fn new(stretch: &'a Stretch, typical: &Typical, earlier: Option<Solution>) -> Self {
+        let mut compiler = Compiler::new(stretch, typical);
+        let tail = tuning::tail(stretch.span, stretch.has_rules());
+        let compile = |block: Block<'a>| Compiled {
+            block,
+            counts: block.counts(),
+            program: compiler.compile(block.packets, stretch.priced, tail),
+        };
+        let blocks: Vec<_> = stretch.blocks().map(compile).collect();
+        let solution = earlier.unwrap_or_else(|| {
+            let steps: u64 = blocks.iter().map(|own| own.program.steps.len() as u64).sum();
+            // Free routes keep so many slots that they miss the cache.
+            let cost = if stretch.free { steps * 3 / 2 } else { steps };
+            let packets: f32 = blocks.iter().map(|own| own.counts.sum()).sum();
+            Solution {
+                prices: Prices::new(stretch, typical, HIGHEST_PRICE),
+                corrections: blocks.iter().map(|_| Corrections::default()).collect(),
+                siblings: Siblings::new(stretch),
+                uncorrected: None,
+                effort: Effort::for_cost(steps as f32 / packets.max(1.0), stretch.real_share),
+                passes: 0,
+                is_settled: false,
+                steps: cost,
             }
+        });
+        Self { blocks, solution, scratch: Scratch::new(stretch.gates.len()), bids: Bids::default() }
+    }
+
+    /// Makes one pass, and moves the prices.
+    pub(super) fn advance(&mut self) {
+        let Solution { effort, uncorrected, siblings, .. } = &self.solution;
+        let least_surprise = uncorrected.as_ref().map(|_| effort.least_surprise);
+        let planned = if uncorrected.is_some() { effort.corrected } else { effort.uncorrected };
+        let fewest = siblings.messages.as_ref().map_or(0, |messages| messages.passes());
+        let momentum = match uncorrected {
+            // Siblings move prices' misfits too, and they would swing.
+            _ if fewest > 0 => 0.0,
+            // Momentum only pays over many passes.
+            None if planned > 2 * WARM_UP => MOMENTUM[0],
+            Some(_) if planned > 2 * WARM_UP && self.solution.passes + 1 >= WARM_UP => MOMENTUM[1],
+            _ => LOW_MOMENTUM,
+        };
+        let misfit = self.pass(least_surprise);
+        let Solution { prices, siblings, uncorrected, passes, is_settled, .. } = &mut self.solution;
+        prices.adjust(momentum);
+        *passes += 1;
+        let is_spent = *passes >= planned && (misfit < UNSETTLED || *passes >= MOST_PASSES);
+        if *passes < fewest
+            || !(is_spent || (*passes >= WARM_UP && misfit < SETTLED[usize::from(uncorrected.is_some())]))
+        {
+            return;
+        }
+        *is_settled = uncorrected.is_some();
+        if !*is_settled {
+            *uncorrected = Some(Uncorrected { tolls: prices.tolls.clone(), siblings: siblings.clone() });
+            siblings.messages.iter_mut().for_each(|messages| messages.trust_fully());
+            *passes = 0;
         }
     }
 
-    /// Has every block bid, and gives the misfit.
+    /// Has every block bid, with corrections if there is a `least_surprise`, and gives the misfit.
     fn pass(&mut self, least_surprise: Option<f32>) -> f32 {
-        let Self { blocks, prices, siblings, scratch, bids } = self;
+        let Self { blocks, solution: Solution { prices, corrections, siblings, .. }, scratch, bids } = self;
         let gates = prices.priced();
         bids.demand.clear();
         bids.demand.resize(gates, Partial::default());
         bids.rivalries.clear();
         bids.rivalries.resize(least_surprise.map_or(0, |_| gates), Rivalry::default());
-        for (block, Block { packets, counts, program, corrections }) in blocks.iter_mut().enumerate() {
-            siblings.tell(block, packets, program);
+        for (Compiled { block, counts, program }, corrections) in blocks.iter_mut().zip(corrections) {
+            siblings.tell(*block, program);
             passes::backward(program, &prices.tolls, corrections, scratch);
-            siblings.hear(block, packets, program, scratch);
+            siblings.hear(*block, program, scratch);
             match least_surprise {
                 None => passes::bid(program, counts, scratch, &mut bids.demand),
                 Some(least) => passes::bid_and_correct(

@@ -1,12 +1,16 @@
 //! A stretch of a trace: a problem of its own, whose size does not grow with the trace's length.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::gates::{Gate, GateId, Role};
-use super::lanes::LANES;
+use super::gates::{Gate, GateId, INSIDE, Role};
+use super::lanes::{LANES, Lanes};
+use crate::inference::problem::Problem;
+use crate::inference::problem::graph::NONE;
 use crate::network::{Choices, Noncompliance, Profile, Routes};
+use crate::trace::LinkId;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stretch {
@@ -28,6 +32,8 @@ pub(super) struct Stretch {
     /// Whether routes have lengths, and compliant ones no repeats.
     pub free: bool,
     pub noncompliance: Option<Noncompliance>,
+    /// The share of real messages among the packets of the trace.
+    pub real_share: f32,
 }
 
 /// Positions in [`Stretch::packets`].
@@ -57,13 +63,67 @@ pub(super) struct Sender {
     pub doubt: f32,
 }
 
+/// Packets that are followed together, one in each lane.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'a> {
+    pub stretch: &'a Stretch,
+    /// Its position among the blocks, and that of its packets in [`Stretch::packets`].
+    pub number: usize,
+    pub part: usize,
+    pub packets: &'a [Packet],
+}
+
+impl Block<'_> {
+    /// How many packets each lane stands for.
+    pub(super) fn counts(self) -> Lanes {
+        Lanes(from_fn(|lane| self.packets.get(lane).map_or(0.0, |packet| packet.count)))
+    }
+}
+
 impl Stretch {
-    /// The packets that are followed together, each time with their position in `packets`.
-    pub(super) fn blocks(&self) -> impl Iterator<Item = (usize, &[Packet])> {
-        self.packets
-            .iter()
-            .enumerate()
-            .flat_map(|(part, all)| all.chunks(LANES).map(move |block| (part, block)))
+    /// All of a closed trace as one stretch, with a gate for each departure and a lane for each input, in order.
+    pub(super) fn whole(problem: &Problem) -> Self {
+        let (graph, weights) = (&problem.graph, &problem.weights);
+        let positions = graph.positions(INSIDE);
+        let joins = |arrival: LinkId| positions[graph.joins[arrival as usize] as usize];
+        let gates = graph.departures.iter().map(|departure| {
+            let (link, from) = (departure.link, graph.mix[graph.arrivals[departure.slot as usize] as usize]);
+            let role = match graph.mix[link as usize] {
+                NONE => Role::Output { link, class: 0, receiver: problem.user(link) },
+                to => Role::Relay { link, from, to },
+            };
+            let next = positions[departure.next as usize];
+            Gate { passes: 1.0 / departure.held as f32, next, onward: joins(link), role }
+        });
+        let packets = graph.inputs.iter().map(|&input| {
+            let (user, choices, first) =
+                (problem.user(input), problem.choices(input), graph.mix[input as usize]);
+            let sender = Sender { user, class: input, choices, first, message: None, doubt: 0.0 };
+            Packet { gate: joins(input), count: 1.0, sender: Some(sender) }
+        });
+        let known = weights.routes.iter().flat_map(|routes| &routes.mixes).map(|known| known.0);
+        let last_mix = known.chain(graph.mix.iter().copied().filter(|&mix| mix != NONE)).max();
+        let end = graph.departures.len() as GateId;
+        Self {
+            gates: gates.collect(),
+            priced: end,
+            span: 0.0,
+            core: 0..end,
+            packets: [Vec::new(), Vec::new(), packets.collect(), Vec::new()],
+            mixes: last_mix.map_or(0, |last| last as usize + 1),
+            receivers: problem.received.len(),
+            routes: weights.routes.clone(),
+            profiles: weights.profiles.clone(),
+            free: weights.free && !weights.routes.is_empty(),
+            noncompliance: weights.noncompliance,
+            real_share: 1.0,
+        }
+    }
+
+    pub(super) fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
+        let parts = self.packets.iter().enumerate();
+        let blocks = parts.flat_map(|(part, all)| all.chunks(LANES).map(move |packets| (part, packets)));
+        blocks.enumerate().map(|(number, (part, packets))| Block { stretch: self, number, part, packets })
     }
 
     /// Whether some path is ruled out, so that a link may have one packet alone to explain it.

@@ -1,14 +1,17 @@
 //! What passing each gate costs, and how prices move toward every link being used once.
 
+use serde::{Deserialize, Serialize};
+
 use super::gates::{Gate, Role};
 use super::lanes::Partial;
 use super::stretch::Stretch;
-use super::tuning::{HIGHEST_PRICE, STEP, UNEXPLAINED};
+use super::tuning::{self, UNEXPLAINED};
+use super::typical::Typical;
 
 /// What a pass needs of a gate.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Toll {
-    /// The probability of passing by the forward rule, and that times the price.
+    /// The probability of passing by the forward rule, and that times the price and the [scale](Typical::scale).
     pub passes: f32,
     pub priced: f32,
     /// 1 where a packet leaves its mix, else 0.
@@ -27,12 +30,18 @@ pub(super) struct Rivalry {
     pub largest: Partial,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Prices {
     pub tolls: Vec<Toll>,
     links: Vec<Link>,
     priced: usize,
+    /// The share of a misfit that a price makes up in one pass.
+    step: f32,
+    /// The largest logarithm of a price.
+    highest: f32,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Link {
     gate: usize,
     /// Whether the gate before is the same link for an unseen packet.
@@ -41,11 +50,20 @@ struct Link {
     crowd: f32,
     /// How often packets use it by the forward rule. A mix's dummies have the rest.
     supply: f32,
+    scale: f32,
     /// The logarithm of its price, and how that last moved.
     price: f32,
     velocity: f32,
     /// The logarithm of its supply over the demand.
     misfit: f32,
+}
+
+impl Link {
+    /// The share of a step that its price takes. A link that only repeats the one before would make the same
+    /// move again.
+    fn freedom(&self) -> f32 {
+        if self.crowd < 1e-6 { 0.0 } else { (0.2 + 2.0 * self.crowd).min(1.0) }
+    }
 }
 
 /// What waits at a gate by the forward rule.
@@ -60,7 +78,7 @@ struct Waiting {
 
 impl Prices {
     /// Prices of 1, at which packets without choices follow the forward rule.
-    pub(super) fn new(stretch: &Stretch) -> Self {
+    pub(super) fn new(stretch: &Stretch, typical: &Typical, highest: f32) -> Self {
         let mut waiting = vec![Waiting::default(); stretch.gates.len()];
         for packet in stretch.packets.iter().flatten() {
             if let Some(own) = waiting.get_mut(packet.gate as usize) {
@@ -68,12 +86,21 @@ impl Prices {
                 own.squares += f64::from(packet.count);
             }
         }
-        let (mut prices, mut born) =
-            (Self { tolls: Vec::new(), links: Vec::new(), priced: stretch.priced as usize }, None);
+        let (mut prices, mut born) = (
+            Self {
+                tolls: Vec::new(),
+                links: Vec::new(),
+                priced: stretch.priced as usize,
+                step: 0.0,
+                highest,
+            },
+            None,
+        );
         for (at, gate) in stretch.gates.iter().enumerate() {
             let goes = pass(gate, waiting[at], &mut waiting);
             let (leaves, crowd) = (gate.is_link(), (1.0 - goes.squares).max(0.0) as f32);
             let is_priced = leaves && at < stretch.priced as usize;
+            let scale = typical.scale(gate.role) as f32;
             if is_priced {
                 let supply = (goes.packets + born.unwrap_or(0.0)) as f32;
                 prices.links.push(Link {
@@ -81,6 +108,7 @@ impl Prices {
                     born: born.is_some(),
                     crowd,
                     supply,
+                    scale,
                     price: 0.0,
                     velocity: 0.0,
                     misfit: 0.0,
@@ -89,12 +117,14 @@ impl Prices {
             born = matches!(gate.role, Role::Birth).then_some(goes.packets);
             prices.tolls.push(Toll {
                 passes: gate.passes,
-                priced: gate.passes,
+                priced: gate.passes * scale,
                 leaves: if leaves || born.is_some() { 1.0 } else { 0.0 },
                 kappa: if is_priced { crowd } else { 0.0 },
                 pairs: if is_priced { goes.relayed as f32 * crowd * crowd } else { 0.0 },
             });
         }
+        let packets: f32 = stretch.packets.iter().flatten().map(|packet| packet.count).sum();
+        prices.step = tuning::step(prices.links.iter().map(Link::freedom).sum::<f32>() / packets.max(1.0));
         prices
     }
 
@@ -111,7 +141,7 @@ impl Prices {
             let births = if link.born { demand[link.gate - 1] } else { 0.0 };
             // Rounding must not pass for a dummy, which would take the link once its price is high enough.
             let spare = if dummies > 1e-4 && toll.passes > 0.0 {
-                dummies * toll.priced / toll.passes
+                dummies * toll.priced / (toll.passes * link.scale)
             } else {
                 dummies
             };
@@ -126,14 +156,14 @@ impl Prices {
     pub(super) fn adjust(&mut self, momentum: f32) {
         for link in &mut self.links {
             let overshot = link.velocity * link.misfit < 0.0;
-            // A link that only repeats the one before would make the same move again.
-            let step = if link.crowd < 1e-6 { 0.0 } else { STEP * (0.2 + 2.0 * link.crowd).min(1.0) };
+            let step = self.step * link.freedom();
             link.velocity = link.velocity * momentum * if overshot { 0.5 } else { 1.0 } + step * link.misfit;
-            link.price = (link.price + link.velocity).clamp(-HIGHEST_PRICE, HIGHEST_PRICE);
+            link.price = (link.price + link.velocity).clamp(-self.highest, self.highest);
             let price = libm::expf(link.price);
-            for toll in &mut self.tolls[link.gate - usize::from(link.born)..=link.gate] {
-                toll.priced = toll.passes * price;
+            if link.born {
+                self.tolls[link.gate - 1].priced = self.tolls[link.gate - 1].passes * price;
             }
+            self.tolls[link.gate].priced = self.tolls[link.gate].passes * link.scale * price;
         }
     }
 
@@ -160,7 +190,7 @@ impl Prices {
     /// The gates that no price could get used once.
     pub(super) fn unexplained(&self) -> impl Iterator<Item = usize> {
         let is_stuck = |link: &&Link| {
-            link.price.abs() == HIGHEST_PRICE && link.misfit * link.price.signum() > UNEXPLAINED
+            link.price.abs() == self.highest && link.misfit * link.price.signum() > UNEXPLAINED
         };
         self.links.iter().filter(is_stuck).map(|link| link.gate)
     }

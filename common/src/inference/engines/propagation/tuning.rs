@@ -1,8 +1,10 @@
 //! The constants of propagation. They were settled against exact sums and long runs of the sampler, on
 //! synthetic traffic. Each changes the approximation a little, and the bound follows it.
 
+use serde::{Deserialize, Serialize};
+
 /// How hard a stretch is worked on.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Effort {
     /// The most passes without corrections, and then with them.
     pub uncorrected: usize,
@@ -14,23 +16,30 @@ pub(super) struct Effort {
 impl Effort {
     /// Where packets take many steps each, mixes are full: prices settle in few passes, and small
     /// corrections are many and matter least.
-    pub(super) fn for_cost(steps_per_packet: f32) -> Self {
+    ///
+    /// Where the `real_share` of packets is small, a link that cover cannot explain gains its price slowly.
+    pub(super) fn for_cost(steps_per_packet: f32, real_share: f32) -> Self {
+        let rarity = (0.04 / real_share).clamp(1.0, 5.0);
         Self {
             uncorrected: (1_000.0 / steps_per_packet - 8.0).clamp(3.0, 100.0) as usize,
-            corrected: (800.0 / steps_per_packet).clamp(8.0, 24.0) as usize,
+            corrected: ((800.0 / steps_per_packet).clamp(8.0, 21.0) * rarity) as usize,
             least_surprise: (steps_per_packet / 4_000.0).clamp(0.003, 0.02),
         }
     }
 }
 
-/// The share of a link's misfit that its price makes up in one pass. All links of a path move at once, so
-/// a whole step would overshoot.
-pub(super) const STEP: f32 = 0.5;
-/// How much of its last move a price repeats. It is lower with corrections, which move too.
-pub(super) const MOMENTUM: f32 = 0.8;
-pub(super) const CORRECTED_MOMENTUM: f32 = 0.4;
-/// The root mean square of the links' misfits at which prices have settled.
-pub(super) const SETTLED: f32 = 5e-4;
+/// The share of a link's misfit that its price makes up in one pass. All `links` of a path move at once, so
+/// a whole step would overshoot, and the more so the more they are.
+pub(super) fn step(links: f32) -> f32 {
+    (3.0 / links).min(0.5)
+}
+
+/// How much of its last move a price repeats: without corrections and with them, which move too.
+pub(super) const MOMENTUM: [f32; 2] = [0.8, 0.7];
+/// The same where passes are few, and while corrections build up.
+pub(super) const LOW_MOMENTUM: f32 = 0.4;
+/// The root mean square of the links' misfits at which prices have settled: without corrections, and with them.
+pub(super) const SETTLED: [f32; 2] = [2e-3, 5e-4];
 /// Prices have not settled, whatever the effort, while that is above this.
 pub(super) const UNSETTLED: f32 = 0.15;
 /// The most passes that such prices get.
@@ -52,8 +61,11 @@ pub(super) fn tail(span: f32, has_rules: bool) -> f32 {
     if span > 600.0 { 10.0 * tail } else { tail }
 }
 
-/// The same when rows are read.
-pub(super) const LONG_TAIL: f32 = 1e-6;
+/// The same when rows are read. Where spans are long, the links beyond it are too many for any to be kept.
+pub(super) fn long_tail(span: f32) -> f32 {
+    if span > 600.0 { 1e-5 } else { 1e-6 }
+}
+
 /// A link is left out of a row below this probability.
 pub(super) const LEAST_LINK: f32 = 1e-9;
 
@@ -63,12 +75,19 @@ pub(super) const SPAN_LEAVES: f64 = 0.1;
 pub(super) const MARGIN: usize = 2;
 /// The further spans through which its last packets are followed.
 pub(super) const RUN_OUT: usize = 5;
-/// The fewest spans of a core, which keeps the margins' share of the work down. Speed only.
-pub(super) const CORE: usize = 6;
-/// The steps beyond which a core takes no more spans: about a second of work. Speed only.
-pub(super) const CORE_STEPS: f64 = 2e6;
+/// A core ends once it has so many spans and steps. Many spans keep the margins' share of the work down, and few
+/// steps the time and memory of a task. Speed only.
+pub(super) const CORES: [(usize, f64); 2] = [(9, 2e6), (6, 3e7)];
+/// The share of a span within which packets may be followed together. Speed only.
+pub(super) const NEIGHBOURS: f32 = 0.2;
 /// The most steps of one stretch, which then takes about 7 GB.
 pub(super) const MOST_STEPS: f64 = 3e8;
+
+/// The steps that one task takes, over all its passes: a few seconds.
+pub(super) const TASK_STEPS: u64 = 300_000_000;
+/// The passes that cost as much as laying out the steps, and as reading the rows.
+pub(super) const COMPILING: u64 = 1;
+pub(super) const READING: u64 = 6;
 
 /// A bound on the total-variation error of a row, from how far corrections moved it and its neighbours.
 ///
@@ -82,5 +101,36 @@ pub(super) fn bound(own_shift: f32, mean_shift: f32) -> f32 {
 pub(super) const CUT_ERROR: f32 = 0.004;
 /// What is left in doubt by taking the packets of a message to speak independently.
 pub(super) const SIBLING_ERROR: f32 = 0.02;
+/// Below this share of real messages, counting each receiver's packets tells more than prices can.
+pub(super) const RARE: f32 = 0.012;
 /// The half-width of an entropy's interval, in bits, for each unit of that bound.
 pub(super) const BITS_PER_BOUND: f32 = 3.0;
+
+/// Rounding to a start for the sampler. These affect only how soon it is found.
+pub(super) mod rounding {
+    /// The passes in which packets harden: in the first cycle, and at most. One more for so many lets them settle.
+    pub(crate) const PASSES: [u32; 2] = [25, 200];
+    pub(crate) const HOLD: u32 = 6;
+    /// The most cycles of one call.
+    pub(crate) const CYCLES: u32 = 12;
+    /// The power of its probability by which a packet favours a link, when it is soft and when it is hard.
+    pub(crate) const FIRMNESS: [f32; 2] = [0.4, 1.1];
+    /// It favours none below this probability.
+    pub(crate) const LIKELY: f32 = 0.02;
+    /// The exponent of the correction for its own bid, and the least that it takes the others' share to be.
+    pub(crate) const OWN_BID: f32 = 1.5;
+    pub(crate) const LEAST_SHARE: f32 = 0.1;
+    /// What it takes off the logarithm of a favour for each repeat of the link's mix.
+    pub(crate) const REPEAT: f32 = 2.0;
+    /// The share of a change in that logarithm that one pass makes, and the width of the noise that breaks ties.
+    pub(crate) const STEP: f32 = 0.1;
+    pub(crate) const NOISE: f32 = 0.3;
+    /// Prices must outbid the favours of several links, yet not leap when a link is left over.
+    pub(crate) const HIGHEST_PRICE: f32 = 25.0;
+    pub(crate) const MOMENTUM: f32 = 0.7;
+    pub(crate) const LEAST_DEMAND: f32 = 0.3;
+    /// What is left of a packet when its path is dropped.
+    pub(crate) const TAIL: f32 = 1e-7;
+    /// The steps that cost as much as working out one favour.
+    pub(crate) const STEPS_PER_FAVOUR: u64 = 2;
+}

@@ -3,7 +3,6 @@
 use super::start::GAVE_UP;
 use super::stretch::Stretch;
 use super::waves::Waves;
-use crate::Result;
 use crate::inference::engines::engine::{Context, Engine};
 use crate::inference::engines::work::{Job, input};
 use crate::inference::posterior::tally::MAX_CELLS;
@@ -11,6 +10,7 @@ use crate::inference::posterior::{Algorithm, Posterior};
 use crate::inference::problem::Problem;
 use crate::inference::problem::feasibility::Failure;
 use crate::task::{Blob, Task, decode, encode};
+use crate::{Error, Result};
 
 pub(crate) struct Chains {
     problem: Blob,
@@ -22,20 +22,20 @@ impl Chains {
     pub(crate) fn new(context: &Context<'_>) -> Result<Self> {
         Ok(Self {
             problem: Blob::of(&**context.problem)?,
-            waves: Waves::new(context.problem, context.sampler, context.seed),
+            waves: Waves::new(context.problem, context.sampler, context.seed)?,
             posterior: Posterior::empty(context.problem, Algorithm::Sampler),
         })
     }
 }
 
-/// On a [`Problem`], a position unless it starts afresh, and then any visits.
+/// On a [`Problem`], a position, and then any visits.
 impl Job for Stretch {
     const ALGORITHM: Algorithm = Algorithm::Sampler;
 
     fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
-        let position = inputs.get(1).map(|blob| decode(blob.bytes())).transpose()?;
+        let position = inputs.get(1).ok_or_else(|| Error::Malformed("a chain lacks its position".into()))?;
         let visits = inputs.get(2).map(|blob| decode(blob.bytes())).transpose()?.unwrap_or_default();
-        encode(&self.run(&*input::<Problem>(inputs, 0)?, position, &visits)?)
+        encode(&self.run(&*input::<Problem>(inputs, 0)?, decode(position.bytes())?, &visits)?)
     }
 }
 

@@ -10,7 +10,7 @@ use super::moves::excursion::{Excursions, Walk};
 use super::moves::labels;
 use super::moves::regrowth::{Regrowth, Visits};
 use super::moves::sweep::Sweeper;
-use super::start;
+use super::start::Search;
 use super::state::{Paths, Saved, State, Weigher, WithWeigher, with_weigher};
 use super::stopping::Draw;
 use super::tuning::stopping::DRAWS;
@@ -24,8 +24,8 @@ use crate::{Result, Seed};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stretch {
     pub(super) seed: Seed,
-    /// The searches for a start that this chain has made in vain.
-    pub(super) attempts: u32,
+    /// The part of the sweeps, burn-in included, that this task makes.
+    pub(super) leg: Range<u64>,
     /// The sweeps before any is counted.
     pub(super) burn_in: u64,
     /// The sweeps counted.
@@ -36,12 +36,15 @@ pub(crate) struct Stretch {
     pub(super) windows: Vec<Range<LinkId>>,
 }
 
-/// Where a chain stands between two stretches.
+/// Where a chain stands between two tasks.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Position {
-    state: Saved,
-    /// For each kind of excursion, their number in a sweep.
-    rates: [f64; 2],
+pub(crate) enum Position {
+    Seeking(Search),
+    Valid {
+        state: Saved,
+        /// For each kind of excursion, their number in a sweep.
+        rates: [f64; 2],
+    },
 }
 
 /// What a stretch found.
@@ -53,16 +56,24 @@ pub(crate) struct Report {
 }
 
 impl Stretch {
-    /// Runs on from `position`, or from a start of its own. There is no report if this attempt finds none.
+    /// Runs on from `position`. A chain that finds no start makes no sweeps.
     pub(crate) fn run(
         self,
         problem: &Problem,
-        position: Option<Position>,
+        position: Position,
         visits: &Visits,
-    ) -> Result<Result<Option<Report>, Failure>> {
-        let state = position.as_ref().map(|position| State::restore(problem, &position.state)).transpose()?;
-        let rates = position.map(|position| position.rates).unwrap_or_default();
+    ) -> Result<Result<Report, Failure>> {
+        let (state, rates) = match position {
+            Position::Seeking(search) => (Err(search), [0.0; 2]),
+            Position::Valid { state, rates } => (Ok(State::restore(problem, &state)?), rates),
+        };
         Ok(with_weigher(problem, Chain { stretch: self, problem, visits, state, rates }))
+    }
+
+    /// The draws of its leg.
+    pub(super) fn draws(&self) -> u64 {
+        let before = |sweep: u64| sweep.saturating_sub(self.burn_in).div_ceil(self.stride());
+        before(self.leg.end) - before(self.leg.start)
     }
 
     /// The sweeps from one draw to the next.
@@ -75,21 +86,24 @@ struct Chain<'a> {
     stretch: Stretch,
     problem: &'a Problem,
     visits: &'a Visits,
-    state: Option<State>,
+    state: Result<State, Search>,
     rates: [f64; 2],
 }
 
 impl WithWeigher for Chain<'_> {
-    type Output = Result<Option<Report>, Failure>;
+    type Output = Result<Report, Failure>;
 
     fn run(self, weigher: impl Weigher) -> Self::Output {
         let Self { stretch, problem, visits, state, rates } = self;
         let rng = &mut stretch.seed.rng();
         let mut paths = match state {
-            Some(state) => Paths::whole(problem, weigher, state),
-            None => match start::find(problem, weigher, stretch.attempts == 0, rng)? {
+            Ok(state) => Paths::whole(problem, weigher, state),
+            Err(mut search) => match search.attempt(problem, weigher, rng)? {
                 Some(paths) => paths,
-                None => return Ok(None),
+                None => {
+                    let position = Position::Seeking(search);
+                    return Ok(Report { position, counts: Counts::default(), draws: Vec::new() });
+                }
             },
         };
         let mut sweeper = Sweeper::new(&problem.graph);
@@ -100,7 +114,7 @@ impl WithWeigher for Chain<'_> {
         let labelled = problem.weights.noncompliance.is_some();
         let mut noncompliance = vec![0.0; if labelled { problem.graph.inside() as usize } else { 0 }];
         let (mut counter, mut draws) = (Counter::new(problem), Vec::new());
-        for sweep in 0..stretch.burn_in + stretch.sweeps {
+        for sweep in stretch.leg.clone() {
             if labelled {
                 labels::draw(&mut paths, &mut noncompliance, rng);
             }
@@ -127,7 +141,8 @@ impl WithWeigher for Chain<'_> {
                 }
             }
         }
-        let position = Position { state: paths.state.save(problem), rates: walks.map(|walk| walk.rate) };
-        Ok(Some(Report { position, counts: counter.finish(), draws }))
+        let position =
+            Position::Valid { state: paths.state.save(problem), rates: walks.map(|walk| walk.rate) };
+        Ok(Report { position, counts: counter.finish(), draws })
     }
 }

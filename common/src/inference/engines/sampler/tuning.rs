@@ -52,7 +52,7 @@ pub(crate) mod waves {
     pub(crate) const MOST_AIMED_GROWTH: f64 = 1.5;
     /// How many times longer the wave after a disagreement is, so that dropped waves cost half of the last.
     pub(crate) const RESTART_GROWTH: u64 = 3;
-    /// The swaps of a task beyond which a chain is forked, so that more workers can share a wave.
+    /// The swaps of a task. A longer stretch is forked, so that more workers can share it, or run in legs.
     pub(crate) const TASK_SWAPS: u64 = 200_000_000;
     pub(crate) const MAX_FORKS: u64 = 64;
     /// The swaps that cost as much as a step of an excursion, and the steps of regrowth that cost one swap.
@@ -70,19 +70,18 @@ pub(crate) mod start {
     pub(crate) const SLACK: f64 = 0.001;
     /// The steps of repair for each link. Most traces need under ten.
     pub(crate) const STEPS_PER_LINK: u64 = 200;
-    /// The nodes that the longest auction visits: in a chain's first attempt, and in later ones, which take
-    /// some seconds.
-    pub(crate) const ATTEMPT_WORK: [u64; 2] = [30_000_000, 400_000_000];
-    /// The nodes that cost as much as a step of repair.
-    pub(crate) const WORK_PER_STEP: u64 = 8;
-    /// Until some chain has a start, so many chains make so many more attempts. A trace that has no valid state,
-    /// and no proof of that, is thus given up within a minute or two.
+    /// The further steps of repair in later attempts, which small traces with few valid states need.
+    pub(crate) const LATER_STEPS: u64 = 10_000_000;
+    /// A guess of propagation gets so many times fewer, since swaps mend only its last few defects.
+    pub(crate) const FINISHING: u64 = 4;
+    /// The steps of propagation in one attempt, which take a few seconds.
+    pub(crate) const ATTEMPT_STEPS: u64 = 100_000_000;
+    /// Until some chain has a start, so many chains seek one, each until so many attempts in a row bring it no
+    /// nearer. A trace that has no valid state, and no proof of that, is thus given up within minutes.
     pub(crate) const SEEKERS: usize = 4;
-    pub(crate) const BLIND_ATTEMPTS: u32 = 3;
-    /// The attempts of each chain once one has shown that there is a valid state.
-    pub(crate) const ATTEMPTS: u32 = 100;
-    /// Prices need so many passes to mean anything.
-    pub(crate) const FEWEST_PASSES: u64 = 64;
+    pub(crate) const IDLE_ATTEMPTS: u32 = 10;
+    /// The nodes that an auction visits, in about as long.
+    pub(crate) const AUCTION_WORK: u64 = 400_000_000;
     /// The most nodes of all trellises, which bounds their memory.
     pub(crate) const TRELLIS_NODES: u64 = 10_000_000;
     /// A message is not followed where the forward rule gives it less than this.

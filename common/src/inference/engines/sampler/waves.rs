@@ -1,8 +1,10 @@
 //! Planning waves of stretches, one or more for each chain, until the stopping rule is met.
 
 use super::moves::regrowth::{Regrowth, Visits};
+use super::start::Search;
+use super::state::cost;
 use super::stopping::{Evidence, Series};
-use super::stretch::{Report, Stretch};
+use super::stretch::{Position, Report, Stretch};
 use super::tuning::excursion::{RAISED_EFFORT, RIGID_EFFORT, TOKEN_EFFORT};
 use super::tuning::{start, stopping, waves};
 use crate::experiment::Sampler;
@@ -29,18 +31,22 @@ pub(crate) struct Waves {
     stretch: Stretch,
     visits: Visits,
     forks: u64,
-    /// Where each chain stands, once it has a start.
-    positions: Vec<Option<Blob>>,
-    /// The chain of each task of the current wave.
+    /// Where each chain stands, and then each further fork of one.
+    positions: Vec<Blob>,
+    /// The position of each task of the current wave.
     running: Vec<usize>,
-    /// The searches for a start that each chain has made.
-    attempts: Vec<u32>,
+    /// For each chain that has no start yet, its attempts since it last came nearer to one.
+    seeking: Vec<Option<u32>>,
+    /// The swaps that weighing a path costs.
+    weighing: u64,
+    /// The swaps of one leg.
+    task_swaps: u64,
     current: Series,
     evidence: Evidence,
 }
 
 impl Waves {
-    pub(crate) fn new(problem: &Problem, sampler: &Sampler, seed: Seed) -> Self {
+    pub(crate) fn new(problem: &Problem, sampler: &Sampler, seed: Seed) -> Result<Self> {
         let (swaps, precision, rigidity) = (swaps(problem), sampler.precision(), Rigidity::of(problem));
         let scale = (stopping::USUAL_PRECISION / precision) * (stopping::USUAL_PRECISION / precision);
         let budget = sampler.max_sweeps.unwrap_or((stopping::MAX_SWEEPS * scale.max(1.0)) as u64);
@@ -57,7 +63,7 @@ impl Waves {
             [steps(rigidity.senders, RIGID_EFFORT[0]), steps(rigidity.lengths, RIGID_EFFORT[1])];
         let burn_in = sweeps / waves::PER_BURN_IN_AT_START;
         let chains = sampler.chains.map_or(GROUPS, |chains| chains as usize);
-        Self {
+        Ok(Self {
             seed,
             precision,
             chains,
@@ -66,54 +72,69 @@ impl Waves {
             patience,
             spent: 0,
             wave: 0,
-            stretch: Stretch { seed, attempts: 0, burn_in, sweeps, excursion_steps, windows: Vec::new() },
+            stretch: Stretch { seed, leg: 0..0, burn_in, sweeps, excursion_steps, windows: Vec::new() },
             visits: Visits::default(),
             forks: 1,
-            positions: vec![None; chains],
+            positions: vec![Blob::of(&Position::Seeking(Search::default()))?; chains],
             running: Vec::new(),
-            attempts: vec![0; chains],
+            seeking: vec![Some(0); chains],
+            weighing: cost(problem),
+            task_swaps: waves::TASK_SWAPS,
             current: Series::default(),
             evidence: Evidence::default(),
-        }
+        })
     }
 
     /// The next wave, or none. Counts from chains that disagreed are dropped as burn-in.
     pub(crate) fn next(&mut self, problem: &Problem, blob: &Blob, tally: &mut Tally) -> Result<Vec<Task>> {
         if self.wave > 0 && !self.has_started() {
             self.running = self.seekers();
-        } else if self.wave == 0 || self.go_on(problem, tally) {
-            self.spent += self.stretch.burn_in + self.stretch.sweeps * self.forks;
-            self.current = Series { chains: Vec::new(), stride: self.stretch.stride() };
-            self.running = (0..self.chains).cycle().take(self.chains * self.forks as usize).collect();
         } else {
-            return Ok(Vec::new());
+            let is_under_way =
+                self.wave > 0 && self.stretch.leg.end < self.stretch.burn_in + self.stretch.sweeps;
+            if !is_under_way {
+                if self.wave > 0 && !self.go_on(problem, tally) {
+                    return Ok(Vec::new());
+                }
+                self.begin();
+            }
+            let (start, all) = (self.stretch.leg.end, self.stretch.burn_in + self.stretch.sweeps);
+            let longest = (self.task_swaps / self.cost(problem)).max(1);
+            self.stretch.leg = start..start + (all - start).div_ceil((all - start).div_ceil(longest).max(1));
+            self.running = (0..self.positions.len()).collect();
         }
         self.wave += 1;
         let visits = (!self.visits.is_empty()).then(|| Blob::of(&self.visits)).transpose()?;
-        let tasks = (0..).zip(&self.running).map(|(index, &chain)| {
+        let tasks = (0..).zip(&self.running).map(|(index, &fork)| {
             let seed = self.seed.child("wave", self.wave).child("chain", index);
-            let inputs = std::iter::once(blob).chain(&self.positions[chain]).chain(&visits).cloned();
-            Stretch { seed, attempts: self.attempts[chain], ..self.stretch.clone() }.task(inputs.collect())
+            let inputs = [blob, &self.positions[fork]].into_iter().chain(&visits).cloned();
+            Stretch { seed, ..self.stretch.clone() }.task(inputs.collect())
         });
         tasks.collect()
     }
 
+    /// Begins the stretch that is planned, in each fork of each chain.
+    fn begin(&mut self) {
+        self.spent += self.stretch.burn_in + self.stretch.sweeps * self.forks;
+        self.current = Series { chains: vec![Vec::new(); self.chains], stride: self.stretch.stride() };
+        let forks = self.positions[..self.chains].iter().cycle().take(self.chains * self.forks as usize);
+        (self.positions, self.stretch.leg) = (forks.cloned().collect(), 0..0);
+    }
+
     /// Whether every chain has found a start.
     pub(crate) fn has_started(&self) -> bool {
-        self.positions.iter().all(Option::is_some)
+        self.seeking.iter().all(Option::is_none)
     }
 
     /// The chains that are to seek a start once more. Each needs its own, or they could agree by being stuck together.
+    /// Once one has shown that there is a valid state, none gives up.
     fn seekers(&self) -> Vec<usize> {
-        let is_possible = self.positions.iter().any(Option::is_some);
-        let (chains, attempts) = if is_possible {
-            (self.chains, start::ATTEMPTS)
-        } else {
-            (start::SEEKERS, start::BLIND_ATTEMPTS)
+        let is_possible = self.seeking.contains(&None);
+        let goes_on = |&chain: &usize| {
+            self.seeking[chain]
+                .is_some_and(|idle| is_possible || (chain < start::SEEKERS && idle < start::IDLE_ATTEMPTS))
         };
-        (0..chains)
-            .filter(|&chain| self.positions[chain].is_none() && self.attempts[chain] <= attempts)
-            .collect()
+        (0..self.chains).filter(goes_on).collect()
     }
 
     /// Folds in the report of the task at `index`. Forks of a chain share its group, so that their
@@ -123,23 +144,32 @@ impl Waves {
         problem: &Problem,
         tally: &mut Tally,
         index: usize,
-        report: Option<Report>,
+        report: Report,
     ) -> Result<()> {
-        let chain =
-            *self.running.get(index).ok_or_else(|| Error::Malformed("an answer has no task".into()))?;
-        let Some(report) = report else {
-            self.attempts[chain] += 1;
+        let misfit = || Error::Malformed("a chain's report does not fit its task".into());
+        let fork = *self.running.get(index).ok_or_else(misfit)?;
+        let chain = fork % self.chains;
+        self.positions[fork] = Blob::of(&report.position)?;
+        if let Position::Seeking(search) = &report.position {
+            *self.seeking[chain].as_mut().ok_or_else(misfit)? = search.idle;
             return Ok(());
-        };
-        if report.draws.len() as u64 != self.stretch.sweeps.div_ceil(self.stretch.stride()) {
-            return Err(Error::Malformed("a chain reports the wrong number of draws".into()));
+        } else if report.draws.len() as u64 != self.stretch.draws() {
+            return Err(misfit());
         }
+        self.seeking[chain] = None;
         tally.add(problem, chain % GROUPS, &report.counts)?;
-        if index < self.chains {
-            self.positions[chain] = Some(Blob::of(&report.position)?);
-            self.current.chains.push(report.draws);
+        if fork == chain {
+            self.current.chains[chain].extend(report.draws);
         }
         Ok(())
+    }
+
+    /// The swaps that cost as much as a sweep.
+    fn cost(&self, problem: &Problem) -> u64 {
+        let regrowth = Regrowth::new(problem, &self.visits).map_or(0, |regrowth| regrowth.cost());
+        let excursions = self.stretch.excursion_steps.iter().sum::<f64>() as u64;
+        (swaps(problem) + excursions * waves::SWAPS_PER_EXCURSION_STEP) * self.weighing
+            + regrowth / waves::REGROWTH_STEPS_PER_SWAP
     }
 
     /// Judges the wave that has ended, and plans another if one is needed and allowed.
@@ -150,14 +180,10 @@ impl Waves {
         if *converged {
             return false;
         }
-        let regrowth = Regrowth::new(problem, &self.visits).map(|regrowth| regrowth.cost());
-        if regrowth.is_some() {
+        if Regrowth::new(problem, &self.visits).is_some() {
             self.visits.raise(problem, &errors.missed, errors.largest, *samples);
         }
-        let excursions = self.stretch.excursion_steps.iter().sum::<f64>() as u64;
-        let cost = swaps(problem)
-            + excursions * waves::SWAPS_PER_EXCURSION_STEP
-            + regrowth.unwrap_or(0) / waves::REGROWTH_STEPS_PER_SWAP;
+        let cost = self.cost(problem);
         if *agree { self.lengthen(problem, cost) } else { self.restart(problem, tally, cost) }
     }
 
@@ -181,7 +207,7 @@ impl Waves {
         let sweeps = wanted / self.forks;
         let settling = sweeps / waves::PER_BURN_IN_IN_WINDOWS + waves::FEWEST_SWEEPS;
         let burn_in = if windows == self.stretch.windows { 0 } else { settling };
-        self.stretch = Stretch { burn_in, sweeps, windows, ..self.stretch };
+        self.stretch = Stretch { burn_in, sweeps, windows, leg: 0..0, ..self.stretch };
         true
     }
 
@@ -202,6 +228,7 @@ impl Waves {
             sweeps,
             excursion_steps,
             windows: Vec::new(),
+            leg: 0..0,
             ..self.stretch
         };
         self.evidence.forget_samples();
@@ -252,5 +279,53 @@ impl Rigidity {
 
     fn any(self) -> bool {
         self.senders || self.lengths
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inference::engines::Work;
+    use crate::inference::problem::feasibility::Failure;
+    use crate::task::decode;
+
+    /// The tally of `problem` from tasks of so many `swaps`, and their number.
+    fn sampled(problem: &Problem, swaps: u64) -> (Tally, usize) {
+        let sampler = Sampler { precision: Some(0.01), ..Sampler::default() };
+        let mut waves = Waves { task_swaps: swaps, ..Waves::new(problem, &sampler, Seed::new(1)).unwrap() };
+        let (blob, mut tally, mut tasks) = (Blob::of(problem).unwrap(), Tally::default(), 0);
+        while let Some(wave) =
+            Some(waves.next(problem, &blob, &mut tally).unwrap()).filter(|own| !own.is_empty())
+        {
+            for (index, task) in wave.iter().enumerate() {
+                let report: Result<Report, Failure> = decode(&task.compute::<Work>().unwrap()).unwrap();
+                waves.absorb(problem, &mut tally, index, report.unwrap()).unwrap();
+            }
+            tasks += wave.len();
+        }
+        assert!(waves.convergence(problem, &tally).unwrap().converged);
+        (tally, tasks)
+    }
+
+    #[test]
+    fn short_legs_give_the_same_posterior_and_another_model_does_not() {
+        let text = "kind = 'infer'\ntraffic.messages = 30\n\
+                    network = { mixes = 4, mix = { kind = 'threshold', threshold = 3 } }";
+        let mut observation = crate::simulate::observe(&toml::from_str(text).unwrap()).unwrap();
+        let problem = Problem::new(&observation.trace, &observation.model, false);
+        observation.model.routes[0].lengths.exactly[2] /= 10.0;
+        let other = Problem::new(&observation.trace, &observation.model, false);
+        let ((legs, many), (whole, few)) = (sampled(&problem, 500), sampled(&problem, u64::MAX));
+        let agrees = |tally: &Tally| {
+            (0..problem.inputs.len()).all(|class| {
+                let row: Vec<_> = tally.row(&problem, class).collect();
+                legs.row(&problem, class).all(|(output, p)| {
+                    let q = crate::inference::posterior::cell(&row, output);
+                    // A link too rare for its error to be known may be off by some hits.
+                    (p.value - q.value).abs() <= 6.0 * (p.error() + q.error()) + 0.002
+                })
+            })
+        };
+        assert!(many > 10 * few && agrees(&whole) && !agrees(&sampled(&other, u64::MAX).0), "{many}, {few}");
     }
 }

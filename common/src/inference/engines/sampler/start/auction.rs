@@ -7,7 +7,7 @@
 use rand::Rng;
 
 use super::trellis::Trellis;
-use crate::inference::engines::sampler::state::State;
+use crate::inference::engines::propagation::Guess;
 use crate::inference::engines::sampler::tuning::start::{NOISE, PRICE_STEP, TRELLIS_NODES};
 use crate::inference::problem::Problem;
 use crate::inference::problem::graph::NONE;
@@ -33,11 +33,6 @@ impl<'a> Auction<'a> {
             graph.inputs.iter().map(|&input| Trellis::new(problem, &positions, input, &mut budget));
         let (trellises, bids) = (trellises.collect::<Option<_>>()?, vec![Vec::new(); graph.inputs.len()]);
         Some(Self { problem, trellises, bids, bidders: vec![0; links], prices: vec![0.0; links] })
-    }
-
-    /// The work of one bid by every message.
-    pub(super) fn pass(&self) -> u64 {
-        self.trellises.iter().map(Trellis::len).sum()
     }
 
     /// Lets messages bid, ever more calmly, until each link has one bidder or so much `work` is done.
@@ -76,21 +71,10 @@ impl<'a> Auction<'a> {
         }
     }
 
-    /// Makes `state` follow the bids wherever they do not collide.
-    pub(super) fn impose(&self, state: &mut State) {
-        let graph = &self.problem.graph;
-        let mut wanted = vec![NONE; self.bidders.len()];
-        for (&input, bid) in graph.inputs.iter().zip(&self.bids) {
-            bid.iter().fold(input, |arrival, &departure| {
-                wanted[departure as usize] = arrival;
-                departure
-            });
-        }
-        for link in graph.departures.iter().map(|departure| departure.link) {
-            let arrival = wanted[link as usize];
-            if arrival != NONE && state.after[arrival] > link {
-                state.swap(arrival, state.before[link]);
-            }
-        }
+    /// The latest bids.
+    pub(super) fn guess(self) -> Guess {
+        let positions = self.problem.graph.positions(NONE);
+        let path = |bid: Vec<LinkId>| bid.into_iter().map(|link| positions[link as usize]).collect();
+        Guess { paths: self.bids.into_iter().map(path).collect() }
     }
 }

@@ -21,6 +21,11 @@ pub(crate) fn with_weigher<C: WithWeigher>(problem: &Problem, code: C) -> C::Out
     }
 }
 
+/// The [cost](Weigher::cost) of that weigher.
+pub(crate) fn cost(problem: &Problem) -> u64 {
+    Masks::new(problem).map_or_else(|| Walker::cost(problem), |_| 1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::{Paths, State};

@@ -14,7 +14,7 @@ mod walker;
 mod weigher;
 
 pub(crate) use self::defects::{Defects, severity};
-pub(crate) use self::dispatch::{WithWeigher, with_weigher};
+pub(crate) use self::dispatch::{WithWeigher, cost, with_weigher};
 #[cfg(test)]
 pub(crate) use self::matching::Path;
 pub(crate) use self::matching::{Saved, State};

@@ -35,8 +35,20 @@ impl<'a, W: Weigher> Paths<'a, W> {
 
     pub(crate) fn whole(problem: &'a Problem, weigher: W, state: State) -> Self {
         let mut paths = Self::hidden(problem, weigher, state);
-        (0..problem.graph.inside()).for_each(|_| _ = paths.reveal());
+        paths.reveal_all();
         paths
+    }
+
+    /// Takes another whole `state`.
+    pub(crate) fn restart(&mut self, state: State) {
+        self.state = State { horizon: 0, ..state };
+        self.heads.0.clear();
+        self.tails.0.fill(self.weigher.end(self.problem.graph.inside()));
+        self.reveal_all();
+    }
+
+    fn reveal_all(&mut self) {
+        (0..self.problem.graph.inside()).for_each(|_| _ = self.reveal());
     }
 
     /// Moves the horizon past one more link, and gives the last arrival of that link's path.

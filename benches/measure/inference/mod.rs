@@ -1,16 +1,19 @@
 //! What inference and calibration cost.
 
+mod calibrations;
 mod propagation;
 
 use crate::harness::{Bench, Case, Result};
 
 pub(crate) const CASES: &[Case] = &[
     ("inference/paper-step", paper_step),
-    ("inference/calibrations", calibrations),
+    ("inference/calibrations", calibrations::figures),
     ("inference/growth", growth),
     ("inference/poisson", poisson),
     ("inference/hour", hour),
     ("propagation/accuracy", propagation::accuracy),
+    ("propagation/calibration", propagation::calibration),
+    ("propagation/tasks", propagation::tasks),
     ("propagation/clients", propagation::clients),
     ("propagation/growth", propagation::growth),
 ];
@@ -28,28 +31,6 @@ fn paper_step(bench: &mut Bench<'_>) -> Result {
         let measure = format!("A step of `paper`, {messages} messages");
         bench.row(&measure, "50 ns", &format!("{step:.0} ns"), Some(step <= 50.0));
     }
-    Ok(())
-}
-
-fn calibrations(bench: &mut Bench<'_>) -> Result {
-    let observations = format!("calibration.observations={}", bench.size(2_000, 20));
-    let (mut times, mut passed) = (Vec::new(), true);
-    for figure in ["6", "7a", "7b", "8a", "8b"] {
-        let file = format!("{}/examples/papers/td09-figure-{figure}.toml", env!("CARGO_MANIFEST_DIR"));
-        let usage =
-            bench.measure(&mut bench.mixtrace(&["run", &file, "--out", figure, "--set", &observations]))?;
-        passed &= usage.status == 0;
-        times.push(usage.wall);
-    }
-    bench.row("The calibration of Figure 6", "15 s", &format!("{:.1} s", times[0]), Some(times[0] <= 15.0));
-    let total: f64 = times.iter().sum();
-    let each: Vec<_> = times.iter().map(|time| format!("{time:.1}")).collect();
-    let result = format!(
-        "{total:.0} s ({}), {}",
-        each.join(" + "),
-        if passed { "all passed" } else { "not all passed" }
-    );
-    bench.row("The five calibrations of Figures 6 to 8", "180 s", &result, Some(total < 180.0 && passed));
     Ok(())
 }
 

@@ -1,6 +1,9 @@
 //! What propagation costs, and how far it is from a long run of the sampler.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
+
+use mixtrace_common::{analysis, kinds};
 
 use crate::harness::{Bench, Result, Usage};
 
@@ -27,7 +30,7 @@ const HARD: [Hard; 6] = [
     Hard { name: "plain", network: FREE, keys: "", messages: 1_000, precision: 0.001, targets: [0.004, 0.05], efficiency: Some(3_000.0) },
     Hard { name: "fixed length", network: FREE, keys: "routing.length = { min = 3, max = 3 }", messages: 1_000, precision: 0.003, targets: [0.010, 0.05], efficiency: Some(1_000.0) },
     Hard { name: "ten contacts", network: FREE, keys: "traffic.senders = 100\ntraffic.contacts = 10", messages: 1_000, precision: 0.01, targets: [0.017, 0.05], efficiency: Some(1_000.0) },
-    Hard { name: "three contacts", network: LAYERS, keys: "traffic.senders = 30\ntraffic.rate = 200\ntraffic.contacts = 3", messages: 600, precision: 0.01, targets: [0.016, 0.05], efficiency: None },
+    Hard { name: "three contacts", network: LAYERS, keys: "traffic.senders = 30\ntraffic.rate = 200\ntraffic.contacts = 3", messages: 600, precision: 0.007, targets: [0.016, 0.05], efficiency: None },
     Hard { name: "loops", network: LAYERS, keys: "traffic.senders = 100\ntraffic.rate = 100\ntraffic.cover.loop = 1", messages: 300, precision: 0.005, targets: [0.033, 0.1], efficiency: None },
     Hard { name: "loops, nearly empty", network: LAYERS, keys: "traffic.senders = 100\ntraffic.rate = 10\ntraffic.cover.loop = 1", messages: 300, precision: 0.005, targets: [0.035, 0.1], efficiency: None },
 ];
@@ -114,6 +117,45 @@ pub(super) fn accuracy(bench: &mut Bench<'_>) -> Result {
             ),
             Some(ratio >= target),
         );
+    }
+    Ok(())
+}
+
+pub(super) fn calibration(bench: &mut Bench<'_>) -> Result {
+    for Hard { name, network, keys, messages, .. } in &HARD[..bench.size(HARD.len(), 1)] {
+        let usage = bench.experiment(
+            &format!(
+                "kind = 'calibrate'\n{network}\n{keys}\ntraffic.messages = {messages}\n\
+                 sampler.method = 'propagation'\ncalibration.observations = {}",
+                bench.size(100, 4)
+            ),
+            &[],
+        )?;
+        let verdict = usage.stdout.lines().next().unwrap_or_default();
+        bench.row(&format!("The calibration of propagation, {name}"), "as it comes out", verdict, None);
+    }
+    Ok(())
+}
+
+/// The longest task of some traces that cannot be cut short.
+pub(super) fn tasks(bench: &mut Bench<'_>) -> Result {
+    let long =
+        "network = { mixes = 64, mix = { kind = 'threshold', threshold = 5 } }\nrouting.length.max = 64";
+    let pool = "network = { mixes = 3, mix = { kind = 'pool', threshold = 20, leave = 0.0001 } }";
+    let clients = format!("{WIDE}\ntraffic.senders = 1000\ntraffic.rate = 5000\ntraffic.cover.loop = 10");
+    for (name, keys, messages) in [
+        ("routes of up to 64 mixes", long, bench.size(1_000, 30)),
+        ("pools that one message in 10,000 leaves", pool, bench.size(100_000, 2_000)),
+        ("1,000 clients", &clients, bench.size(10_000, 50)),
+    ] {
+        let experiment = toml::from_str(&format!("kind = 'infer'\n{keys}\ntraffic.messages = {messages}"))?;
+        let mut longest = 0.0_f64;
+        analysis::complete(&mut *kinds::plan(&experiment)?, |task| {
+            let start = Instant::now();
+            kinds::compute(task).inspect(|_| longest = longest.max(start.elapsed().as_secs_f64()))
+        })?;
+        let measure = format!("The longest task, {messages} messages and {name}");
+        bench.row(&measure, "10 s", &format!("{longest:.1} s"), Some(longest <= 10.0));
     }
     Ok(())
 }

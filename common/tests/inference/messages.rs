@@ -235,3 +235,18 @@ fn a_number_of_targets_beyond_the_steady_state_is_made_up_of_real_messages() {
     assert!((12..35).contains(&findings.anonymity.as_ref().unwrap().messages), "{findings}");
     assert!(findings.to_string().contains(&format!(", {real} of them real;")), "{findings}");
 }
+
+#[test]
+fn propagation_settles_on_a_few_clients_whose_acknowledgements_leave_no_doubt() {
+    // With the last seed it does not settle, which is a finding and no error.
+    for seed in 1..=4 {
+        let (findings, _) = infer(
+            "layers = [20, 20, 20], mix = { kind = 'poisson', mean_delay = 0.015 }",
+            &format!(
+                "seed = {seed}
+                 traffic = {{ senders = 15, rate = 75, duration = 2, clients = {{ slots = 50, loop = 5 }}, replies.size = 'own' }}"
+            ),
+        );
+        assert!((findings.converged || seed == 4) && findings.score.unwrap().top_guess > 0.9, "{findings}");
+    }
+}

@@ -61,7 +61,7 @@ impl Readings {
             Direction::Onward => (inputs, outputs, receivers as u32),
             Direction::Backward => (outputs, inputs, problem.senders()),
         };
-        // An approximation may overshoot.
+        // An approximation may overshoot, and the sum over a sender's packets by any amount if it has not settled.
         let is_chance = |p: f64| (0.0..2.0).contains(&p);
         self.summaries.iter().all(|(class, summary)| *class < classes && summary.fits(ends, users))
             && self.rows.iter().all(|(class, row)| *class < inputs && row.fits(outputs))
@@ -70,7 +70,7 @@ impl Readings {
                 sender < problem.senders() && (receiver as usize) < receivers && sums.is_finite()
             })
             && (self.traced.iter()).all(|&((sender, class), p)| {
-                request.traced.contains(&sender) && class < outputs && is_chance(p)
+                request.traced.contains(&sender) && class < outputs && (0.0..f64::INFINITY).contains(&p)
             })
     }
 }

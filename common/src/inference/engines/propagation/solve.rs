@@ -91,8 +91,7 @@ impl<'a> Solver<'a> {
             // Siblings move prices' misfits too, and they would swing.
             _ if fewest > 0 => 0.0,
             // Momentum only pays over many passes.
-            None if planned > 2 * WARM_UP => MOMENTUM[0],
-            Some(_) if planned > 2 * WARM_UP && self.solution.passes + 1 >= WARM_UP => MOMENTUM[1],
+            None if planned > 2 * WARM_UP => MOMENTUM,
             _ => LOW_MOMENTUM,
         };
         let misfit = self.pass(least_surprise);
@@ -100,9 +99,7 @@ impl<'a> Solver<'a> {
         prices.adjust(momentum);
         *passes += 1;
         let is_spent = *passes >= planned && (misfit < UNSETTLED || *passes >= MOST_PASSES);
-        if *passes < fewest
-            || !(is_spent || (*passes >= WARM_UP && misfit < SETTLED[usize::from(uncorrected.is_some())]))
-        {
+        if *passes < fewest || !(is_spent || (*passes >= WARM_UP && misfit < SETTLED)) {
             return;
         }
         *is_settled = uncorrected.is_some();

@@ -22,7 +22,7 @@ impl Effort {
         let rarity = (0.04 / real_share).clamp(1.0, 5.0);
         Self {
             uncorrected: (1_000.0 / steps_per_packet - 8.0).clamp(3.0, 100.0) as usize,
-            corrected: ((800.0 / steps_per_packet).clamp(8.0, 21.0) * rarity) as usize,
+            corrected: ((800.0 / steps_per_packet).clamp(8.0, 24.0) * rarity) as usize,
             least_surprise: (steps_per_packet / 4_000.0).clamp(0.003, 0.02),
         }
     }
@@ -34,12 +34,12 @@ pub(super) fn step(links: f32) -> f32 {
     (3.0 / links).min(0.5)
 }
 
-/// How much of its last move a price repeats: without corrections and with them, which move too.
-pub(super) const MOMENTUM: [f32; 2] = [0.8, 0.7];
-/// The same where passes are few, and while corrections build up.
+/// How much of its last move a price repeats.
+pub(super) const MOMENTUM: f32 = 0.8;
+/// The same where passes are few, and with corrections. Those move too, and more would make a few clients' replies swing.
 pub(super) const LOW_MOMENTUM: f32 = 0.4;
-/// The root mean square of the links' misfits at which prices have settled: without corrections, and with them.
-pub(super) const SETTLED: [f32; 2] = [2e-3, 5e-4];
+/// The root mean square of the links' misfits at which prices have settled.
+pub(super) const SETTLED: f32 = 5e-4;
 /// Prices have not settled, whatever the effort, while that is above this.
 pub(super) const UNSETTLED: f32 = 0.15;
 /// The most passes that such prices get.

@@ -38,7 +38,7 @@ fn answers_of_inference_are_pinned() {
         let method = ["'auto'", "'sampler', precision = 0.05", "'paper', iterations = 20"][seed as usize % 3];
         format!("sampler = {{ method = {method} }}\n{}", random_experiment(seed))
     });
-    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (2, "8f1af10fa966c61f"));
+    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (3, "62a5ee28558e2b8e"));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn answers_of_propagation_are_pinned() {
             .to_owned(),
     ];
     let experiments = cases.map(|rest| format!("kind = 'infer'\nsampler.method = 'propagation'\n{rest}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "9ca54ed660d69f1e"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (3, "4a97c4c41b8daa57"));
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn answers_with_spelled_rows_are_pinned() {
     ];
     let analyses =
         studies.map(|rest| plan_point(&crate::long::study(&format!("{network}\n{rest}")), 0).unwrap());
-    assert_eq!((NUMERICS, &*hash_of(analyses)), (2, "0"));
+    assert_eq!((NUMERICS, &*hash_of(analyses)), (3, "fd38df4350bd809d"));
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn answers_of_calibration_are_pinned() {
     ];
     let experiments =
         networks.map(|rest| format!("kind = 'calibrate'\ncalibration.observations = 10\n{rest}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "41a7f5c737b2f9a5"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (3, "4078c477e18a2d83"));
 }
 
 #[test]
@@ -101,5 +101,5 @@ fn answers_of_disclosure_are_pinned() {
     let network = "network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 2 } }\ndisclosure.checkpoints = 2";
     let experiments =
         mixes.into_iter().chain([network]).map(|mix| format!("kind = 'disclose'\n{traffic}\n{mix}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (2, "0829532180fbe304"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (3, "e7553c491182a4cb"));
 }

@@ -7,6 +7,7 @@ mod cluster;
 mod disclosure;
 mod harness;
 mod inference;
+mod library;
 mod shares;
 
 use std::process::ExitCode;
@@ -17,7 +18,7 @@ use crate::harness::{Bench, Case};
 
 /// The cases of each area.
 const AREAS: &[&[Case]] =
-    &[inference::CASES, captures::CASES, disclosure::CASES, cluster::CASES, shares::CASES];
+    &[inference::CASES, library::CASES, captures::CASES, disclosure::CASES, cluster::CASES, shares::CASES];
 
 /// Measures the speed and memory of mixtrace.
 #[derive(Parser)]

@@ -33,7 +33,7 @@ fn the_report_of_an_unfinished_run_is_marked_until_the_run_is_done() {
     write_awkward(&sandbox);
     // Names with line breaks and quotes must survive the marking.
     sandbox.write("trace.csv", TRACE.replace("ann", "\"a\"\"\nn\""));
-    sandbox.run(&words("run trace.toml --out out")).exits(0);
+    sandbox.run(&words("run trace.toml --out out --set sweep.traffic.trace=['trace.csv']")).exits(0);
     let grown = "run trace.toml --out out --set sweep.traffic.trace=['trace.csv','awkward-trace.csv']";
     let mut idle = start_without_workers(&sandbox, grown);
     idle.kill().unwrap();

@@ -1,7 +1,7 @@
 //! The small points of a sweep, each of which one task does whole, and long ones that tasks do in stretches.
 
 use crate::processes::status;
-use crate::support::Sandbox;
+use crate::support::{Sandbox, repository};
 
 const DESIGN: &str = "kind = 'infer'
     network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 0.1 } }
@@ -39,7 +39,25 @@ fn a_heavy_point_is_spread_after_all() {
         network = { mixes = 3, mix = { kind = 'threshold', threshold = 3 } }
         traffic.messages = 12";
     assert_eq!(tasks_of_sweep(free_route), 2);
-    assert!(tasks_of_sweep(&free_route.replace("12", "4000\nfocus.rows = 100")) > 2);
+    assert_eq!(tasks_of_sweep(&free_route.replace("12", "4000\nfocus.rows = 100")), 2);
+    let crowd = "kind = 'infer'
+        network = { mixes = 1, mix = { kind = 'threshold', threshold = 20000 } }
+        traffic.messages = 20000
+        focus.rows = 100";
+    assert!(tasks_of_sweep(crowd) > 2);
+}
+
+#[test]
+fn a_point_whose_files_the_coordinator_has_read_is_one_task_too() {
+    let network =
+        "kind = 'infer'\nnetwork = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = '10min' } }";
+    let log = repository("examples/mail.csv");
+    assert_eq!(
+        tasks_of_sweep(&format!(
+            "{network}\ntraffic.log = {log:?}\nknowledge.profiles_from_log = true\nsampler.method = 'propagation'"
+        )),
+        2
+    );
 }
 
 #[test]

@@ -80,6 +80,7 @@ pub fn forward_rule(trace: &Trace, sampler: &Sampler, seed: Seed) -> Result<Post
         profiles: Vec::new(),
         input_profiles: Vec::new(),
         unseen: None,
+        error: 0.0,
         senders: vec![crate::network::Choices { routes: 0, profile: 0 }; trace.senders.len()],
     };
     infer(trace, &model, &sampler, seed)

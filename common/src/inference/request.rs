@@ -42,6 +42,11 @@ impl Request {
         }
     }
 
+    /// Whether `link` is for this trace to report on, and not for another part of a longer one.
+    pub(crate) fn owns(&self, link: LinkId) -> bool {
+        self.own.as_ref().is_none_or(|own| own.contains(&link))
+    }
+
     /// The targets whose rows are kept, given the number of outputs that each can `reach`.
     pub(crate) fn tabled(&self, reach: impl Fn(LinkId) -> u64) -> &[LinkId] {
         let fits = |inputs: &&[LinkId]| {

@@ -8,7 +8,6 @@ mod check;
 pub mod disclose;
 pub mod infer;
 pub mod search;
-mod whole;
 
 use std::sync::Arc;
 
@@ -20,7 +19,7 @@ use crate::experiment::{Experiment, Kind, Study};
 use crate::finding::Finding;
 use crate::measure::Measure;
 use crate::table::Tables;
-use crate::task::{Archive, Blob, Echo, Task, Work, decode};
+use crate::task::{Archive, Echo, Task, Work};
 use crate::{Error, Result};
 
 macro_rules! register {
@@ -72,7 +71,7 @@ macro_rules! register {
                 Some(&Echo::TAG) => task.compute::<Echo>(),
                 Some(&NameReceivers::TAG) => task.compute::<NameReceivers>(),
                 Some(&infer::Part::TAG) => task.compute::<infer::Part>(),
-                Some(&Whole::TAG) => task.compute::<Whole>(),
+                Some(&infer::Point::TAG) => task.compute::<infer::Point>(),
                 $(Some(&$folder::Work::TAG) => task.compute::<$folder::Work>(),)*
                 _ => Err(Error::Malformed("a task is of no known kind".into())),
             }
@@ -89,7 +88,7 @@ register! {
 /// An analysis of any kind.
 pub type AnyAnalysis = dyn Analysis<Findings = Findings>;
 
-/// Plans a point of a run. Tasks simulate the parts of a long trace, and the small points of a sweep. They also
+/// Plans a point of a run. Tasks simulate the parts of a long trace, and the points of a sweep that take a few seconds. They also
 /// spell the rows, so the tables must go to files.
 pub fn plan_point(study: &Study, point: usize) -> Result<Box<AnyAnalysis>> {
     let missing = || Error::setting("sweep", format!("it has no point {point}"));
@@ -104,7 +103,13 @@ fn plan_in_tasks(
 ) -> Result<Box<AnyAnalysis>> {
     match infer::plan_long(experiment, wants_tables)? {
         Some(analysis) => Ok(Box::new(Registered { analysis, wrap: Findings::Infer })),
-        None if is_one_of_many => whole::plan::<Whole>(experiment, wants_tables),
+        // The tasks of other kinds do nearly all their work as it is.
+        None if is_one_of_many && experiment.kind == Kind::Infer && experiment.search.is_none() => {
+            Ok(Box::new(Registered {
+                analysis: infer::plan_whole(experiment, wants_tables)?,
+                wrap: Findings::Infer,
+            }))
+        }
         None => plan(experiment),
     }
 }
@@ -128,35 +133,6 @@ impl Findings {
     /// The measures that are known, the main one first.
     pub fn known_measures(&self) -> impl Iterator<Item = (Measure, f64)> + use<> {
         self.measures().into_iter().filter_map(|(measure, value)| Some((measure, value?)))
-    }
-}
-
-/// The task that does a whole point.
-#[derive(Serialize, Deserialize)]
-struct Whole(whole::Request);
-
-impl Work for Whole {
-    const TAG: u8 = u8::MAX;
-
-    fn compute(self, _: &[Blob]) -> Result<Vec<u8>> {
-        Ok(self.0.answer::<Self>())
-    }
-}
-
-impl whole::Registry for Whole {
-    type Findings = Findings;
-
-    fn plan(experiment: &Experiment) -> Result<Box<AnyAnalysis>> {
-        plan(experiment)
-    }
-
-    fn compute_light(task: &Task, is_tiny: bool) -> Option<Vec<u8>> {
-        let (tag, work): (u8, infer::Work) = decode(&task.work).ok()?;
-        (tag == infer::Work::TAG && work.is_light(is_tiny)).then(|| work.compute(&task.inputs).ok())?
-    }
-
-    fn task(request: whole::Request) -> Result<Task> {
-        Task::new(&Self(request), Vec::new())
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::mean::MeanChoices;
 use super::senders::Distinct;
-use super::slots::Busy;
+use super::slots::{self, Busy};
 use super::{Choices, Mixnet, Model, Population, Profile, RealPart, Routes, Senders, Topology};
 use crate::experiment::Ignored;
 use crate::numbering::renumber;
@@ -232,6 +232,7 @@ impl Senders {
             Choices { routes: known as u32, profile: profiles.enter(profile) }
         });
 
+        let has_queues = participants.clues.iter().any(|clue| matches!(clue.1, Clue::Busy(_)));
         let free = !mixnet.layered && !ignores.contains(&Ignored::Routing);
         let uses = senders
             .iter_mut()
@@ -245,6 +246,7 @@ impl Senders {
             senders,
             input_profiles,
             unseen,
+            error: if has_queues { slots::error(&population.rates) } else { 0.0 },
         }
     }
 }

@@ -26,6 +26,9 @@ pub struct Model {
     /// The choices behind a packet whose input was not seen: the mean of all senders, silent ones too,
     /// by how much each sends. Only a trace with [`weights`](crate::trace::Trace::weights) has them.
     pub unseen: Option<Choices>,
+    /// If it takes packets to be independent that are not, a bound on the total variation that this costs a row.
+    /// Results that depend on it are marked approximate.
+    pub error: f64,
 }
 
 impl Model {
@@ -84,6 +87,7 @@ impl Model {
                 self.senders.len() == senders && self.senders.iter().chain(&self.unseen).all(choices),
                 "give each sender of the trace a position in routes and one in profiles",
             ),
+            ("error", is_share(&self.error), "give a total variation from 0 to 1"),
             ("input_profiles", by_input, "give each input of the trace a position in profiles, or none"),
         ];
         match rules.into_iter().find(|rule| !rule.1) {

@@ -12,19 +12,34 @@ const NEGLIGIBLE: f64 = 1e-9;
 /// The longest queue that is followed. A longer one is as sure to fill the next slots.
 const LONGEST: usize = 64;
 
-/// The odds that a message waits, in steps of a factor √2, so that a sender has few profiles.
+/// The steps in which the odds that a message waits are kept, for each doubling.
+const STEPS: f64 = 512.0;
+
+/// The logarithm of the odds that a message waits, in steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Busy(i8);
+pub(crate) struct Busy(i16);
 
 impl Busy {
     fn nearest(probability: f64) -> Self {
-        Self((2.0 * libm::log2(probability / (1.0 - probability).max(NEGLIGIBLE))).round().clamp(-60.0, 20.0)
-            as i8)
+        let odds = probability / (1.0 - probability).max(NEGLIGIBLE);
+        Self((STEPS * libm::log2(odds).clamp(-30.0, 10.0)).round() as i16)
+    }
+
+    /// To the nearest factor of √2, so that a sender with a profile of her own has few variants of it.
+    pub(crate) fn rounded(self) -> Self {
+        Self(((f64::from(self.0) * 2.0 / STEPS).round() * STEPS / 2.0) as i16)
     }
 
     pub(super) fn probability(self) -> f64 {
-        1.0 / (1.0 + libm::exp2(f64::from(self.0) / -2.0))
+        1.0 / (1.0 + libm::exp2(f64::from(self.0) / -STEPS))
     }
+}
+
+/// A bound on the total variation that it costs a row to round those odds and to take each packet on its own, though
+/// one that finds a queue often leaves one. It was fitted to brute force, and grows with the share of real slots.
+pub(super) fn error(rates: &Rates) -> f64 {
+    let load = rates.clients.and_then(|clients| clients.slots).map_or(0.0, |slots| rates.mean / slots);
+    0.008 + 0.15 * (load * rates.busiest()).min(0.5)
 }
 
 /// The adversary's belief about one client whose messages are single packets, written as a Poisson process.

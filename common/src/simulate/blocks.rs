@@ -1,5 +1,7 @@
 //! Random streams that start afresh in each block of time, so that any part of a long trace can be drawn alone.
 
+use std::ops::Range;
+
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +38,7 @@ impl Blocks {
 
     /// The streams for one `purpose`, from the time `start` on.
     pub(super) fn streams(self, seed: Seed, purpose: &'static str, start: f64) -> Streams {
-        Streams { blocks: self, seed, purpose, first: self.at(start), rngs: Vec::new() }
+        Streams { blocks: self, seed, purpose, first: self.at(start), rngs: Vec::new(), latest: 0.0..0.0 }
     }
 }
 
@@ -47,6 +49,8 @@ pub(super) struct Streams {
     purpose: &'static str,
     first: u64,
     rngs: Vec<ChaCha8Rng>,
+    /// The time of the block of the latest event. Events find their stream by it, without waiting for the one before.
+    latest: Range<f64>,
 }
 
 impl Streams {
@@ -66,12 +70,21 @@ impl Streams {
         self.rngs.extend(blocks.map(|block| self.seed.child(self.purpose, block).rng()));
     }
 
+    #[cold]
+    fn enter(&mut self, time: f64) {
+        let block = self.blocks.at(time);
+        self.latest = self.blocks.start(block)..self.blocks.start(block + 1);
+    }
+
     /// The next event of a Poisson process after `time`, unless it is later than `end`.
     #[inline]
     pub(super) fn next_event(&mut self, mut time: f64, rate: f64, end: f64) -> Option<f64> {
         while time <= end && time.is_finite() {
-            let boundary = self.blocks.start(self.blocks.at(time) + 1);
-            time += exponential(self.at(time)) / rate;
+            if !self.latest.contains(&time) {
+                self.enter(time);
+            }
+            let Range { start, end: boundary } = self.latest;
+            time += exponential(self.at(start)) / rate;
             if time < boundary {
                 return (time <= end).then_some(time);
             }

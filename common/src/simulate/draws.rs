@@ -3,9 +3,12 @@
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
+use crate::statistics::log2;
+
 /// An exponential variate of mean 1.
+#[inline]
 pub(crate) fn exponential(rng: &mut ChaCha8Rng) -> f64 {
-    -libm::log(1.0 - rng.random::<f64>())
+    (0.0 - log2(1.0 - rng.random::<f64>())) * std::f64::consts::LN_2
 }
 
 /// The successes in `trials`. It skips from one to the next, so a large slow pool stays cheap.

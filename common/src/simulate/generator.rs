@@ -185,7 +185,10 @@ impl Generator {
             time.end = itinerary.packets.last().map_or(time.start, |last| last.time) + self.schedule.margin;
         }
         itinerary.add_dummies(mixnet, &senders.routes[0], time.clone(), &mut rng("dummies"));
-        let history = mixing::run(mixnet, &itinerary, streams("mixing"), rng("links"));
+        let history = match self.blocks.are_several() {
+            true => super::delays::run(mixnet, &itinerary, streams("mixing")),
+            false => mixing::run(mixnet, &itinerary, rng("mixing"), rng("links")),
+        };
         (itinerary, history, time.end)
     }
 }

@@ -8,9 +8,8 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::batches::Batch;
-use super::blocks::Streams;
 use super::draws::exponential;
-use super::routes::{Carried, Itinerary};
+use super::routes::Itinerary;
 use crate::experiment::Mix;
 use crate::network::Mixnet;
 use crate::trace::{LinkId, NO_LINK};
@@ -40,7 +39,7 @@ pub(super) enum Ending {
 
 /// All that happened in the network.
 pub(super) struct History {
-    /// In order of time.
+    /// In order of time, once [sorted](Self::sort).
     pub transmissions: Vec<Transmission>,
     /// By packet, dummies aside.
     pub endings: Vec<Ending>,
@@ -66,7 +65,7 @@ const EVENTS: [Event; 5] = [Event::Arrival, Event::Departure, Event::Reply, Even
 struct Mixing<'a> {
     mixnet: &'a Mixnet,
     itinerary: &'a Itinerary,
-    streams: Streams,
+    rng: ChaCha8Rng,
     /// For loss and jitter.
     link_rng: ChaCha8Rng,
     now: f64,
@@ -80,12 +79,12 @@ struct Mixing<'a> {
 }
 
 /// Sends all of `itinerary`, and waits until nothing more moves.
-pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, streams: Streams, link_rng: ChaCha8Rng) -> History {
+pub(super) fn run(mixnet: &Mixnet, itinerary: &Itinerary, rng: ChaCha8Rng, link_rng: ChaCha8Rng) -> History {
     let first_dummy = itinerary.first_dummy();
     let mut mixing = Mixing {
         mixnet,
         itinerary,
-        streams,
+        rng,
         link_rng,
         now: 0.0,
         history: History {
@@ -151,15 +150,6 @@ impl Mixing<'_> {
         self.itinerary.route(packet)[passed as usize]
     }
 
-    /// A packet's delays come from the block in which it was sent, so that no other block's packets change them.
-    fn own_rng(&mut self, link: LinkId) -> &mut ChaCha8Rng {
-        let sent = match self.itinerary.carried(self.history.transmissions[link as usize].packet) {
-            Carried::Packet(packet) | Carried::Reply(packet) => packet.time,
-            Carried::Dummy => self.now,
-        };
-        self.streams.at(sent)
-    }
-
     /// Timed mixes flush together, so what one sends waits in the next for a whole period.
     fn tick(&mut self, first: u32) {
         let (now, mut batches) = (self.now, vec![self.flush(first)]);
@@ -172,9 +162,9 @@ impl Mixing<'_> {
     /// What leaves `mix`, in random order.
     fn flush(&mut self, mix: u32) -> Vec<LinkId> {
         let kind = self.kinds[mix as usize];
-        let mut batch = self.batches[mix as usize].flush(kind, self.streams.at(self.now));
+        let mut batch = self.batches[mix as usize].flush(kind, &mut self.rng);
         if !matches!(kind, Mix::Pool { .. }) {
-            batch.shuffle(self.streams.at(self.now));
+            batch.shuffle(&mut self.rng);
         }
         batch
     }
@@ -222,11 +212,11 @@ impl Mixing<'_> {
         let mix = self.mix_after(link);
         match self.kinds[mix as usize] {
             Mix::Poisson { mean_delay } => {
-                let delay = mean_delay.0 * exponential(self.own_rng(link));
+                let delay = mean_delay.0 * exponential(&mut self.rng);
                 self.schedule(self.now + delay, Event::Departure, link);
             }
             Mix::Uniform { mean_delay } => {
-                let delay = 2.0 * mean_delay.0 * self.own_rng(link).random::<f64>();
+                let delay = 2.0 * mean_delay.0 * self.rng.random::<f64>();
                 self.schedule(self.now + delay, Event::Departure, link);
             }
             kind => {

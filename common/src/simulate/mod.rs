@@ -8,6 +8,7 @@ mod batches;
 mod blocks;
 mod capture;
 mod clients;
+mod delays;
 mod draws;
 mod generator;
 mod load;

@@ -39,11 +39,7 @@ enum Source {
 
 /// The observation that an inference on `experiment` analyses.
 pub fn observe(experiment: &Experiment) -> Result<Observation> {
-    let (mut scenario, seed) = (Scenario::load(experiment)?, Scenario::seed_of(experiment));
-    // A trace may be large, so it is moved and not copied.
-    let Source::Trace(trace, receivers) = &mut scenario.source else { return scenario.observe(seed) };
-    let (trace, receivers) = (std::mem::take(&mut **trace), std::mem::take(receivers));
-    scenario.observe_trace(trace, &receivers)
+    Scenario::load(experiment)?.into_observation(Scenario::seed_of(experiment))
 }
 
 /// `[traffic]` with the defaults of long-term attacks, which need senders with contacts to find.
@@ -223,6 +219,13 @@ impl Scenario {
         Ok(Observation { trace, model, truth, measured, steady, is_censored: false, summary })
     }
 
+    /// The same, but a trace that was read is moved and not copied, since it may be large.
+    pub(crate) fn into_observation(mut self, seed: Seed) -> Result<Observation> {
+        let Source::Trace(trace, receivers) = &mut self.source else { return self.observe(seed) };
+        let (trace, receivers) = (std::mem::take(&mut **trace), std::mem::take(receivers));
+        self.observe_trace(trace, &receivers)
+    }
+
     /// What the adversary knows of the `participants` of a simulation.
     pub(super) fn model_of(
         &self,
@@ -234,7 +237,8 @@ impl Scenario {
         if population.learned.is_some() && !ignores.contains(&Ignored::Profiles) {
             participants.clues = simulation.folds();
         } else if self.generator()?.shows_queues() {
-            participants.clues = busy_clues(&simulation.trace, participants, population);
+            let is_rounded = population.profiles_differ() && !ignores.contains(&Ignored::Profiles);
+            participants.clues = busy_clues(&simulation.trace, participants, population, is_rounded);
         }
         Ok(senders.model(mixnet, population, participants, ignores))
     }
@@ -310,7 +314,12 @@ impl Scenario {
 }
 
 /// What the times of inputs tell of clients with slots.
-fn busy_clues(trace: &Trace, participants: &Participants, population: &Population) -> Vec<(u32, Clue)> {
+fn busy_clues(
+    trace: &Trace,
+    participants: &Participants,
+    population: &Population,
+    is_rounded: bool,
+) -> Vec<(u32, Clue)> {
     if population.rates.clients.is_none_or(|clients| clients.slots.is_none()) {
         return Vec::new();
     }
@@ -318,7 +327,7 @@ fn busy_clues(trace: &Trace, participants: &Participants, population: &Populatio
     let mut queues: Vec<_> = participants.senders.iter().map(queue).collect();
     let clue = |(link, sender): (LinkId, u32)| {
         let busy = queues[sender as usize].as_mut().map(|queue| queue.sends(trace.sent[link as usize]));
-        (sender, busy.map_or(Clue::None, Clue::Busy))
+        (sender, busy.map_or(Clue::None, |busy| Clue::Busy(if is_rounded { busy.rounded() } else { busy })))
     };
     trace.inputs().map(clue).collect()
 }

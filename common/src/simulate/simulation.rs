@@ -54,12 +54,13 @@ impl Simulation {
     pub(super) fn record(
         generator: &Generator,
         setting: Setting<'_>,
-        (itinerary, history, end): (Itinerary, History, f64),
+        (itinerary, mut history, end): (Itinerary, History, f64),
         start: f64,
         own_size_replies: bool,
         seed: Seed,
     ) -> Self {
         let Setting { mixnet, population, .. } = setting;
+        history.sort();
         let (rows, times) = generator.flaws.record(mixnet, &itinerary, &history, &(start..end), seed);
         let trace = Trace { mixes: mixnet.names.clone(), has_times: generator.has_clock, ..Trace::default() };
         let conditions = generator.conditions(population, start..end);

@@ -11,7 +11,7 @@ pub struct Speller {
 
 impl Default for Speller {
     fn default() -> Self {
-        Self { recent: vec![(f64::NAN.to_bits(), Spelling::of(f64::NAN)); 256] }
+        Self { recent: vec![(f64::NAN.to_bits(), Spelling::default()); 256] }
     }
 }
 
@@ -38,11 +38,13 @@ impl Speller {
         }
     }
 
+    #[inline]
     fn push_number(&mut self, out: &mut Vec<u8>, number: f64) {
         let place = number.to_bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
         let recent = &mut self.recent[place as usize];
         if recent.0 != number.to_bits() {
-            *recent = (number.to_bits(), Spelling::of(number));
+            recent.0 = number.to_bits();
+            recent.1.set(number);
         }
         recent.1.push_to(out);
     }
@@ -69,12 +71,11 @@ pub fn count_records(csv: &[u8]) -> usize {
 /// Appends `text` as a cell that stays text in a spreadsheet.
 #[inline]
 pub fn push_text(out: &mut Vec<u8>, text: &str) {
-    // Most names need no guard, and are so short that one pass to copy and test them is the cheapest.
-    let start = out.len();
-    let mut is_plain = text.starts_with(|first: char| first.is_ascii_alphanumeric());
-    out.extend(text.bytes().inspect(|&byte| is_plain &= byte > b',' && byte != b';'));
-    if !is_plain {
-        out.truncate(start);
+    // Most names need no guard, and are so short that a test without branches is the cheapest.
+    let begins_plainly = text.as_bytes().first().is_some_and(u8::is_ascii_alphanumeric);
+    if text.bytes().fold(begins_plainly, |is_plain, byte| is_plain & (byte > b',') & (byte != b';')) {
+        out.extend_from_slice(text.as_bytes());
+    } else {
         push_guarded(out, text);
     }
 }

@@ -1,8 +1,8 @@
-//! The digits of numbers. A large table has millions, so they are put together in a register, and appended by a copy
+//! The digits of numbers. A large table has millions, so they are put together eight at a time, and appended by a copy
 //! of fixed size that needs no call.
 
-/// Sixteen times the digit 0.
-const ZEROS: u128 = u128::from_le_bytes([b'0'; 16]);
+/// Eight times the digit 0.
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 /// The powers of ten that a float holds exactly.
 const POWERS: [f64; 23] = {
@@ -15,90 +15,103 @@ const POWERS: [f64; 23] = {
     powers
 };
 
-/// At most sixteen bytes, as in `-1.23456789e-300`. The first is the lowest.
+/// At most sixteen bytes, as in `-1.23456789e-300`, and room to write past them.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Spelling {
-    bytes: u128,
-    length: u32,
+    bytes: [u8; 24],
+    length: usize,
 }
 
 impl Spelling {
-    /// Nine significant digits of `number`, less any trailing zeros.
-    pub(super) fn of(number: f64) -> Self {
+    /// Becomes nine significant digits of `number`, less any trailing zeros.
+    #[inline]
+    pub(super) fn set(&mut self, number: f64) {
         let size = number.abs();
         if !(1e-13..1e9).contains(&size) {
-            return match size {
-                0.0 => Self::text("0"),
-                _ if size.is_nan() => Self::default(),
-                _ => Self::text(&format!("{:e}", format!("{number:.8e}").parse().unwrap_or(number))),
-            };
+            return self.set_unusual(number);
         }
         // The exponent in base two times log10(2) is that in base ten, or one less.
         let exponent = (((size.to_bits() >> 52) as i32 - 1023) * 78_913) >> 18;
         let mut places = (8 - exponent) as usize;
         places -= usize::from(size * POWERS[places] >= 1e9);
-        let whole = (size * POWERS[places] + 0.5) as u32;
+        let whole = (size * POWERS[places] + 0.5) as i64 as u32;
         // Rounding may add a digit. `before` of them stand before the point.
         let (whole, before) =
             if whole < 1_000_000_000 { (whole, 9 - places as i32) } else { (whole / 10, 10 - places as i32) };
-        let rest = eight_digits(whole % 100_000_000);
-        let (digits, count) =
-            (u128::from(whole / 100_000_000) | u128::from(rest) << 8 | ZEROS, 9 - rest.leading_zeros() / 8);
-        let with_point = |before: u32| match count.checked_sub(before) {
-            None | Some(0) => Self::first(digits, before),
-            Some(after) => Self::first(digits, before)
-                .and(Self::text("."))
-                .and(Self::first(digits >> (8 * before), after)),
+        let (first, rest) = (b'0' + (whole / 100_000_000) as u8, eight_digits(whole % 100_000_000));
+        let (count, rest) = (9 - rest.leading_zeros() as usize / 8, rest | ZEROS);
+        let (start, zeros) = (usize::from(number < 0.0), before.unsigned_abs() as usize);
+        self.bytes[0] = b'-';
+        self.length = match before {
+            2.. => {
+                self.bytes[start] = first;
+                self.put(start + 1, rest);
+                self.put(start + 9, ZEROS);
+                let after = count.saturating_sub(zeros);
+                if after > 0 {
+                    self.put(start + zeros, rest >> (8 * (zeros - 2)) & !0xff | u64::from(b'.'));
+                }
+                start + zeros + after + usize::from(after > 0)
+            }
+            -4..=0 => {
+                self.put(start, u64::from_le_bytes(*b"0.000000"));
+                self.bytes[start + 2 + zeros] = first;
+                self.put(start + 3 + zeros, rest);
+                start + 2 + zeros + count
+            }
+            _ => {
+                self.bytes[start..start + 2].copy_from_slice(&[first, b'.']);
+                self.put(start + 2, rest);
+                let (end, power) = (start + count + usize::from(count > 1), zeros as u8 + 1);
+                let digits = if power < 10 { [b'0' + power, 0] } else { [b'1', b'0' + power - 10] };
+                self.bytes[end..end + 4].copy_from_slice(&[b'e', b'-', digits[0], digits[1]]);
+                if before == 1 { end } else { end + 3 + usize::from(power >= 10) }
+            }
         };
-        let sign = Self::first(b'-'.into(), u32::from(number < 0.0));
-        sign.and(match before {
-            1.. => with_point(before as u32),
-            -4..=0 => Self::text("0.")
-                .and(Self::first(ZEROS, before.unsigned_abs()))
-                .and(Self::first(digits, count)),
-            _ => with_point(1).and(Self::text("e-")).and(Self::count(before.unsigned_abs() + 1)),
-        })
     }
 
-    /// Of a number below 100 million.
-    fn count(count: u32) -> Self {
-        let digits = eight_digits(count);
-        let leading = (digits.trailing_zeros() / 8).min(7);
-        Self::first(u128::from(digits >> (8 * leading)) | ZEROS, 8 - leading)
+    #[cold]
+    fn set_unusual(&mut self, number: f64) {
+        let text = match number {
+            0.0 => "0".to_owned(),
+            _ if number.is_nan() => String::new(),
+            _ => format!("{:e}", format!("{number:.8e}").parse().unwrap_or(number)),
+        };
+        self.length = text.len().min(16);
+        self.bytes[..self.length].copy_from_slice(&text.as_bytes()[..self.length]);
     }
 
     #[inline]
-    fn text(text: &str) -> Self {
-        let bytes = text.bytes().take(16).rfold(0, |bytes, byte| bytes << 8 | u128::from(byte));
-        Self { bytes, length: text.len().min(16) as u32 }
-    }
-
-    /// The first few of `bytes`.
-    fn first(bytes: u128, length: u32) -> Self {
-        Self { bytes: bytes & ((1 << (8 * length)) - 1), length }
-    }
-
-    fn and(self, next: Self) -> Self {
-        Self { bytes: self.bytes | next.bytes << (8 * self.length), length: self.length + next.length }
+    fn put(&mut self, at: usize, bytes: u64) {
+        self.bytes[at..at + 8].copy_from_slice(&bytes.to_le_bytes());
     }
 
     #[inline]
-    pub(super) fn push_to(self, out: &mut Vec<u8>) {
-        let end = out.len() + self.length as usize;
-        out.extend_from_slice(&self.bytes.to_le_bytes());
-        out.truncate(end);
+    pub(super) fn push_to(&self, out: &mut Vec<u8>) {
+        push_first(out, &self.bytes[..16], self.length);
     }
 }
 
+#[inline(always)]
+fn push_first(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    let end = out.len() + length;
+    out.extend_from_slice(bytes);
+    out.truncate(end);
+}
+
+#[inline]
 pub(super) fn push_count(out: &mut Vec<u8>, count: u64) {
-    match count {
-        ..100_000_000 => Spelling::count(count as u32).push_to(out),
-        _ => out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes()),
+    if count >= 100_000_000 {
+        return out.extend_from_slice(itoa::Buffer::new().format(count).as_bytes());
     }
+    let digits = eight_digits(count as u32);
+    let leading = (digits.trailing_zeros() / 8).min(7);
+    push_first(out, &((digits | ZEROS) >> (8 * leading)).to_le_bytes(), 8 - leading as usize);
 }
 
 /// The digits of a number below 100 million, one in each byte, from the lowest byte on. Each step divides all
 /// groups of digits at once, by a multiplication.
+#[inline]
 fn eight_digits(number: u32) -> u64 {
     let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
     let hundreds = (fours * 10_486) >> 20 & 0x7f_0000_007f;

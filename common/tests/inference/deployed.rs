@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mixtrace_common::experiment::Sampler;
-use mixtrace_common::inference::{Accuracy, Posterior};
+use mixtrace_common::inference::{Accuracy, Algorithm, Posterior};
 use mixtrace_common::trace::{LinkId, Node, Trace};
 
 use crate::support::{experiment, matchings, observe};
@@ -94,8 +94,8 @@ impl World<'_> {
 /// Whom each user writes to.
 const PROFILES: [[f64; USERS]; USERS] = [[0.0, 0.8, 0.2], [0.25, 0.0, 0.75], [0.5, 0.5, 0.0]];
 
-/// The traces of `keys` that are small enough for brute force, each with the default posterior.
-fn cases(keys: &str) -> Vec<(Trace, Posterior)> {
+/// The traces of `keys` that are small enough for brute force, each with the default posterior, which has this `accuracy`.
+fn cases(keys: &str, accuracy: Accuracy) -> Vec<(Trace, Posterior)> {
     let case = |seed| {
         let text = format!(
             "kind = 'infer'\nseed = {seed}\n{keys}\ntraffic.senders = {USERS}\n\
@@ -106,7 +106,7 @@ fn cases(keys: &str) -> Vec<(Trace, Posterior)> {
         let is_small = observation.trace.inputs().count() <= 9;
         let found = (is_small && (8.0..=3_000.0).contains(&matchings(&observation.trace)))
             .then(|| posterior(&observation, &Sampler::default(), 1))?;
-        assert_eq!(found.accuracy, Accuracy::Exact, "{text}");
+        assert_eq!((found.algorithm.accuracy(), found.accuracy), (Accuracy::Exact, accuracy), "{text}");
         Some((observation.trace, found))
     };
     let cases: Vec<_> = (0..1_000).filter_map(case).take(40).collect();
@@ -134,7 +134,7 @@ fn gateways_agree_with_brute_force_unless_the_loops_are_mistaken() {
              traffic.messages = 3\ntraffic.rate = 1.5\ntraffic.cover.loop = 0.5"
         );
         let mut caught = 0;
-        for (trace, found) in cases(&keys) {
+        for (trace, found) in cases(&keys, Accuracy::Exact) {
             let gap = |loops: f64| {
                 let delays = trace.mixes.iter().map(|name| if name.starts_with('M') { 1.0 } else { delay });
                 let world = World { trace: &trace, delays: delays.collect(), client: &client(loops) };
@@ -155,6 +155,8 @@ struct Client {
     idles_with_loops: bool,
     loops: f64,
     drops: f64,
+    /// The time of a packet that is known to be real.
+    real_at: Option<f64>,
 }
 
 impl Client {
@@ -166,6 +168,7 @@ impl Client {
         let idle = if self.idles_with_loops { looped } else { dropped };
         let (mean, others) = (self.rate * (now - time), self.loops * looped + self.drops * dropped);
         let given = |length: u32| {
+            let (idle, others) = if self.real_at == Some(now) { (0.0, 0.0) } else { (idle, others) };
             let (slot, left) = if length > 0 { (real, length - 1) } else { (idle, 0) };
             let after = |chance: f64, left| {
                 if chance > 0.0 { chance * self.weigh(sender, rest, now, left) } else { 0.0 }
@@ -182,38 +185,98 @@ impl Client {
     }
 }
 
-/// The mean total variation between the rows of `cases` and those of brute force for this `client`.
-fn distance(cases: &[(Trace, Posterior)], client: Chance<'_>) -> f64 {
-    let (mut sum, mut rows) = (0.0, 0);
+/// How the rows of some cases compare with brute force.
+#[derive(Debug, Default)]
+struct Record {
+    /// The means over rows of the total variation, of its bound, and of whether that covers it.
+    distance: f64,
+    bound: f64,
+    covered: f64,
+}
+
+fn record(cases: &[(Trace, Posterior)], client: Chance<'_>) -> Record {
+    let (mut record, rows) =
+        (Record::default(), cases.iter().map(|case| case.0.inputs().count() as f64).sum::<f64>());
     for (trace, found) in cases {
-        let exact = World { trace, delays: vec![1.0; trace.mixes.len()], client }.posterior();
-        sum += crate::paired(&links(found), &exact).iter().map(|(p, q)| (p.value - q).abs()).sum::<f64>();
-        rows += trace.inputs().count();
+        let (exact, links) =
+            (World { trace, delays: vec![1.0; trace.mixes.len()], client }.posterior(), links(found));
+        for (input, _) in trace.inputs() {
+            let own = (input, None)..(input + 1, None);
+            let pairs = crate::paired(
+                &links.range(own.clone()).map(|(&k, &p)| (k, p)).collect(),
+                &exact.range(own).map(|(&k, &p)| (k, p)).collect(),
+            );
+            let distance = pairs.iter().map(|(p, q)| (p.value - q).abs()).sum::<f64>() / 2.0;
+            let bound = found.bound(found.inputs().of(input));
+            record.distance += distance / rows;
+            record.bound += bound / rows;
+            record.covered += f64::from(distance <= bound) / rows;
+        }
     }
-    sum / 2.0 / rows as f64
+    record
+}
+
+/// The share of `cases` in which the interval of the second input's entropy has that of brute force.
+fn share_of_intervals(cases: &[(Trace, Posterior)], client: Client) -> f64 {
+    let covers = |(trace, found): &&(Trace, Posterior)| {
+        let input = trace.inputs().nth(1).unwrap().0;
+        let client = Client { real_at: Some(trace.sent[input as usize]), ..client };
+        let client: Chance<'_> = &|sender, packets| client.weigh(sender, packets, 0.0, 0);
+        let exact = World { trace, delays: vec![1.0; trace.mixes.len()], client }.posterior();
+        let bits = crate::entropy(exact.range((input, Some(0))..(input + 1, None)).map(|link| *link.1));
+        let [low, high] = found.anonymity(found.inputs().of(input)).link.interval();
+        (low..=high).contains(&bits)
+    };
+    cases.iter().filter(covers).count() as f64 / cases.len() as f64
 }
 
 #[test]
-fn slots_agree_with_brute_force_over_queues_unless_the_gaps_are_left_out() {
+fn slots_are_within_their_bounds_of_brute_force_over_queues_unless_the_gaps_are_left_out() {
     // The model takes each packet on its own and rounds its odds, which costs more the busier the client is.
+    let client =
+        Client { rate: 0.0, slots: 1.0, idles_with_loops: true, loops: 0.0, drops: 0.0, real_at: None };
     for client in [
-        Client { rate: 0.1, slots: 1.0, idles_with_loops: true, loops: 0.1, drops: 0.0 },
-        Client { rate: 0.4, slots: 1.0, idles_with_loops: true, loops: 0.0, drops: 0.1 },
-        Client { rate: 0.3, slots: 0.8, idles_with_loops: false, loops: 0.2, drops: 0.1 },
+        Client { rate: 0.03, loops: 0.1, ..client },
+        Client { rate: 0.1, loops: 0.1, ..client },
+        Client { rate: 0.4, drops: 0.1, ..client },
+        Client { rate: 0.8, loops: 0.1, ..client },
+        Client { rate: 0.3, slots: 0.8, idles_with_loops: false, loops: 0.2, drops: 0.1, ..client },
     ] {
         let Client { rate, slots, loops, drops, .. } = client;
         let idle = if client.idles_with_loops { "loop" } else { "drop" };
-        let cases = cases(&format!(
+        let keys = format!(
             "network = {{ layers = [2], mix = {{ kind = 'poisson', mean_delay = 1 }} }}\n\
              traffic.duration = 3\ntraffic.warm_up = 0\ntraffic.rate = {}\n\
              traffic.clients = {{ slots = {slots:?}, idle = '{idle}', loop = {loops:?}, drop = {drops:?} }}",
             rate * USERS as f64
-        ));
-        let right = distance(&cases, &|sender, packets| client.weigh(sender, packets, 0.0, 0));
-        let wrong = distance(&cases, &|sender, packets| {
+        );
+        let cases = cases(&keys, Accuracy::Approximate);
+        let right = record(&cases, &|sender, packets| client.weigh(sender, packets, 0.0, 0));
+        let wrong = record(&cases, &|sender, packets| {
             let even: Vec<_> = (1..).zip(packets).map(|(n, own)| (f64::from(n) / slots, own.1)).collect();
             client.weigh(sender, &even, 0.0, 0)
         });
-        assert!(right < 0.05 * rate / slots && wrong > 3.0 * right, "{right} and {wrong} at {rate}");
+        let intervals = share_of_intervals(&cases, client);
+        println!("{rate}: {right:?} {wrong:?} {intervals}");
+        assert!(
+            right.distance < 0.05 * rate / slots && wrong.distance > 3.0 * right.distance,
+            "{right:?} and {wrong:?} at {rate}"
+        );
+        assert!(
+            right.covered >= 0.95 && wrong.covered < 0.95 && intervals >= 0.95,
+            "{right:?}, {wrong:?} and {intervals} at {rate}"
+        );
+        // Bounds of 1 would cover too.
+        assert!(right.bound < 0.09, "{right:?} at {rate}");
     }
+}
+
+#[test]
+fn slots_leave_links_exact_where_it_does_not_matter_which_packets_are_real() {
+    let text = "kind = 'infer'\nnetwork = { layers = [2], mix = { kind = 'poisson', mean_delay = 1 } }
+        traffic = { senders = 3, rate = 1, duration = 8, warm_up = 0, clients = { slots = 1, idle = 'drop' } }";
+    let found = posterior(&observe(&experiment(text)).unwrap(), &Sampler::default(), 1);
+    assert_eq!((found.algorithm, found.accuracy, found.bound(0)), (Algorithm::Forward, Accuracy::Exact, 0.0));
+    // That she wrote to someone at all does depend on which of her packets are real together.
+    assert_eq!(found.contact_accuracy(0), Accuracy::Approximate);
 }

@@ -10,6 +10,7 @@ use mixtrace_common::measure::Measure;
 use mixtrace_common::table::{Cell, Speller, Tables};
 
 const LIKELIEST_RECEIVER: usize = 12;
+const REAL: usize = 17;
 
 /// The text of each table.
 #[derive(Default)]
@@ -55,14 +56,16 @@ pub(crate) fn study(text: &str) -> Study {
 fn assert_same_rows(name: &str, parts: &str, whole: &str) {
     assert_eq!(parts.lines().count(), whole.lines().count(), "{name}");
     for (one, other) in parts.lines().zip(whole.lines()).filter(|rows| rows.0 != rows.1) {
-        let is_near = |(one, other): (&str, &str)| {
+        let is_near = |(column, (one, other)): (usize, (&str, &str))| {
+            // The odds that a slot is real are kept in steps of 0.14%, and may fall on either side of one.
+            let most = if column == REAL { 4e-4 } else { 1e-6 };
             one == other
-                || one.parse::<f64>().is_ok_and(|one| (one - other.parse::<f64>().unwrap()).abs() < 1e-6)
+                || one.parse::<f64>().is_ok_and(|one| (one - other.parse::<f64>().unwrap()).abs() < most)
         };
         // Which of equally likely receivers is named depends on the other messages of a task.
-        let cells =
+        let mut cells =
             one.split(',').zip(other.split(',')).enumerate().filter(|cell| cell.0 != LIKELIEST_RECEIVER);
-        assert!(cells.map(|cell| cell.1).all(is_near), "{name}:\n{one}\n{other}");
+        assert!(cells.all(is_near), "{name}:\n{one}\n{other}");
     }
 }
 

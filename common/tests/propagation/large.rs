@@ -3,7 +3,7 @@
 use mixtrace_common::experiment::Method;
 use mixtrace_common::inference::{Algorithm, Posterior};
 use mixtrace_common::kinds::{self, Findings};
-use mixtrace_common::simulate::Observation;
+use mixtrace_common::simulate::{Observation, Purpose};
 use mixtrace_common::table::MemoryTables;
 
 use crate::support::{experiment, observe};
@@ -151,4 +151,54 @@ fn it_does_so_where_real_messages_are_rare() {
         traffic = { senders = 100, rate = 40, duration = 2, clients = { slots = 50, idle = 'loop', loop = 5 } }",
     );
     assert!(mean - 1.96 * error < score && error < 1.0, "{mean} ± {error} against {score}");
+}
+
+#[test]
+fn rare_messages_among_loops_that_could_be_each_other_have_the_exact_entropy_unless_they_are_taken_as_common()
+{
+    let network = "network = { layers = [1], mix = { kind = 'poisson', mean_delay = 0.2 } }";
+    let mut observation =
+        observation(network, "traffic = { senders = 6, rate = 0.25, messages = 60, cover.loop = 40 }");
+    let real: Vec<_> = observation
+        .truth
+        .iter()
+        .flat_map(|truth| &truth.messages)
+        .filter(|own| own.purpose == Purpose::Real)
+        .map(|own| own.input)
+        .collect();
+    let mean = |found: &Posterior| {
+        real.iter().map(|&input| found.anonymity(found.inputs().of(input)).link.bits).sum::<f64>()
+            / real.len() as f64
+    };
+    let exact = posterior(&observation, Method::Auto, None);
+    assert_eq!(exact.algorithm, Algorithm::Exact);
+    // The correction for each packet's own bid alone leaves 0.3 bits.
+    let bias = mean(&posterior(&observation, Method::Propagation, None)) - mean(&exact);
+    assert!(bias.abs() < 0.12, "{bias}");
+    observation.model.profiles.iter_mut().for_each(|profile| profile.floor *= 10.0);
+    let bias = mean(&posterior(&observation, Method::Propagation, None)) - mean(&exact);
+    assert!(bias.abs() > 0.12, "{bias}");
+}
+
+#[test]
+fn the_interval_reaches_the_log_score_with_a_hundred_loops_for_each_message() {
+    let traffic = "traffic = { messages = 100, senders = 100, rate = 2, cover.loop = 100 }";
+    let (mean, error, score) = entropy_and_score(&format!("{LAYERS}\n{traffic}"));
+    assert!(mean - 1.96 * error < score && error < 1.0, "{mean} ± {error} against {score}");
+}
+
+#[test]
+fn long_paths_through_small_mixes_keep_their_weights_finite() {
+    for seed in 0..150 {
+        let text = format!(
+            "kind = 'infer'\nseed = {seed}\nnetwork = {{ mixes = 3, mix = {{ kind = 'threshold', threshold = 3 }} }}
+             routing.noncompliant = {{ probability = 0.1, length.max = 32 }}\ntraffic.messages = 50"
+        );
+        let observation = observe(&experiment(&text)).unwrap();
+        let found = posterior(&observation, Method::Propagation, None);
+        assert!(
+            observation.trace.inputs().all(|(input, _)| row(&found, input).values().sum::<f64>() < 1.001),
+            "{seed}"
+        );
+    }
 }

@@ -20,7 +20,7 @@ pub(super) fn sections(findings: &Findings, figures: &mut Figures) -> Markup {
         }
         @if !findings.exposed.is_empty() { (exposed(findings)) }
         @if let Some(evaluation) = &findings.evaluation { (theory(evaluation, figures)) }
-        @if let Some(behaviour) = &findings.behaviour { (choices(behaviour, figures)) }
+        @if let Some(behaviour) = &findings.behaviour { (habits(behaviour, figures)) }
     }
 }
 
@@ -188,7 +188,7 @@ fn theory(evaluation: &Evaluation, figures: &mut Figures) -> Markup {
     }
 }
 
-fn choices(behaviour: &Behaviour, figures: &mut Figures) -> Markup {
+fn habits(behaviour: &Behaviour, figures: &mut Figures) -> Markup {
     let bins = || behaviour.histogram.iter().map(|bin| (f64::from(bin.messages), bin));
     let rarest = bins().map(|(_, bin)| bin.observed).filter(|&share| share > 0.0).fold(1.0, f64::min);
     let last = bins().filter(|(_, bin)| bin.observed > 0.0).map(|(x, _)| x).fold(0.0, f64::max);

@@ -254,27 +254,31 @@ fn share_receipts(fit: &mut Fit<'_>, is_last: bool) {
     let (mut counts, mut claimed, mut gets) = ([0.0; RUN], [[0.0; 4]; RUN], [[0.0; 2]; RUN]);
     // By share.
     let longest = fit.shares.runs.iter().map(|run| run.shares.len()).max().unwrap_or(0);
-    let (mut met, mut claims) = (vec![[0.0; 4]; longest], vec![0.0; longest]);
+    let [mut credits, mut factors, mut pairings, mut claims] = [(); 4].map(|()| vec![0.0; longest]);
     for run in &fit.shares.runs {
         let (places, amounts) =
             (&fit.shares.shares[run.shares.clone()], &mut fit.amounts[run.shares.clone()]);
         let (receipts, pairs) =
             (&fit.shares.receipts[run.receipts.clone()], &mut fit.pairs[run.first_pair..]);
         counts.iter_mut().zip(receipts).for_each(|(count, receipt)| *count = receipt.count);
-        for (met, share) in met.iter_mut().zip(places) {
+        let size = places.len();
+        let (credits, factors, pairings) =
+            (&mut credits[..size], &mut factors[..size], &mut pairings[..size]);
+        let (claims, amounts) = (&mut claims[..size], &mut amounts[..size]);
+        for (at, share) in places.iter().enumerate() {
             let (sending, pair) = (&sendings[share.sending as usize], &pairs[share.pair()]);
-            *met = [pair.credit, pair.factor, sending.count * counts[share.receipt()], sending.weight];
+            (credits[at], factors[at]) = (pair.credit, smaller(pair.factor * sending.weight, f32::MAX));
+            pairings[at] = sending.count * counts[share.receipt()];
         }
-        for ((claim, &[credit, factor, pairings, weight]), amount) in
-            claims.iter_mut().zip(&met).zip(&*amounts)
-        {
+        for at in 0..size {
+            let (pairings, amount) = (pairings[at], amounts[at]);
             // Scaling to both sides' counts alone spreads a matching too evenly, which no number of
             // rounds mends. The Bethe approximation of the permanent turns probabilities into odds.
             let unlinked = larger(pairings - bethe * amount, 0.1 * pairings);
-            let own = larger(credit - amount, 0.0) * factor * weight * (pairings / unlinked);
-            *claim = if own < LARGEST_CLAIM { own } else { LARGEST_CLAIM };
+            let own = larger(credits[at] - amount, 0.0) * factors[at] * (pairings / unlinked);
+            claims[at] = smaller(own, LARGEST_CLAIM);
         }
-        for (at, (share, claim)) in places.iter().zip(&claims).enumerate() {
+        for (at, (share, claim)) in places.iter().zip(&*claims).enumerate() {
             claimed[share.receipt()][at % 4] += claim;
         }
         for ((receipt, claimed), gets) in receipts.iter().zip(&mut claimed).zip(&mut gets) {
@@ -286,7 +290,7 @@ fn share_receipts(fit: &mut Fit<'_>, is_last: bool) {
             *gets = [scale, scale * base];
             *bases += f64::from(scale * base);
         }
-        for ((share, claim), amount) in places.iter().zip(&claims).zip(amounts) {
+        for ((share, claim), amount) in places.iter().zip(&*claims).zip(amounts) {
             let (sending, [scale, base]) = (&mut sendings[share.sending as usize], gets[share.receipt()]);
             let own = scale * claim + base * sending.weight;
             sending.explained += scale * claim;
@@ -303,6 +307,11 @@ fn share_receipts(fit: &mut Fit<'_>, is_last: bool) {
 #[inline(always)]
 fn larger(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
+}
+
+#[inline(always)]
+fn smaller(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
 }
 
 #[cfg(test)]

@@ -10,9 +10,12 @@ use multiversion::multiversion;
 use crate::disclosure::algebra::{Entry, Sparse};
 use crate::disclosure::rounds::View;
 
-/// A block ends at so many pairs or shares, and a run at so many receipts or shares. Speed only.
+/// A block ends at so many pairs or shares. Speed only.
 const BLOCK_PAIRS: usize = 1 << 18;
 const BLOCK_SHARES: usize = 1 << 23;
+/// From so many pairs, which fill the second-level cache, it ends once it has a share for each sending that it reads.
+const CACHED_PAIRS: usize = 1 << 14;
+/// A run ends at so many receipts or shares.
 pub(super) const RUN: usize = 1 << 10;
 
 /// One sender's part in one receiver's receipts in one round.
@@ -85,8 +88,8 @@ impl Shares {
                 block.add(expected, (entry, *receipt), background[receiver] as f32, &pair_of);
             }
             kept.iter().for_each(|&sender| pair_of[sender as usize] = 0);
-            let is_full =
-                chosen.senders.len() - block.first_pair >= BLOCK_PAIRS || block.used >= BLOCK_SHARES;
+            let most = if block.used >= expected.entries().len() { CACHED_PAIRS } else { BLOCK_PAIRS };
+            let is_full = chosen.senders.len() - block.first_pair >= most || block.used >= BLOCK_SHARES;
             if is_full || receiver + 1 == receipts.rows() {
                 chosen.add_block(&mut block);
             }

@@ -65,7 +65,7 @@ pub(super) fn start(algorithm: Algorithm, context: &Context<'_>) -> Result<Optio
             return Err(Error::setting("sampler.method", problem));
         }
         Algorithm::Forward if context.problem.open => Box::new(OpenForward::new(context, false)?),
-        Algorithm::Forward => Box::new(Forward::new(context)?),
+        Algorithm::Forward => Box::new(Forward::new(context)),
         Algorithm::Exact => Box::new(Exact::default()),
         Algorithm::Sampler => Box::new(Chains::new(context)?),
         Algorithm::Propagation => Box::new(Propagation::new(context)?),
@@ -91,7 +91,7 @@ pub(super) fn comparison(chosen: &[Algorithm], context: &Context<'_>) -> Result<
     Ok(match chosen {
         [Algorithm::Forward | Algorithm::Paper, ..] | [_, Algorithm::Forward] => None,
         _ if context.problem.open => Some(Box::new(OpenForward::new(context, true)?)),
-        _ => Some(Box::new(Forward::for_comparison(context)?)),
+        _ => Some(Box::new(Forward::for_comparison(context))),
     })
 }
 

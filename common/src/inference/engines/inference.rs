@@ -140,7 +140,9 @@ impl Inference {
     /// The posterior and the request that it answers, or None if the answers so far say nothing.
     pub(crate) fn finish(mut self, trace: &Trace) -> Option<(Posterior, Request)> {
         self.end_engine(trace);
-        let State { request, forward_rule, best, .. } = self.state;
-        Some((Posterior { forward_rule, ..best? }, request))
+        let State { request, sampler, forward_rule, best, .. } = self.state;
+        let mut posterior = Posterior { forward_rule, ..best? };
+        posterior.admit_model_error(&request, &sampler);
+        Some((posterior, request))
     }
 }

@@ -17,9 +17,14 @@ pub(crate) trait Job: Serialize + DeserializeOwned {
     /// The answer, computed on this thread.
     fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>>;
 
-    /// A task that does this on `inputs`.
+    /// A task that does this on `inputs`, in a time that the size of the trace bounds.
     fn task(self, inputs: Vec<Blob>) -> Result<Task> {
-        Task::new(&Work { algorithm: Self::ALGORITHM, job: encode(&self)? }, inputs)
+        self.long_task(0.0, inputs)
+    }
+
+    /// One that takes about so many `seconds`, with those that are likely to follow from it.
+    fn long_task(self, seconds: f64, inputs: Vec<Blob>) -> Result<Task> {
+        Task::new(&Work { algorithm: Self::ALGORITHM, seconds, job: encode(&self)? }, inputs)
     }
 }
 
@@ -27,20 +32,12 @@ pub(crate) trait Job: Serialize + DeserializeOwned {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Work {
     pub(super) algorithm: Algorithm,
+    /// See [`Job::long_task`].
+    pub(crate) seconds: f64,
     job: Vec<u8>,
 }
 
 impl Work {
-    /// Whether its time is bounded by the size of the trace, so that a small point may do it in passing. Only
-    /// one that `is_tiny` can afford more than the forward rule.
-    pub(crate) fn is_light(&self, is_tiny: bool) -> bool {
-        match self.algorithm {
-            Algorithm::Forward => true,
-            Algorithm::Exact | Algorithm::Propagation => is_tiny,
-            Algorithm::Sampler | Algorithm::Paper => false,
-        }
-    }
-
     pub(super) fn compute_as<J: Job>(&self, inputs: &[Blob]) -> Result<Vec<u8>> {
         decode::<J>(&self.job)?.compute(inputs)
     }

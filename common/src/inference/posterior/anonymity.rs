@@ -4,7 +4,7 @@ use super::accuracy::Algorithm;
 use super::dirichlet::Dirichlet;
 use super::entropy::{Anonymity, Entropy, EntropySums};
 use super::estimate::{Estimate, Z_975};
-use super::kept::Summary;
+use super::kept::{Summary, bits_of_model};
 use super::links::Posterior;
 
 /// The share of an approximate entropy's margin that may be a bias common to all messages. It comes
@@ -92,7 +92,11 @@ impl Side {
                 finish(links, users.get(class), unseen, |class| posterior.sender_of(class));
             let any = if problem.open { seen[class].min(1.0) } else { 1.0 };
             let real = if share < 1.0 { links.total() } else { any };
-            (Summary::new([any, real], share, links.outcomes(), entropies), estimates)
+            doubted(
+                Summary::new([any, real], share, links.outcomes(), entropies),
+                estimates,
+                problem.row_error(),
+            )
         });
         Self::gather(measured, classes)
     }
@@ -172,8 +176,15 @@ impl Posterior {
         let receiver_of = |class| problem.user(problem.outputs.members(class)[0]);
         let (entropies, estimates) = finish(&links, users.as_ref(), self.unseen(), receiver_of);
         let ends = [any, problem.delivered(&row).value];
-        (Summary::new(ends, problem.cover.of(class).undelivered, reach, entropies), estimates)
+        let summary = Summary::new(ends, problem.cover.of(class).undelivered, reach, entropies);
+        doubted(summary, estimates, problem.row_error())
     }
+}
+
+/// With a further `error` in the row.
+fn doubted(summary: Summary, estimates: [Estimate; 2], error: f64) -> (Summary, [Estimate; 2]) {
+    let bias = SHARED * bits_of_model(error) / Z_975;
+    (summary.doubted(error), estimates.map(|estimate| estimate.doubted(bias)))
 }
 
 /// Without `users`, every link has its own user, the first of a class being `user_of` it.

@@ -31,7 +31,9 @@ impl Posterior {
                     // for a Poisson count.
                     let sampled = self.tally.contact(sender, receiver);
                     let slope = libm::exp(-expected.value);
-                    [sampled.probability, expected * slope, sampled.expected * -slope].into_iter().sum()
+                    let terms = [sampled.probability, expected * slope, sampled.expected * -slope];
+                    // Whether two packets are both real matters only as far as both may have gone to her.
+                    terms.into_iter().sum::<Estimate>().doubted(problem.model_error * expected.value.min(1.0))
                 };
                 let probability = probability.at(probability.value.min(expected.value).clamp(0.0, 1.0));
                 Contact { receiver, expected, probability }
@@ -44,8 +46,8 @@ impl Posterior {
     pub fn contact_accuracy(&self, sender: u32) -> Accuracy {
         match (self.problem.needs_joint(sender), self.has_draws()) {
             (false, _) => self.accuracy,
-            (true, true) => self.accuracy.max(Accuracy::MonteCarlo),
-            (true, false) => Accuracy::Approximate,
+            (true, true) if self.problem.model_error == 0.0 => self.accuracy.max(Accuracy::MonteCarlo),
+            (true, _) => Accuracy::Approximate,
         }
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::inference::Estimate;
 use crate::inference::posterior::estimate::{GROUPS, Z_975};
+use crate::statistics::log2;
 
 /// The nats hidden in outcomes that were never or hardly seen, for each unit of probability that only one group saw.
 /// With this, Poisson counts give no bias where probabilities fall off exponentially, as delays do.
@@ -55,7 +56,7 @@ impl Entropy {
 
     /// The min-entropy, in bits.
     pub fn min_entropy(&self) -> f64 {
-        libm::log2(1.0 / self.probability).clamp(0.0, self.bits)
+        log2(1.0 / self.probability).clamp(0.0, self.bits)
     }
 }
 

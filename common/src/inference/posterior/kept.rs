@@ -48,6 +48,12 @@ impl Row {
     }
 }
 
+/// What an `error` of the model in a row may cost its entropies. It was fitted to brute force. They are given that the
+/// packet is real, so what is small in the row may be large in them.
+pub(super) fn bits_of_model(error: f64) -> f64 {
+    1.1 * error.sqrt()
+}
+
 /// All that is said of one input or output.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Summary {
@@ -80,6 +86,16 @@ impl Summary {
             let margin = given * libm::log2(f64::from(*reach).max(1.0)) + coin(given.min(0.5));
             (link.margin, user.margin) = (margin as f32, margin as f32);
         }
+    }
+
+    /// The same with a further `error` in its row, which is the model's.
+    pub(crate) fn doubted(mut self, error: f64) -> Self {
+        self.bound = (self.bound + error as f32).min(1.0);
+        for entropy in [&mut self.anonymity.link, &mut self.anonymity.user] {
+            entropy.margin += bits_of_model(error) as f32;
+            entropy.min_margin += bits_of_model(error) as f32;
+        }
+        self
     }
 
     /// Whether it is sound for a trace with so many classes of links, and users, at the other end.

@@ -6,6 +6,7 @@ use super::accuracy::{Accuracy, Algorithm, Approximation, Convergence};
 use super::estimate::{Estimate, merged};
 use super::kept::{Kept, Summary};
 use super::tally::Tally;
+use crate::experiment::Sampler;
 use crate::inference::problem::{Classes, Problem};
 use crate::inference::request::Request;
 use crate::trace::LinkId;
@@ -48,6 +49,27 @@ impl Posterior {
         }
     }
 
+    /// Marks it as approximate, by the bounds of the targets.
+    pub(crate) fn admit(&mut self, request: &Request, sampler: &Sampler) {
+        let bounds = request.targets.iter().map(|&input| self.bound(self.inputs().of(input)));
+        let unexplained = self.approximation.and_then(|own| own.unexplained);
+        self.approximation = Some(Approximation { unexplained, ..Approximation::of(bounds, sampler) });
+        self.accuracy = Accuracy::Approximate;
+    }
+
+    /// Adds the error of the model to that of the engine. No other engine could mend it, so this comes last.
+    pub(crate) fn admit_model_error(&mut self, request: &Request, sampler: &Sampler) {
+        let error = self.problem.row_error();
+        if error > 0.0 {
+            self.kept
+                .sent
+                .iter_mut()
+                .chain(&mut self.kept.received)
+                .for_each(|own| *own = own.doubted(error));
+            self.admit(request, sampler);
+        }
+    }
+
     /// False if chains disagreed or missed the precision, or an approximation missed one that was stated.
     pub fn converged(&self) -> bool {
         self.convergence.as_ref().is_none_or(|convergence| convergence.converged)
@@ -79,9 +101,21 @@ impl Posterior {
         }
     }
 
+    /// Shows `visit` each class of that row with its probability and error, and gives the probability of delivery.
+    /// Only samples need [`Estimate`]s for that, which are large.
+    pub(crate) fn visit_row(&self, class: u32, mut visit: impl FnMut(u32, f64, f64)) -> Estimate {
+        let Some(row) = self.kept.rows.get(&class) else {
+            let row = self.row(class);
+            row.iter().for_each(|(output, p)| visit(*output, p.value, p.error()));
+            return self.delivered(&row);
+        };
+        row.cells.iter().for_each(|&(output, p)| visit(output, p, 0.0));
+        Estimate::exact(row.cells.iter().map(|&(output, p)| p * self.outputs().size(output)).sum())
+    }
+
     /// Whether the probabilities of `class` were kept. A large run keeps those of some targets.
     pub(crate) fn has_row(&self, class: u32) -> bool {
-        match self.accuracy {
+        match self.algorithm.accuracy() {
             Accuracy::MonteCarlo => self.problem.scope.analysed.get(class as usize) == Some(&true),
             Accuracy::Exact | Accuracy::Approximate => self.kept.rows.contains_key(&class),
         }
@@ -90,7 +124,7 @@ impl Posterior {
     /// How far an approximation may be off in any one probability of an input of `class`, and in any sum of
     /// them: a bound on its total-variation error. 0 for a posterior that is exact or sampled.
     pub fn bound(&self, class: u32) -> f64 {
-        self.kept.sent.get(class as usize).map_or(0.0, |summary| summary.bound.into())
+        self.kept.sent.get(class as usize).map_or(self.problem.row_error(), |summary| summary.bound.into())
     }
 
     /// The probability that an input with this [`row`](Self::row) was delivered.

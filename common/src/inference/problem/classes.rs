@@ -33,6 +33,24 @@ impl Classes {
         classes
     }
 
+    /// The same classes of `members`, numbered as their first members come.
+    pub(crate) fn in_order(mut self, members: &[LinkId]) -> Self {
+        let (mut starts, mut ordered) = (vec![0], Vec::with_capacity(members.len()));
+        for &link in members {
+            let own = self.members(self.of(link));
+            if own[0] == link {
+                ordered.extend(own);
+                starts.push(ordered.len() as u32);
+            }
+        }
+        for (class, ends) in (0..).zip(starts.windows(2)) {
+            ordered[ends[0] as usize..ends[1] as usize]
+                .iter()
+                .for_each(|&link: &LinkId| self.class[link as usize] = class);
+        }
+        Self { class: self.class, starts, members: ordered }
+    }
+
     /// The number of classes.
     pub fn len(&self) -> u32 {
         self.starts.len().saturating_sub(1) as u32

@@ -10,6 +10,8 @@ mod relevance;
 pub(crate) mod soundness;
 pub(crate) mod weights;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::classes::Classes;
@@ -27,6 +29,8 @@ pub(crate) struct Problem {
     pub(crate) open: bool,
     /// Whether the adversary ties packets together: a reply to what it answers, or the packets of a message.
     pub(crate) related: bool,
+    /// See [`Model::error`].
+    pub(crate) model_error: f64,
     pub(crate) graph: Graph,
     pub(crate) weights: Weights,
     pub(crate) cover: Cover,
@@ -55,6 +59,14 @@ pub(crate) struct Scope {
     /// By sender, whether her contacts are. Only a sender of several messages needs that: for the
     /// others, the probability of a contact is a sum of link probabilities.
     pub(crate) joint: Vec<bool>,
+}
+
+/// Inputs whose real messages can be followed together.
+pub(crate) struct Alike {
+    /// If their receivers say how often they are real, a class of inputs for which they say the same.
+    pub(crate) like: Option<u32>,
+    /// Each with its probability of being real, or with 1 if that is left to its receiver.
+    pub(crate) inputs: Vec<(LinkId, f64)>,
 }
 
 impl Problem {
@@ -97,6 +109,7 @@ impl Problem {
         let mut problem = Self {
             open,
             related,
+            model_error: model.error,
             graph,
             weights,
             cover,
@@ -113,6 +126,11 @@ impl Problem {
         problem.scope.analysed = vec![true; problem.inputs.len() as usize];
         problem.scope.joint = (0..problem.senders()).map(|sender| problem.needs_joint(sender)).collect();
         problem
+    }
+
+    /// What the model's error costs a row: nothing, if it does not matter which packets are real.
+    pub(crate) fn row_error(&self) -> f64 {
+        if self.weights.profiles.is_empty() { 0.0 } else { self.model_error }
     }
 
     pub(crate) fn senders(&self) -> u32 {
@@ -132,6 +150,19 @@ impl Problem {
     /// The inputs of `sender`, ascending.
     pub(crate) fn messages_of(&self, sender: u32) -> &[LinkId] {
         self.sent_class.get(sender as usize).map_or(&[], |&class| self.sent.members(class))
+    }
+
+    /// The same in as few groups as can be followed together.
+    pub(crate) fn alike(&self, sender: u32) -> impl Iterator<Item = Alike> + use<> {
+        let mut groups = BTreeMap::new();
+        for &input in self.messages_of(sender) {
+            let class = self.inputs.of(input);
+            let like = (!self.cover.of(class).named.is_empty()).then_some(class);
+            let group = groups.entry(like.map(|class| self.cover.kind(class)));
+            let weight = like.map_or(self.cover.of(class).others, |_| 1.0);
+            group.or_insert(Alike { like, inputs: Vec::new() }).inputs.push((input, weight));
+        }
+        groups.into_values()
     }
 
     /// For each class of inputs, whether it has one of `inputs`.

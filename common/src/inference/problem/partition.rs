@@ -56,27 +56,22 @@ impl Partition {
                 (flush[output as usize], if named[receiver as usize] { receiver } else { NONE })
             }
         });
-        Self::with(inputs, outputs, |input| graph.joins[input as usize], |output| flush[output as usize])
+        Self::with(inputs, outputs.in_order(&graph.outputs), |input| graph.joins[input as usize])
     }
 
     /// For an open trace, in which times tell all links apart. Classes are in the order of their links.
     pub(super) fn of_single_links(graph: &Graph) -> Self {
         let [inputs, outputs] = [&graph.inputs, &graph.outputs]
             .map(|members| Classes::by_key(graph.inside() as usize, members, |link| (link, 0)));
-        Self::with(inputs, outputs, |input| input, |output| output)
+        Self::with(inputs, outputs, |input| input)
     }
 
-    /// Both kinds of class ascend by their `entered` or `left`, and no packet has left before it entered.
-    fn with(
-        inputs: Classes,
-        outputs: Classes,
-        entered: impl Fn(LinkId) -> u32,
-        left: impl Fn(LinkId) -> u32,
-    ) -> Self {
+    /// Classes of inputs ascend by the link at which they `entered`, and those of outputs by their first members.
+    fn with(inputs: Classes, outputs: Classes, entered: impl Fn(LinkId) -> u32) -> Self {
         let mut first = 0;
         let earliest = (0..inputs.len()).map(|class| {
             let entered = entered(inputs.members(class)[0]);
-            while first < outputs.len() && left(outputs.members(first)[0]) < entered {
+            while first < outputs.len() && outputs.members(first)[0] < entered {
                 first += 1;
             }
             first

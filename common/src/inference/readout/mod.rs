@@ -2,7 +2,7 @@
 //!
 //! An engine makes [`Questions`] for each task. The task feeds a [`Readout`] with the probabilities of
 //! sixteen messages at one output after another, and answers with its [`Readings`], which the engine adds to
-//! the posterior. An engine that cannot run backward in time feeds the same probabilities to [`Columns`].
+//! the posterior.
 //!
 //! Each message has a lane of its own and lanes never mix, so results do not depend on how wide the CPU's
 //! vectors are. The hot methods are inlined, to take on the instructions of the function that calls them.
@@ -11,8 +11,12 @@ pub(crate) mod lanes;
 mod questions;
 mod readings;
 mod rows;
+mod shares;
+mod sums;
 pub(crate) mod wide;
 
 pub(crate) use self::questions::{Direction, Questions};
-pub(crate) use self::readings::Readings;
-pub(crate) use self::rows::{End, Readout, Shares, entropy};
+pub(crate) use self::readings::{Band, Readings};
+pub(crate) use self::rows::{End, Readout};
+pub(crate) use self::shares::Shares;
+pub(crate) use self::sums::entropy;

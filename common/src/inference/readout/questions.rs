@@ -23,6 +23,8 @@ pub(crate) struct Questions {
     pub(super) classes: Vec<(u32, u32)>,
     /// The number of users at the other end, or 0 if none of them has two links.
     pub(super) users: u32,
+    /// Whether logarithms in single precision will do.
+    pub(super) is_rough: bool,
     /// Those whose rows are kept.
     pub(super) rows: Vec<u32>,
     pub(super) probes: Vec<Probe>,
@@ -51,11 +53,22 @@ impl Questions {
             direction,
             classes: classes.iter().map(|&class| (class, problem.user(own.members(class)[0]))).collect(),
             users: if repeat { users } else { 0 },
+            is_rough: false,
             rows: Vec::new(),
             probes: Vec::new(),
             contacts: Vec::new(),
             traced: Vec::new(),
         }
+    }
+
+    /// Lets entropies be off by 4e-6 bits.
+    pub(crate) fn roughly(self) -> Self {
+        Self { is_rough: true, ..self }
+    }
+
+    /// Asks only for what a comparison shows: about the entropy over links.
+    pub(crate) fn for_comparison(self) -> Self {
+        Self { users: 0, ..self.roughly() }
     }
 
     /// Also asks for the rows of those classes of inputs that are `tabled`.
@@ -78,9 +91,8 @@ impl Questions {
     /// Also asks for the contacts that are to be summed. Each class of their senders' inputs must be asked this
     /// in exactly one task.
     pub(crate) fn with_contacts(mut self, problem: &Problem, request: &Request) -> Self {
-        let is_own = |input: &LinkId| request.own.as_ref().is_none_or(|own| own.contains(input));
         self.contacts =
-            self.members(problem, |input, sender| request.summed[sender as usize] && is_own(&input));
+            self.members(problem, |input, sender| request.summed[sender as usize] && request.owns(input));
         self
     }
 

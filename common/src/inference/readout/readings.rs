@@ -20,7 +20,31 @@ pub(crate) struct Readings {
     /// By sender and receiver.
     pub(super) contacts: Vec<((u32, u32), Marginal)>,
     /// By sender and class of outputs, the probability that one output of it is a real message of hers.
-    pub(crate) traced: Vec<((u32, u32), f64)>,
+    pub(crate) traced: Vec<(u32, Band)>,
+}
+
+/// Sums for the classes from the `first` on.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Band {
+    pub(crate) first: u32,
+    pub(crate) sums: Vec<f64>,
+}
+
+impl Band {
+    /// Adds `cells`, which ascend.
+    pub(super) fn add(&mut self, cells: impl Iterator<Item = (u32, f64)>) {
+        for (class, p) in cells {
+            if self.sums.is_empty() {
+                self.first = class;
+            } else if class < self.first {
+                self.sums
+                    .splice(..0, vec![0.0; (std::mem::replace(&mut self.first, class) - class) as usize]);
+            }
+            let at = (class - self.first) as usize;
+            self.sums.resize(self.sums.len().max(at + 1), 0.0);
+            self.sums[at] += p;
+        }
+    }
 }
 
 impl Readings {
@@ -45,10 +69,10 @@ impl Readings {
         kept.probes.resize(request.probes.len(), 0.0);
         self.probes.into_iter().for_each(|(index, p)| kept.probes[index as usize] = p);
         self.contacts.into_iter().for_each(|(pair, more)| *kept.contacts.entry(pair).or_default() += more);
-        for ((sender, class), p) in self.traced {
+        for (sender, Band { first, sums }) in self.traced {
             let outputs =
                 kept.traced.entry(sender).or_insert_with(|| vec![0.0; problem.outputs.len() as usize]);
-            outputs[class as usize] += p;
+            outputs[first as usize..].iter_mut().zip(sums).for_each(|(all, own)| *all += own);
         }
         Ok(())
     }
@@ -69,8 +93,10 @@ impl Readings {
             && self.contacts.iter().all(|&((sender, receiver), sums)| {
                 sender < problem.senders() && (receiver as usize) < receivers && sums.is_finite()
             })
-            && (self.traced.iter()).all(|&((sender, class), p)| {
-                request.traced.contains(&sender) && class < outputs && (0.0..f64::INFINITY).contains(&p)
+            && (self.traced.iter()).all(|(sender, Band { first, sums })| {
+                request.traced.contains(sender)
+                    && *first as usize + sums.len() <= outputs as usize
+                    && sums.iter().all(|p| (0.0..f64::INFINITY).contains(p))
             })
     }
 }

@@ -1,15 +1,18 @@
 //! From the probabilities of sixteen packets at each far end to all that is asked about them.
 
 use std::array::from_fn;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{LANES, Lanes, Sparse, ZERO, log2, only, rough_log2};
+use super::lanes::{Lanes, Sparse, ZERO};
 use super::questions::{Direction, Probe, Questions};
-use super::readings::Readings;
-use crate::inference::posterior::{Entropy, Marginal, Row, Summary};
+use super::readings::{Band, Readings};
+use super::shares::Shares;
+use super::sums::Sums;
+use crate::inference::posterior::{Marginal, Row, Summary};
 use crate::inference::problem::cover::Cover;
 
 /// The far end of a packet: an output, or looking backward an input.
@@ -20,7 +23,7 @@ pub(crate) struct End {
 }
 
 /// Answers [`Questions`] in blocks of sixteen: [`begin`](Self::begin), [`add`](Self::add) for each far end
-/// in any order, and [`end`](Self::end).
+/// in order of time, and [`end`](Self::end).
 pub(crate) struct Readout<'a> {
     questions: &'a Questions,
     cover: &'a Cover,
@@ -33,6 +36,7 @@ pub(crate) struct Readout<'a> {
     reach: Lanes,
     lost: Lanes,
     links: Sums,
+    by_user: Sums,
     users: Sparse,
     reached: Vec<u32>,
     /// The lanes whose rows are needed.
@@ -43,14 +47,11 @@ pub(crate) struct Readout<'a> {
     probed: [bool; FILTER],
     /// By sender and receiver.
     contacts: FxHashMap<u32, FxHashMap<u32, Marginal>>,
-    traced: FxHashMap<(u32, u32), f64>,
+    traced: BTreeMap<u32, Band>,
     readings: Readings,
 }
 
 const FILTER: usize = 1_024;
-/// Outcomes below this share of the likeliest get a rough logarithm. Where delays thin out, that moves an entropy by
-/// under 1e-9 bits.
-const TAIL: f64 = 3e-4;
 
 impl<'a> Readout<'a> {
     pub(crate) fn new(questions: &'a Questions, cover: &'a Cover) -> Self {
@@ -63,14 +64,15 @@ impl<'a> Readout<'a> {
             packets: ZERO,
             reach: ZERO,
             lost: ZERO,
-            links: Sums::new(),
+            links: Sums::new(questions.is_rough),
+            by_user: Sums::new(questions.is_rough),
             users: Sparse::new(questions.users as usize),
             reached: Vec::new(),
             rows: Vec::new(),
             probes: Vec::new(),
             probed: [false; FILTER],
             contacts: FxHashMap::default(),
-            traced: FxHashMap::default(),
+            traced: BTreeMap::new(),
             readings: Readings::new(questions.direction),
         }
     }
@@ -78,9 +80,15 @@ impl<'a> Readout<'a> {
     /// Gives a lane to each of the questions at these positions, which are sixteen at most.
     pub(crate) fn begin(&mut self, block: Range<usize>) {
         let questions = self.questions;
-        (self.packets, self.reach, self.lost, self.links) = (ZERO, ZERO, ZERO, Sums::new());
-        if questions.direction == Direction::Onward {
-            self.shares.set(self.cover, questions.classes[block.clone()].iter().map(|class| class.0));
+        (self.packets, self.reach, self.lost) = (ZERO, ZERO, ZERO);
+        self.links.clear();
+        self.by_user.clear();
+        self.block = block.clone();
+        match questions.direction {
+            Direction::Onward => {
+                self.shares.set(self.cover, questions.classes[block.clone()].iter().map(|class| class.0))
+            }
+            Direction::Backward => self.look_back(0),
         }
         let kept = within(&questions.rows, &block, |&position| position).iter().copied();
         let traced = within(&questions.traced, &block, |member| member.0).iter().map(|member| member.0);
@@ -91,7 +99,6 @@ impl<'a> Readout<'a> {
             .extend(within(&questions.probes, &block, |probe| probe.position).iter().map(|&p| (p, 0.0)));
         self.probes.sort_by_key(|probe| probe.0.outputs);
         self.probes.iter().for_each(|probe| self.probed[probe.0.outputs as usize % FILTER] = true);
-        self.block = block;
     }
 
     /// Notes the probability that each lane's packet, be it real or cover, is this one link.
@@ -99,17 +106,17 @@ impl<'a> Readout<'a> {
     pub(crate) fn add(&mut self, end: End, p: &Lanes) {
         self.packets = from_fn(|l| self.packets[l] + p[l]);
         self.reach = from_fn(|l| self.reach[l] + if p[l] > 0.0 { 1.0 } else { 0.0 });
-        let shares = match self.questions.direction {
-            Direction::Onward => *self.shares.to(end.user),
-            Direction::Backward => self.shares_from(end.class),
-        };
+        if self.questions.direction == Direction::Backward && self.cover.shares.len() > 1 {
+            self.look_back(end.class);
+        }
+        let shares = self.shares.to(end.user);
         let real = from_fn(|l| p[l] * shares[l]);
-        self.links.add(&real, end);
+        self.links.add(&real, [end.class, end.user]);
         if self.questions.users > 0 && self.users.add(end.user as usize, &real) {
             self.reached.push(end.user);
         }
         if !self.rows.is_empty() || self.probed[end.class as usize % FILTER] {
-            self.keep(end, *p);
+            self.keep(end, p);
         }
     }
 
@@ -120,19 +127,18 @@ impl<'a> Readout<'a> {
     }
 
     #[inline(always)]
-    fn shares_from(&self, inputs: u32) -> Lanes {
-        let share = self.cover.of(inputs);
-        if share.named.is_empty() {
-            return [share.others; LANES];
-        }
-        let receivers = &self.questions.classes[self.block.clone()];
-        from_fn(|l| receivers.get(l).map_or(0.0, |class| share.to(class.1)))
+    fn look_back(&mut self, inputs: u32) {
+        let receivers = self.questions.classes[self.block.clone()].iter().map(|class| class.1);
+        self.shares.look_back(self.cover.of(inputs), receivers);
     }
 
-    fn keep(&mut self, end: End, p: Lanes) {
+    fn keep(&mut self, end: End, p: &Lanes) {
         let class = end.class;
         for (lane, row) in self.rows.iter_mut().filter(|row| p[row.0] > 0.0) {
-            row.push((end, p[*lane]));
+            // Classes are numbered by their first members.
+            if row.last().is_none_or(|last| last.0.class < class) {
+                row.push((end, p[*lane]));
+            }
         }
         let first = self.probes.partition_point(|probe| probe.0.outputs < class);
         for (probe, found) in self.probes[first..].iter_mut().take_while(|probe| probe.0.outputs == class) {
@@ -154,18 +160,19 @@ impl<'a> Readout<'a> {
                 }
             }
         }
-        let mut by_user = Sums::new();
         for user in self.reached.drain(..) {
-            by_user.add(&self.users.take(user as usize), End { class: user, user });
+            self.by_user.add(&self.users.take(user as usize), [user; 2]);
         }
-        let by_user = if questions.users > 0 { &by_user } else { &self.links };
+        self.links.settle();
+        self.by_user.settle();
+        let by_user = if questions.users > 0 { &self.by_user } else { &self.links };
         let first = self.readings.summaries.len();
         for (l, &(class, _)) in questions.classes[self.block.clone()].iter().enumerate() {
             let undelivered = match questions.direction {
                 Direction::Onward => self.cover.of(class).undelivered,
                 Direction::Backward => self.mean_share,
             };
-            let entropies = [self.links.entropy(l, self.links.class[l]), by_user.entropy(l, by_user.user[l])];
+            let entropies = [self.links.entropy(l, 0), by_user.entropy(l, 1)];
             let ends = [self.packets[l], self.links.total[l]];
             self.readings
                 .summaries
@@ -177,15 +184,12 @@ impl<'a> Readout<'a> {
 
     fn end_rows(&mut self) {
         let questions = self.questions;
-        for (lane, mut ends) in self.rows.drain(..) {
-            ends.sort_by_key(|cell| cell.0.class);
-            ends.dedup_by_key(|cell| cell.0.class);
+        for (lane, ends) in self.rows.drain(..) {
             let position = self.block.start + lane;
             let share = self.cover.of(questions.classes[position].0);
             for &(_, sender) in within(&questions.traced, &(position..position + 1), |member| member.0) {
-                for &(end, p) in &ends {
-                    *self.traced.entry((sender, end.class)).or_default() += p * share.to(end.user);
-                }
+                let band = self.traced.entry(sender).or_default();
+                band.add(ends.iter().map(|&(end, p)| (end.class, p * share.to(end.user))));
             }
             if questions.rows.binary_search(&(position as u32)).is_ok() {
                 let cells = ends.into_iter().map(|(end, p)| (end.class, p)).collect();
@@ -206,7 +210,6 @@ impl<'a> Readout<'a> {
         }
         self.readings.contacts.sort_unstable_by_key(|contact| contact.0);
         self.readings.traced = self.traced.into_iter().collect();
-        self.readings.traced.sort_unstable_by_key(|traced| traced.0);
         self.readings
     }
 }
@@ -216,103 +219,4 @@ pub(super) fn within<'a, T>(items: &'a [T], block: &Range<usize>, position: impl
     let [start, end] =
         [block.start, block.end].map(|bound| items.partition_point(|item| (position(item) as usize) < bound));
     &items[start..end]
-}
-
-/// For a class of inputs in each lane, the probability that one is real, by its receiver.
-pub(crate) struct Shares {
-    others: Lanes,
-    named: Sparse,
-    receivers: Vec<u32>,
-}
-
-impl Shares {
-    pub(crate) fn new(cover: &Cover) -> Self {
-        let last = cover.shares.iter().filter_map(|share| share.named.last()).map(|entry| entry.0).max();
-        Self {
-            others: ZERO,
-            named: Sparse::new(last.map_or(0, |last| last as usize + 1)),
-            receivers: Vec::new(),
-        }
-    }
-
-    pub(crate) fn set(&mut self, cover: &Cover, classes: impl Iterator<Item = u32> + Clone) {
-        self.receivers.drain(..).for_each(|receiver| _ = self.named.take(receiver as usize));
-        self.others = ZERO;
-        classes.clone().enumerate().for_each(|(l, class)| self.others[l] = cover.of(class).others);
-        for (l, class) in classes.enumerate() {
-            for &(receiver, share) in &cover.of(class).named {
-                let at = receiver as usize;
-                if self.named.get(at).is_none() {
-                    self.named.add(at, &self.others);
-                    self.receivers.push(receiver);
-                }
-                // In two steps, so that the share comes out exactly.
-                self.named.add(at, &only(l, -self.others[l]));
-                self.named.add(at, &only(l, share));
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn to(&self, receiver: u32) -> &Lanes {
-        self.named.get(receiver as usize).unwrap_or(&self.others)
-    }
-}
-
-/// The sums behind an entropy, and the likeliest outcome so far.
-struct Sums {
-    total: Lanes,
-    weighted_logs: Lanes,
-    largest: Lanes,
-    class: Lanes,
-    user: Lanes,
-}
-
-impl Sums {
-    fn new() -> Self {
-        Self { total: ZERO, weighted_logs: ZERO, largest: ZERO, class: ZERO, user: ZERO }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, p: &Lanes, end: End) {
-        self.total = from_fn(|l| self.total[l] + p[l]);
-        let exceeds = |share: f64| (0..LANES).fold(false, |any, l| any | (p[l] > share * self.largest[l]));
-        if !exceeds(TAIL) {
-            self.weighted_logs = from_fn(|l| self.weighted_logs[l] + p[l] * rough_log2(p[l] + 1e-300));
-            return;
-        }
-        let has_peak = exceeds(1.0);
-        // A lane's sums must not depend on which others share its block.
-        let logs: Lanes = from_fn(|l| {
-            let (fine, rough) = (log2(p[l] + 1e-300), rough_log2(p[l] + 1e-300));
-            if p[l] > TAIL * self.largest[l] { fine } else { rough }
-        });
-        self.weighted_logs = from_fn(|l| self.weighted_logs[l] + p[l] * logs[l]);
-        if has_peak {
-            self.note_largest(p, end);
-        }
-    }
-
-    #[inline(always)]
-    fn note_largest(&mut self, p: &Lanes, end: End) {
-        for (l, &p) in p.iter().enumerate() {
-            let best = p > self.largest[l] * (1.0 + 1e-12);
-            self.largest[l] = if best { p } else { self.largest[l] };
-            self.class[l] = if best { f64::from(end.class) } else { self.class[l] };
-            self.user[l] = if best { f64::from(end.user) } else { self.user[l] };
-        }
-    }
-
-    fn entropy(&self, l: usize, likeliest: f64) -> Entropy {
-        entropy(self.total[l], self.weighted_logs[l], self.largest[l], likeliest as u32)
-    }
-}
-
-/// The entropy of outcomes with this `total` probability and this sum of `p log p`.
-pub(crate) fn entropy(total: f64, weighted_logs: f64, largest: f64, likeliest: u32) -> Entropy {
-    if total < 1e-290 {
-        return Entropy::default();
-    }
-    let bits = (log2(total) - weighted_logs / total).max(0.0);
-    Entropy { bits, likeliest, probability: largest / total, ..Entropy::default() }
 }

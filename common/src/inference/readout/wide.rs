@@ -6,8 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::questions::{Probe, Questions};
 use super::readings::Readings;
-use super::rows::{End, entropy, within};
+use super::rows::{End, within};
+use super::sums::entropy;
 use crate::inference::posterior::{Entropy, Marginal, Summary};
+use crate::statistics::single_log2;
 
 pub(crate) const WIDE: usize = 64;
 
@@ -159,7 +161,7 @@ impl Sums {
         let mut leads = false;
         for (l, &p) in p.iter().enumerate() {
             self.recent[0].0[l] += p;
-            self.recent[1].0[l] += p * log2(p);
+            self.recent[1].0[l] += p * single_log2(p);
             self.reach[l] += u32::from(p > 0.0);
             leads |= p > self.largest.0[l];
         }
@@ -189,15 +191,4 @@ impl Sums {
             likeliest,
         )
     }
-}
-
-/// As [`lanes::log2`](super::lanes::log2), to 4e-6. It is finite at 0.
-#[inline(always)]
-pub(crate) fn log2(x: f32) -> f32 {
-    const ROOT: u32 = std::f32::consts::FRAC_1_SQRT_2.to_bits();
-    const SCALE: f32 = 2.0 * std::f32::consts::LOG2_E;
-    let shifted = x.to_bits().wrapping_sub(ROOT) as i32;
-    let factor = f32::from_bits((shifted as u32 & ((1 << 23) - 1)) + ROOT);
-    let s = (factor - 1.0) / (factor + 1.0);
-    (shifted >> 23) as f32 + s * (SCALE + s * s * (SCALE / 3.0 + s * s * (SCALE / 5.0)))
 }

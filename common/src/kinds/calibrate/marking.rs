@@ -68,7 +68,7 @@ impl Scores {
             messages: truth.messages.len() as u64,
             draws: summary.draws,
             // More work would not mend an approximation, so it is judged as it is.
-            unconverged: u64::from(posterior.accuracy != Accuracy::Approximate && !posterior.converged()),
+            unconverged: u64::from(posterior.convergence.as_ref().is_some_and(|chains| !chains.converged)),
             approximate: u64::from(posterior.accuracy == Accuracy::Approximate),
             ..scores
         });

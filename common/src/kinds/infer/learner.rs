@@ -1,6 +1,6 @@
 //! How often an adversary who learns profiles from a replayed log's own trace names the receiver.
 //!
-//! The posterior takes each message as independent, but bursts and choices give pairs away.
+//! The posterior takes each message as independent, but bursts and habits give pairs away.
 
 use super::scoring::Deliveries;
 use crate::Result;

@@ -16,6 +16,7 @@ mod summing_up;
 mod tables;
 mod totals;
 mod unlinkability;
+mod whole;
 mod wording;
 
 pub use self::activity::Activity;
@@ -27,4 +28,5 @@ pub(super) use self::plan::plan;
 pub use self::rounds::{Role, RoundNetwork, RoundNode};
 pub use self::scoring::Score;
 pub use self::unlinkability::{Leakage, Unlinkability};
+pub(super) use self::whole::{Point, plan_whole};
 pub(super) use crate::inference::engines::Work;

@@ -31,14 +31,19 @@ impl Results<'_> {
     fn ends(&self, input: LinkId) -> Ends {
         let (posterior, class, bound) =
             (&self.posterior, self.posterior.inputs().of(input), self.bound(input));
-        let (row, lost) = (posterior.row(class), posterior.lost(class));
-        let mut outputs = Vec::with_capacity(row.len());
-        for (class, p) in &row {
-            let (p, error) = (p.value.min(1.0), shortened(p.error() + bound));
-            outputs.extend(posterior.outputs().members(*class).iter().map(|&output| (output, p, error)));
-        }
+        let (mut outputs, mut later, mut latest) = (Vec::new(), Vec::new(), (f64::NAN, 0.0));
+        let delivered = posterior.visit_row(class, |class, p, error| {
+            latest = if latest.0 == error { latest } else { (error, shortened(error + bound)) };
+            let mut ends =
+                posterior.outputs().members(class).iter().map(|&output| (output, p.min(1.0), latest.1));
+            outputs.extend(ends.next());
+            later.extend(ends);
+        });
+        // The first members of classes are in order already.
+        outputs.append(&mut later);
         outputs.sort_by_key(|end| end.0);
-        let inside = [posterior.delivered(&row), lost].into_iter().sum::<Estimate>().complement();
+        let lost = posterior.lost(class);
+        let inside = [delivered, lost].into_iter().sum::<Estimate>().complement();
         Ends { outputs, inside: inside.doubted(bound), lost: lost.doubted(bound) }
     }
 

@@ -73,7 +73,7 @@ impl Results<'_> {
     fn sent(&self, sender: u32) -> Sent {
         let problem = &self.posterior.problem;
         let prior = |&input| problem.cover.of(problem.inputs.of(input)).undelivered;
-        let is_own = |input: &&LinkId| self.request.own.as_ref().is_none_or(|own| own.contains(input));
+        let is_own = |input: &&LinkId| self.request.owns(**input);
         Sent {
             outputs: self.posterior.chances_of(sender),
             prior: problem.messages_of(sender).iter().filter(is_own).map(prior).sum(),

@@ -48,8 +48,7 @@ impl Mixed<'_> {
         let (sees_replies, any_corrupt) =
             (!ignores.contains(&Ignored::Replies), mixnet.corrupt.contains(&true));
         let shows = |&mix: &u32| mixnet.corrupt[mix as usize] || mixnet.is_instant(mix);
-        let first = history.transmissions.partition_point(|link| link.sent < own.start);
-        for link in history.transmissions[first..].iter().take_while(|link| link.sent <= own.end) {
+        for link in history.transmissions.iter().filter(|link| (own.start..=own.end).contains(&link.sent)) {
             let Carried::Packet(packet) = itinerary.carried(link.packet) else {
                 totals.links += u64::from(sees_replies);
                 totals.replies += u64::from(sees_replies && link.passed == 0);

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Eligible;
 use super::timeline::first_draw;
+use super::{Eligible, TrafficTotals};
 use crate::experiment::Ignored;
 use crate::network::{Participants, Senders};
 use crate::simulate::generator::Generator;
@@ -69,8 +69,9 @@ impl Window {
 }
 
 impl Mixed<'_> {
-    pub(crate) fn view(self, eligible: &Eligible) -> Result<View> {
-        let summary = self.traffic().summary(self.scenario);
+    /// `traffic` is its own.
+    pub(crate) fn view(self, traffic: &TrafficTotals, eligible: &Eligible) -> Result<View> {
+        let summary = traffic.summary(self.scenario);
         let Self { scenario, generator, window, seed, senders, itinerary, history, own } = self;
         let (Scenario { mixnet, population, ignores, .. }, schedule) = (scenario, &generator.schedule);
         let setting =

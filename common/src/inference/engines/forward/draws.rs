@@ -1,88 +1,101 @@
 //! Whole hidden states, for what is no sum of links: whether a sender wrote to a receiver at all.
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
-use super::flow::{Exit, Flow};
 use crate::inference::posterior::tally::{ContactCounter, Counts};
 use crate::inference::problem::Problem;
+use crate::inference::problem::cover::Cover;
 use crate::inference::problem::graph::{NONE, below};
-use crate::inference::readout::End;
 
-/// The inputs whose contacts are counted.
+/// The states that are drawn before their contacts are counted, times the inputs that are followed. Speed only.
+const BATCH: usize = 1 << 21;
+
+/// A closed trace as a shuffle of seats: one for each arrival, round by round, and then one for each output.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Origins(Vec<Origin>);
+pub(crate) struct Shuffle {
+    /// For each departure: the first of the seats that its mix holds, their number, and the seat that it leads to.
+    departures: Vec<[u32; 3]>,
+    seats: u32,
+    /// By output.
+    receivers: Vec<u32>,
+    /// Sender by sender.
+    followed: Vec<Followed>,
+    cover: Cover,
+}
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Origin {
-    node: u32,
+/// An input whose contacts are counted.
+#[derive(Serialize, Deserialize)]
+struct Followed {
+    seat: u32,
     sender: u32,
     class: u32,
 }
 
-impl Flow {
-    /// Counts the contacts of `origins` in independent hidden states of a closed trace.
-    pub(crate) fn draw(&self, origins: &Origins, samples: u64, rng: &mut impl Rng) -> Counts {
-        let mut contacts = ContactCounter::default();
-        // The messages that join at a node are a list, linked through `next`. A pool has only those followed.
-        let mut first = vec![NONE; self.nodes.len()];
-        let mut next = vec![NONE; origins.0.len()];
-        let mut pool_at = vec![NONE; self.nodes.len()];
-        let (mut pools, mut spare): (Vec<Vec<u32>>, Vec<u32>) = Default::default();
-        for sample in 0..samples {
-            for (message, &Origin { node, .. }) in (0..).zip(&origins.0) {
-                next[message as usize] = std::mem::replace(&mut first[node as usize], message);
-            }
-            for (at, node) in self.nodes.iter().enumerate() {
-                let id = match std::mem::replace(&mut pool_at[at], NONE) {
-                    NONE => spare.pop().unwrap_or_else(|| {
-                        pools.push(Vec::new());
-                        pools.len() as u32 - 1
-                    }),
-                    id => id,
-                };
-                let pool = &mut pools[id as usize];
-                let mut message = std::mem::replace(&mut first[at], NONE);
-                while message != NONE {
-                    pool.push(message);
-                    message = next[message as usize];
+impl Shuffle {
+    /// None if no sender's contacts are in scope.
+    pub(crate) fn new(problem: &Problem) -> Option<Self> {
+        let graph = &problem.graph;
+        let senders = (0..problem.senders()).filter(|&sender| problem.scope.joint[sender as usize]);
+        let follow = |&input| Followed {
+            seat: graph.slot[input as usize],
+            sender: problem.user(input),
+            class: problem.inputs.of(input),
+        };
+        let followed: Vec<_> = senders.flat_map(|sender| problem.messages_of(sender)).map(follow).collect();
+        let mut seats = graph.arrivals.len() as u32;
+        let departures = graph.departures.iter().map(|own| {
+            let is_output = graph.mix[own.link as usize] == NONE;
+            seats += u32::from(is_output);
+            [own.slot, own.held, if is_output { seats - 1 } else { graph.slot[own.link as usize] }]
+        });
+        let departures = (!followed.is_empty()).then(|| departures.collect())?;
+        let receivers = graph.outputs.iter().map(|&output| problem.user(output)).collect();
+        Some(Self { departures, seats, receivers, followed, cover: problem.cover.clone() })
+    }
+
+    /// Counts contacts in independent hidden states.
+    pub(crate) fn draw(&self, samples: u64, rng: &mut impl Rng) -> Counts {
+        // All other packets share one more place, so that no step has to ask whose it moves.
+        let (others, places) = (self.followed.len() as u32, self.followed.len() + 1);
+        let (mut seats, mut random) = (vec![others; self.seats as usize], vec![0_u32; self.departures.len()]);
+        let senders = || self.followed.chunk_by(|a, b| a.sender == b.sender);
+        let mut counters: Vec<_> = senders().map(|_| ContactCounter::default()).collect();
+        let batch = (BATCH / places).max(1);
+        for first in (0..samples).step_by(batch) {
+            // By state, the receiver of each input.
+            let mut states = vec![NONE; places * batch.min((samples - first) as usize)];
+            for went in states.chunks_mut(places) {
+                seats.fill(others);
+                (0..).zip(&self.followed).for_each(|(place, own)| seats[own.seat as usize] = place);
+                rng.fill(&mut random[..]);
+                for (&[start, held, to], &bits) in self.departures.iter().zip(&random) {
+                    let (filler, leaves) = (seats[start as usize], (start + below(held, bits)) as usize);
+                    seats[to as usize] = std::mem::replace(&mut seats[leaves], filler);
                 }
-                let pick = below(node.held, rng.next_u32()) as usize;
-                if pick < pool.len() {
-                    let message = pool.swap_remove(pick);
-                    match node.exit {
-                        Exit::Mix(later) => {
-                            next[message as usize] =
-                                std::mem::replace(&mut first[at + later as usize], message)
-                        }
-                        Exit::Inside => {}
-                        Exit::User(End { user, .. }) => {
-                            let Origin { sender, class, .. } = origins.0[message as usize];
-                            contacts.add_packet(sender, user, self.cover.of(class).to(user), sample);
-                        }
+                let delivered = seats.iter().rev().zip(self.receivers.iter().rev());
+                delivered.for_each(|(&place, &receiver)| went[place as usize] = receiver);
+            }
+            // One sender at a time, so that her receivers stay in the cache.
+            let mut start = 0;
+            for (inputs, counter) in senders().zip(&mut counters) {
+                for (sample, went) in (first..).zip(states.chunks(places)) {
+                    for (own, &receiver) in inputs.iter().zip(&went[start..]).filter(|own| *own.1 != NONE) {
+                        counter.add_packet(
+                            own.sender,
+                            receiver,
+                            self.cover.of(own.class).to(receiver),
+                            sample,
+                        );
                     }
                 }
-                if node.carry > 0 {
-                    pool_at[at + node.carry as usize] = id;
-                } else {
-                    pool.clear();
-                    spare.push(id);
-                }
+                start += inputs.len();
             }
         }
-        Counts { samples, contacts: contacts.finish(), ..Counts::default() }
-    }
-}
-
-impl Origins {
-    /// The inputs of the senders whose contacts are in scope, given the `entries` of the onward flow.
-    pub(crate) fn new(problem: &Problem, entries: &[u32]) -> Option<Self> {
-        let all = problem.graph.inputs.iter().map(|&input| {
-            let class = problem.inputs.of(input);
-            Origin { node: entries[class as usize], sender: problem.user(input), class }
-        });
-        let origins: Vec<_> =
-            all.filter(|own| own.node != NONE && problem.scope.joint[own.sender as usize]).collect();
-        (!origins.is_empty()).then_some(Self(origins))
+        Counts {
+            samples,
+            contacts: counters.into_iter().flat_map(ContactCounter::finish).collect(),
+            ..Counts::default()
+        }
     }
 }

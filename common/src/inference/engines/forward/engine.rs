@@ -1,23 +1,21 @@
 //! The forward computation in two waves: summaries of all messages, then the rows that there is room for.
 
-use std::collections::BTreeMap;
-
-use super::draws::Origins;
+use super::draws::Shuffle;
 use super::flow::Flow;
 use super::job::Job;
+use super::push::ROUGH;
 use crate::Result;
 use crate::inference::engines::engine::{Context, Engine};
 use crate::inference::engines::work::Job as _;
 use crate::inference::posterior::estimate::GROUPS;
 use crate::inference::posterior::{Algorithm, NEGLIGIBLE, Posterior};
+use crate::inference::problem::Alike;
 use crate::inference::readout::{Direction, Questions, Readings};
 use crate::task::{Blob, Task, decode};
 
 /// The classes that one task sums up, and those whose rows it gives.
 const SUMMARIES_PER_TASK: usize = 1_024;
 const ROWS_PER_TASK: usize = 128;
-/// What may be left of a message when its entropy is only for comparison, which is then off by 0.0001 bits at most.
-const ROUGH: f64 = 1e-6;
 
 pub(crate) struct Forward {
     posterior: Posterior,
@@ -63,24 +61,24 @@ impl Sent {
 
 impl Forward {
     /// An engine for a closed trace whose hidden states all weigh the same.
-    pub(crate) fn new(context: &Context<'_>) -> Result<Self> {
+    pub(crate) fn new(context: &Context<'_>) -> Self {
         let Context { problem, request, .. } = context;
         let all_fit = request.tabled(|_| problem.graph.outputs.len() as u64).len() == request.targets.len();
         let stage = if all_fit && !request.origins { Stage::Rows } else { Stage::Summaries };
         let posterior = Posterior::empty(problem, Algorithm::Forward);
-        Ok(Self { posterior, onward: Sent::new(Flow::onward(context.problem)), stage })
+        Self { posterior, onward: Sent::new(Flow::onward(context.problem)), stage }
     }
 
     /// An engine that only sums up the targets, for an adversary who knows nothing of senders.
-    pub(crate) fn for_comparison(context: &Context<'_>) -> Result<Self> {
+    pub(crate) fn for_comparison(context: &Context<'_>) -> Self {
         let (mut flow, entries) = Flow::onward(context.problem);
         flow.cover = Default::default();
         let posterior = Posterior::empty(context.problem, Algorithm::Forward);
-        Ok(Self {
+        Self {
             posterior,
             onward: Sent { negligible: ROUGH, ..Sent::new((flow, entries)) },
             stage: Stage::Comparison,
-        })
+        }
     }
 
     fn summaries(&self, context: &Context<'_>, is_posterior: bool) -> Result<Vec<Task>> {
@@ -89,7 +87,7 @@ impl Forward {
         self.onward.tasks(&wanted, SUMMARIES_PER_TASK, |classes| {
             let questions = Questions::new(problem, Direction::Onward, classes);
             match (is_posterior, request.own.is_some()) {
-                (false, _) => questions,
+                (false, _) => questions.for_comparison(),
                 (true, false) => questions.with_probes(request),
                 // No hidden states can be drawn here. Traced senders have tasks of their own.
                 (true, true) => questions.with_probes(request).with_contacts(problem, request),
@@ -99,7 +97,7 @@ impl Forward {
 
     fn origins(&self, context: &Context<'_>) -> Result<Vec<Task>> {
         let problem = context.problem;
-        let is_own = |output| context.request.own.as_ref().is_none_or(|own| own.contains(output));
+        let is_own = |&output| context.request.owns(output);
         let wanted: Vec<_> = (0..problem.outputs.len())
             .map(|class| problem.outputs.members(class).iter().any(is_own))
             .collect();
@@ -114,35 +112,23 @@ impl Forward {
             Questions::new(problem, Direction::Onward, classes).with_rows(&tabled).with_probes(request)
         })?;
         for &sender in &request.traced {
-            // Packets that are as often real whoever gets them are followed together, each with that weight.
-            let mut kinds = BTreeMap::<Option<u32>, (u32, Vec<(u32, f64)>)>::new();
-            for class in problem.messages_of(sender).iter().map(|&input| problem.inputs.of(input)) {
-                let share = problem.cover.of(class);
-                let (kind, weight) = if share.named.is_empty() {
-                    (None, share.others)
-                } else {
-                    (Some(problem.cover.kind(class)), 1.0)
-                };
-                let entries = &mut kinds.entry(kind).or_insert((class, Vec::new())).1;
-                entries.push((self.onward.entries[class as usize], weight));
-            }
-            for (kind, (class, entries)) in kinds {
-                let job = Job::Trace { sender, like: kind.map(|_| class), classes: problem.outputs.len() };
+            for Alike { like, inputs } in problem.alike(sender) {
+                let entry =
+                    |&(input, weight)| (self.onward.entries[problem.inputs.of(input) as usize], weight);
+                let entries: Vec<_> = inputs.iter().map(entry).collect();
+                let job = Job::Trace { sender, like, classes: problem.outputs.len() };
                 wave.push(job.task(vec![self.onward.flow.clone(), Blob::of(&entries)?])?);
             }
         }
         Ok(wave)
     }
+}
 
-    fn draws(&self, context: &Context<'_>) -> Result<Vec<Task>> {
-        let Some(origins) = Origins::new(context.problem, &self.onward.entries) else {
-            return Ok(Vec::new());
-        };
-        let (inputs, samples) =
-            (vec![self.onward.flow.clone(), Blob::of(&origins)?], context.contact_samples());
-        let job = |group| Job::Draw { seed: context.seed.child("contacts", group), samples };
-        (0..GROUPS as u64).map(|group| job(group).task(inputs.clone())).collect()
-    }
+fn draws(context: &Context<'_>) -> Result<Vec<Task>> {
+    let Some(shuffle) = Shuffle::new(context.problem) else { return Ok(Vec::new()) };
+    let (inputs, samples) = (vec![Blob::holding(shuffle)], context.contact_samples());
+    let job = |group| Job::Draw { seed: context.seed.child("contacts", group), samples };
+    (0..GROUPS as u64).map(|group| job(group).task(inputs.clone())).collect()
 }
 
 impl Engine for Forward {
@@ -163,7 +149,7 @@ impl Engine for Forward {
             Stage::Rows => {
                 let mut wave = self.rows(context)?;
                 self.stage = Stage::Planned { draws_from: wave.len() };
-                wave.extend(self.draws(context)?);
+                wave.extend(draws(context)?);
                 Ok(wave)
             }
             Stage::Planned { .. } => Ok(Vec::new()),

@@ -2,17 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::draws::Origins;
+use super::draws::Shuffle;
 use super::flow::Flow;
 use super::open::Reading;
 use super::push;
 use crate::inference::engines::work::{self, input};
 use crate::inference::posterior::Algorithm;
-use crate::inference::readout::{Direction, Questions, Readings};
+use crate::inference::readout::{Band, Direction, Questions, Readings};
 use crate::task::{Blob, encode};
 use crate::{Result, Seed};
 
-/// Each but the last has a [`Flow`] as its first input.
+/// The first two have a [`Flow`] as its first input.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Job {
     /// The readings of the messages with these first nodes.
@@ -20,7 +20,7 @@ pub(crate) enum Job {
     /// On the first nodes of some packets of `sender`, each with a weight: her real messages at each of so many
     /// `classes` of outputs. If their receivers say how often they are real, they do so as for the class `like`.
     Trace { sender: u32, like: Option<u32>, classes: u32 },
-    /// On [`Origins`]: contacts in so many independent states.
+    /// On a [`Shuffle`]: contacts in so many independent states.
     Draw { seed: Seed, samples: u64 },
     /// The readings of some packets of an open trace.
     Open(Reading),
@@ -42,11 +42,11 @@ impl work::Job for Job {
                 let real = like.map(|class| flow.cover.of(class));
                 let reached = flow.spread(&input::<Vec<(u32, f64)>>(inputs, 1)?, real, classes);
                 let mut readings = Readings::new(Direction::Onward);
-                readings.traced = (0..).map(|class| (sender, class)).zip(reached).collect();
+                readings.traced = vec![(sender, Band { first: 0, sums: reached })];
                 encode(&readings)
             }
             Self::Draw { seed, samples } => {
-                encode(&flow()?.draw(&*input::<Origins>(inputs, 1)?, samples, &mut seed.rng()))
+                encode(&input::<Shuffle>(inputs, 0)?.draw(samples, &mut seed.rng()))
             }
         }
     }

@@ -10,6 +10,9 @@ use crate::inference::problem::graph::NONE;
 use crate::inference::readout::lanes::{LANES, Lanes, ZERO};
 use crate::inference::readout::{Questions, Readings, Readout};
 
+/// What may be left of a message when its entropy is only for comparison, which is then off by 0.0001 bits at most.
+pub(super) const ROUGH: f64 = 1e-6;
+
 /// Less is dropped, before it can become a slow subnormal number.
 pub(super) const TINY: f64 = 1e-40;
 

@@ -30,7 +30,7 @@ impl Engine for Paper {
             return Ok(Vec::new());
         }
         let run = Run::new(context.problem, context.sampler, context.seed);
-        Ok(vec![run.task(vec![Blob::of(&**context.problem)?])?])
+        Ok(vec![run.long_task(f64::INFINITY, vec![Blob::of(&**context.problem)?])?])
     }
 
     fn absorb(&mut self, context: &Context<'_>, _: usize, answer: &[u8]) -> Result<()> {

@@ -10,7 +10,9 @@ use rustc_hash::FxHashMap;
 use super::gates::{BEYOND, Chain, Gate, GateId, INSIDE, Role};
 use super::lanes::LANES;
 use super::stretch::{BEFORE_CORE, Packet, Sender, Stretch};
-use super::tuning::{MARGIN, MOST_STEPS, NEIGHBOURS, RUN_OUT, SPAN_LEAVES};
+use super::tuning::{
+    Effort, MARGIN, MOST_STEPS, NEIGHBOURS, READING, RUN_OUT, SECONDS_PER_STEP, SPAN_LEAVES,
+};
 use crate::inference::problem::Problem;
 use crate::numbering::renumber;
 use crate::trace::{Passages, Trace};
@@ -93,13 +95,24 @@ impl<'a> Cuts<'a> {
                 (start, steps) = (span + 1, 0.0);
             }
         }
-        let cost = |core: &Range<usize>| self.with_margins(core).map(|span| self.steps(span)).sum::<f64>();
-        if cores.iter().any(|core| cost(core) > MOST_STEPS) {
+        if cores.iter().any(|core| self.cost(core) > MOST_STEPS) {
             let cure = "too many packets are under way at once for an adversary who knows senders' choices. Scale the \
                         traffic down, or set ignores = [\"routing\", \"mix_knowledge\", \"profiles\"] for one who does not";
             return Err(Error::setting("adversary", cure));
         }
         Ok(cores)
+    }
+
+    /// About how many steps one pass over the stretch with this `core` takes.
+    fn cost(&self, core: &Range<usize>) -> f64 {
+        self.with_margins(core).map(|span| self.steps(span)).sum()
+    }
+
+    /// About how long that stretch takes.
+    pub(super) fn seconds(&self, core: &Range<usize>) -> f64 {
+        let (steps, packets) = (self.cost(core), self.packets_of(&self.with_margins(core)).len().max(1));
+        let effort = Effort::for_cost(steps as f32 / packets as f32, self.real_share);
+        SECONDS_PER_STEP * steps * (effort.uncorrected / 3 + effort.corrected + READING as usize) as f64
     }
 
     /// About how many steps the packets that start in `span` take.

@@ -10,7 +10,7 @@ use super::stretch::{BEFORE_CORE, IN_CORE, Packet, Stretch};
 use super::tuning::{CORES, TASK_STEPS};
 use crate::inference::engines::engine::{Context, Engine};
 use crate::inference::engines::work::Job as _;
-use crate::inference::posterior::{Algorithm, Approximation, Posterior};
+use crate::inference::posterior::{Algorithm, Posterior};
 use crate::inference::problem::Problem;
 use crate::inference::readout::{Direction, End, Questions};
 use crate::task::{Blob, Task, decode};
@@ -23,6 +23,8 @@ pub(crate) struct Propagation {
     /// The inputs of each task of the next wave, and of the current one until it answers.
     waiting: Vec<Vec<Blob>>,
     running: Vec<Vec<Blob>>,
+    /// What all stretches are expected to take, until the first wave has said so.
+    seconds: f64,
     posterior: Posterior,
     unexplained: Option<LinkId>,
 }
@@ -45,7 +47,7 @@ impl Propagation {
             let classes = classes(
                 stretch.blocks().zip(&asked).filter(|block| *block.1).flat_map(|block| block.0.packets),
             );
-            let questions = Questions::new(problem, Direction::Onward, &classes);
+            let questions = Questions::new(problem, Direction::Onward, &classes).roughly();
             let questions = questions.with_rows(&tabled).with_probes(request).with_senders(problem, request);
             let origins = request.origins.then(|| origins(problem, &stretch));
             let assignment = Assignment { stretch, is_cut: cores.len() > 1, asked, questions, origins };
@@ -56,7 +58,8 @@ impl Propagation {
             posterior.kept.noncompliance = vec![0.0; problem.inputs.len() as usize];
         }
         let waiting = tasks.collect::<Result<_>>()?;
-        Ok(Self { steps: TASK_STEPS, waiting, running: Vec::new(), posterior, unexplained: None })
+        let seconds = cores.iter().filter(is_wanted).map(|core| cuts.seconds(core)).sum();
+        Ok(Self { steps: TASK_STEPS, seconds, waiting, running: Vec::new(), posterior, unexplained: None })
     }
 }
 
@@ -87,7 +90,11 @@ fn origins(problem: &Problem, stretch: &Stretch) -> Origins {
 impl Engine for Propagation {
     fn next_wave(&mut self, _: &Context<'_>) -> Result<Vec<Task>> {
         self.running = std::mem::take(&mut self.waiting);
-        self.running.iter().map(|inputs| Job { steps: self.steps }.task(inputs.clone())).collect()
+        let seconds = std::mem::take(&mut self.seconds) / self.running.len() as f64;
+        self.running
+            .iter()
+            .map(|inputs| Job { steps: self.steps }.long_task(seconds, inputs.clone()))
+            .collect()
     }
 
     fn absorb(&mut self, context: &Context<'_>, index: usize, answer: &[u8]) -> Result<()> {
@@ -119,11 +126,9 @@ impl Engine for Propagation {
         if !between_waves || !self.waiting.is_empty() {
             return None;
         }
-        let Context { problem, request, sampler, trace, .. } = *context;
-        let bounds = request.targets.iter().map(|&input| self.posterior.bound(problem.inputs.of(input)));
-        let unexplained = self.unexplained.map(|link| trace.links[link as usize].row);
-        self.posterior.approximation =
-            Some(Approximation { unexplained, ..Approximation::of(bounds, sampler) });
+        let unexplained = self.unexplained.map(|link| context.trace.links[link as usize].row);
+        self.posterior.admit(context.request, context.sampler);
+        self.posterior.approximation.iter_mut().for_each(|own| own.unexplained = unexplained);
         Some(self.posterior)
     }
 }

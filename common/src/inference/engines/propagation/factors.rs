@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use rustc_hash::FxHashMap;
 
-use super::gates::Role;
+use super::gates::{GateId, Role};
 use super::lanes::Lanes;
 use super::stretch::{Packet, Stretch};
 use super::typical::{MEMORY, Typical};
@@ -42,6 +42,16 @@ pub(super) struct OutputFactor {
     pub plain: Lanes,
 }
 
+/// The factor of one output to a receiver whom some packets are loops of.
+pub(super) struct HomeFactor {
+    pub gate: GateId,
+    /// Its position in the table, and that of all her outputs.
+    pub factor: u16,
+    pub plain: u16,
+    /// A bit for each of those packets.
+    pub lanes: u32,
+}
+
 /// The factors of one block of packets, each kept once.
 pub(super) struct Factors<'a> {
     stretch: &'a Stretch,
@@ -59,6 +69,10 @@ pub(super) struct Factors<'a> {
     returns: FxHashMap<u32, u16>,
     /// For each receiver whom a packet's profile names, what each has above its floor.
     contacts: FxHashMap<u32, Lanes>,
+    /// The lanes that have some home, as bits: by that receiver, and by the position of her factor in the table.
+    homebound: FxHashMap<u32, u32>,
+    homing: Vec<u32>,
+    homes: Vec<HomeFactor>,
     /// The longest compliant route of any packet.
     longest: usize,
 }
@@ -70,7 +84,7 @@ impl<'a> Factors<'a> {
         packets: &'a [Packet],
         by_receiver: &'a mut [u16],
     ) -> Self {
-        let (mut contacts, mut longest) = (FxHashMap::default(), 0);
+        let (mut contacts, mut homebound, mut longest) = (FxHashMap::default(), FxHashMap::default(), 0);
         for (lane, sender) in
             packets.iter().enumerate().filter_map(|(lane, packet)| Some((lane, packet.sender?)))
         {
@@ -78,6 +92,10 @@ impl<'a> Factors<'a> {
             for &(receiver, chance) in profile.map_or(&[][..], |profile| &profile.contacts) {
                 contacts.entry(receiver).or_insert(Lanes::ZERO).0[lane] = chance as f32;
             }
+            stretch
+                .home(&packets[lane])
+                .into_iter()
+                .for_each(|home| *homebound.entry(home).or_default() |= 1 << lane);
             let routes = stretch.routes.get(sender.choices.routes as usize);
             longest = longest.max(routes.map_or(0, |routes| routes.lengths.exactly.len().saturating_sub(1)));
         }
@@ -94,6 +112,9 @@ impl<'a> Factors<'a> {
             met: Vec::new(),
             tells_all_receivers: packets.iter().any(|own| own.sender.is_none_or(|own| own.message.is_some())),
             contacts,
+            homebound,
+            homing: Vec::new(),
+            homes: Vec::new(),
             longest,
         }
     }
@@ -112,15 +133,29 @@ impl<'a> Factors<'a> {
 
     /// The factor of passing a gate with this `role`, and the progress after it. None if the table is full.
     #[inline(always)]
-    pub(super) fn of(&mut self, role: Role, progress: Progress) -> Option<(u16, Progress)> {
+    pub(super) fn of(&mut self, gate: GateId, role: Role, progress: Progress) -> Option<(u16, Progress)> {
         match role {
             Role::Return { sender, .. } => Some((self.back_to(sender, progress)?, progress)),
             Role::Output { .. } if progress == Progress::Replying => Some((FORBIDDEN, progress)),
             _ if progress == Progress::Replying => Some((NEUTRAL, progress)),
             Role::Relay { from, to, .. } if !self.stretch.routes.is_empty() => self.relay(progress, from, to),
-            Role::Output { receiver, .. } => Some((self.output(progress, receiver)?, Progress::Replying)),
+            Role::Output { receiver, .. } => {
+                let plain = self.output(progress, receiver)?;
+                Some((self.home(gate, plain).unwrap_or(plain), Progress::Replying))
+            }
             _ => Some((NEUTRAL, progress)),
         }
+    }
+
+    /// Gives an output a factor of its own, if it is the home of some packets.
+    #[inline(always)]
+    fn home(&mut self, gate: GateId, plain: u16) -> Option<u16> {
+        let lanes = *self.homing.get(usize::from(plain)).filter(|&&lanes| lanes != 0)?;
+        // Half of the table is left for the factors that cannot be done without.
+        let factor = Some(self.table.len() as u16).filter(|_| self.table.len() < 1 << 15)?;
+        self.table.push(self.table[usize::from(plain)]);
+        self.homes.push(HomeFactor { gate, factor, plain, lanes });
+        Some(factor)
     }
 
     fn keep(&mut self, factor: Lanes) -> Option<u16> {
@@ -250,6 +285,12 @@ impl<'a> Factors<'a> {
         }
         let position = self.keep(factor)?;
         self.outputs.insert(key, position);
+        if let Some(&lanes) =
+            receiver.and_then(|own| self.homebound.get(&own)).filter(|_| position != FORBIDDEN)
+        {
+            self.homing.resize(usize::from(position), 0);
+            self.homing.push(lanes);
+        }
         Some(position)
     }
 
@@ -280,7 +321,7 @@ impl<'a> Factors<'a> {
     }
 
     /// The factors by position, and those of them that depend on a receiver, if siblings may change them.
-    pub(super) fn finish(self) -> (Vec<Lanes>, Vec<OutputFactor>) {
+    pub(super) fn finish(self) -> (Vec<Lanes>, Vec<OutputFactor>, Vec<HomeFactor>) {
         let has_siblings =
             self.packets.iter().any(|packet| packet.sender.is_some_and(|own| own.message.is_some()));
         let outputs = self.outputs.iter().filter(|own| has_siblings && *own.1 != FORBIDDEN).filter_map(
@@ -290,7 +331,7 @@ impl<'a> Factors<'a> {
         );
         let outputs = outputs.collect();
         self.met.iter().for_each(|&receiver| self.by_receiver[receiver as usize] = NEUTRAL);
-        (self.table, outputs)
+        (self.table, outputs, self.homes)
     }
 }
 

@@ -214,7 +214,7 @@ impl Errors {
     /// is small, a small misfit is much of a real message, whose entropy then comes out too high.
     fn new(corrected: f32, doubt: f32, real_share: f64) -> Self {
         let rarity = 1.0 / (real_share as f32).max(1e-4);
-        let bits = libm::log2f(1.0 + doubt.min(1.0) * rarity + RARE * rarity * RARE * rarity);
+        let bits = libm::log2f(1.0 + 0.5 * doubt.min(1.0) * rarity + RARE * rarity * RARE * rarity);
         Self { bound: corrected + doubt, bits }
     }
 

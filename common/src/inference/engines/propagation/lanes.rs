@@ -25,12 +25,22 @@ impl Lanes {
 
     #[inline(always)]
     pub(super) fn map(self, f: impl Fn(f32) -> f32) -> Self {
-        Self(from_fn(|lane| f(self.0[lane])))
+        // Unlike `from_fn`, a loop is sure to be inlined, and so to get the caller's instructions.
+        let mut mapped = self;
+        for value in &mut mapped.0 {
+            *value = f(*value);
+        }
+        mapped
     }
 
     #[inline(always)]
     pub(super) fn at_least(self, least: f32) -> Self {
         self.map(|value| larger(value, least))
+    }
+
+    #[inline(always)]
+    pub(super) fn at_most(self, most: f32) -> Self {
+        self.map(|value| if value < most { value } else { most })
     }
 
     #[inline(always)]

@@ -12,6 +12,7 @@ mod gates;
 mod job;
 mod labels;
 mod lanes;
+mod loops;
 mod messages;
 mod origins;
 mod passes;

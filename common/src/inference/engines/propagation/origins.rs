@@ -13,8 +13,8 @@ use crate::inference::posterior::Summary;
 use crate::inference::problem::Problem;
 use crate::inference::problem::cover::Cover;
 use crate::inference::readout::lanes::LANES as PART;
-use crate::inference::readout::wide::log2;
 use crate::inference::readout::{Direction, End, Readings, Shares, entropy};
+use crate::statistics::single_log2;
 
 /// The outputs whose probabilities stay in the fastest cache.
 const RECENT: usize = 128;
@@ -172,7 +172,7 @@ pub(super) fn add(sums: &mut Columns<'_>, rows: &Rows, totals: &Totals) {
             half.iter_mut().zip(shares.to(ends[output].user)).for_each(|(own, &share)| *own = share as f32);
         }
         let real = real * p;
-        let weighted_logs = real * real.map(log2);
+        let weighted_logs = real * real.map(single_log2);
         column.packets.add(p * members);
         column.reach.add(p.map(|p| f32::from(p > 0.0)) * members);
         column.total.add(real * members);
@@ -200,7 +200,7 @@ pub(super) fn finish(sums: Columns<'_>) -> (Readings, Vec<f32>) {
         for (own, (weighted_logs, largest, likeliest)) in own.chunks(LANES).zip(&mut repeated) {
             let mut p = Lanes::ZERO;
             p.0[..own.len()].copy_from_slice(own);
-            *weighted_logs += p * p.map(log2);
+            *weighted_logs += p * p.map(single_log2);
             *likeliest = from_fn(|lane| if p.0[lane] > largest.0[lane] { sender } else { likeliest[lane] });
             *largest = largest.max(p);
         }

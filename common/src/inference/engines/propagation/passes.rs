@@ -11,6 +11,8 @@ use super::tuning::{LEAST_SHARE, RIVAL};
 
 /// The weight of a dropped path. It only counts for a packet that has no other.
 const LAST_RESORT: f32 = 1e-25;
+/// The most that paths weigh together, however prices swing, so that sums stay finite.
+const HEAVIEST: f32 = 1e30;
 /// Keeps 0 from being divided by 0.
 const TINY: f32 = 1e-36;
 
@@ -78,7 +80,7 @@ pub(super) fn backward(program: &Program, tolls: &[Toll], corrections: &Correcti
         let toll = &tolls[step.gate as usize];
         let factor =
             program.factors[usize::from(step.factor)] * corrections.at(corrected, step.gate) * toll.priced;
-        let goes = factor * slots[usize::from(step.goes)];
+        let goes = (factor * slots[usize::from(step.goes)]).at_most(HEAVIEST);
         let weight = goes + slots[usize::from(step.stays)] * (1.0 - toll.passes);
         slots[usize::from(step.slot)] = weight;
         *passing = goes / weight.at_least(TINY);

@@ -5,7 +5,7 @@
 
 use multiversion::multiversion;
 
-use super::factors::{FORBIDDEN, Factors, NEUTRAL, OutputFactor, Progress};
+use super::factors::{FORBIDDEN, Factors, HomeFactor, NEUTRAL, OutputFactor, Progress};
 use super::gates::{BEYOND, GateId, INSIDE};
 use super::lanes::Lanes;
 use super::stretch::{Packet, Stretch};
@@ -37,6 +37,8 @@ pub(super) struct Program {
     pub steps: Vec<Step>,
     pub factors: Vec<Lanes>,
     pub outputs: Vec<OutputFactor>,
+    /// In order of their gates.
+    pub homes: Vec<HomeFactor>,
     /// For each lane, the slots and probabilities of starting as a compliant packet and as another.
     pub starts: Vec<[(Slot, f32); 2]>,
     pub slots: usize,
@@ -109,9 +111,9 @@ impl<'a> Compiler<'a> {
         let first = packets.iter().map(|packet| packet.gate).min().unwrap_or(end);
         let mut steps = follow(self, &mut factors, first, tail);
         steps.shrink_to_fit();
-        let ((factors, outputs), dropped) = (factors.finish(), self.mass[usize::from(DROPPED)]);
+        let ((factors, outputs, homes), dropped) = (factors.finish(), self.mass[usize::from(DROPPED)]);
         self.by_receiver = by_receiver;
-        Program { steps, factors, outputs, starts, slots: self.waiting.len(), dropped }
+        Program { steps, factors, outputs, homes, starts, slots: self.waiting.len(), dropped }
     }
 
     /// The slot of what waits at `gate` with this progress.
@@ -167,7 +169,7 @@ fn follow(compiler: &mut Compiler<'_>, factors: &mut Factors<'_>, first: GateId,
                 if own.passes < 1.0 {
                     step.stays = compiler.slot(own.next, progress);
                 }
-                match factors.of(own.role, progress) {
+                match factors.of(gate, own.role, progress) {
                     Some((FORBIDDEN, _)) => step.goes = ENDED,
                     Some((factor, after)) => {
                         (step.factor, step.goes) = (factor, compiler.slot(own.onward, after))

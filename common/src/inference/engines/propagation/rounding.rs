@@ -168,7 +168,7 @@ impl<'a> Rounding<'a> {
             favours.clear();
             likely.iter().for_each(|&(gate, factors)| favours.push(gate, factors));
         }
-        prices.judge(&demand.iter().map(|own| own.sum().max(LEAST_DEMAND)).collect::<Vec<_>>());
+        prices.judge(&demand.iter().map(|own| own.sum().max(LEAST_DEMAND)).collect::<Vec<_>>(), &[]);
         prices.adjust(MOMENTUM);
     }
 

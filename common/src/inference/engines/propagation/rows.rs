@@ -61,7 +61,9 @@ pub(super) fn find(
                 if passed.any_above(0.0) {
                     outputs.push((gate, passed));
                 }
-                ended = std::array::from_fn(|lane| ended[lane] + f64::from(passed.0[lane]));
+                for (sum, &p) in ended.iter_mut().zip(&passed.0) {
+                    *sum += f64::from(p);
+                }
                 (misfit, links) = (misfit + passed * misfits[gate as usize], links + passed);
             }
             Role::Relay { .. } | Role::Return { .. } => {

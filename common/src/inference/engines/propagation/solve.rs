@@ -9,7 +9,9 @@ use super::program::{Compiler, Program};
 use super::siblings::Siblings;
 use super::stretch::{Block, Stretch};
 use super::tolls::{Prices, Rivalry, Toll};
-use super::tuning::{self, Effort, HIGHEST_PRICE, LOW_MOMENTUM, MOMENTUM, MOST_PASSES, SETTLED, UNSETTLED};
+use super::tuning::{
+    self, CALM, Effort, HIGHEST_PRICE, LOW_MOMENTUM, MOMENTUM, MOST_PASSES, SETTLED, SWING, UNSETTLED,
+};
 use super::typical::Typical;
 
 /// Corrections are damped, so they need this many passes before the misfits show whether they have settled.
@@ -26,6 +28,8 @@ pub(super) struct Solution {
     pub effort: Effort,
     /// The passes made, since corrections began if they have.
     passes: usize,
+    /// The least misfit of those, once they had warmed up.
+    least_misfit: f32,
     pub is_settled: bool,
     /// What one pass costs, in steps.
     pub steps: u64,
@@ -74,6 +78,7 @@ impl<'a> Solver<'a> {
                 uncorrected: None,
                 effort: Effort::for_cost(steps as f32 / packets.max(1.0), stretch.real_share),
                 passes: 0,
+                least_misfit: f32::MAX,
                 is_settled: false,
                 steps: cost,
             }
@@ -95,10 +100,16 @@ impl<'a> Solver<'a> {
             _ => LOW_MOMENTUM,
         };
         let misfit = self.pass(least_surprise);
-        let Solution { prices, siblings, uncorrected, passes, is_settled, .. } = &mut self.solution;
+        let Solution { prices, siblings, uncorrected, passes, least_misfit, is_settled, .. } =
+            &mut self.solution;
         prices.adjust(momentum);
         *passes += 1;
-        let is_spent = *passes >= planned && (misfit < UNSETTLED || *passes >= MOST_PASSES);
+        // Where packets are nearly sure, corrections can begin to chase each other, and then only get worse.
+        let swings = uncorrected.is_some() && *passes > 2 * WARM_UP && {
+            *least_misfit = least_misfit.min(misfit);
+            misfit > (SWING * *least_misfit).max(CALM)
+        };
+        let is_spent = (*passes >= planned || swings) && (misfit < UNSETTLED || *passes >= MOST_PASSES);
         if *passes < fewest || !(is_spent || (*passes >= WARM_UP && misfit < SETTLED)) {
             return;
         }
@@ -106,6 +117,7 @@ impl<'a> Solver<'a> {
         if !*is_settled {
             *uncorrected = Some(Uncorrected { tolls: prices.tolls.clone(), siblings: siblings.clone() });
             siblings.messages.iter_mut().for_each(|messages| messages.trust_fully());
+            siblings.loops.iter_mut().for_each(|loops| loops.is_heard = true);
             *passes = 0;
         }
     }
@@ -138,6 +150,7 @@ impl<'a> Solver<'a> {
         if least_surprise.is_some() {
             prices.weigh_rivals(&demand, &bids.rivalries);
         }
-        prices.judge(&demand)
+        siblings.loops.iter_mut().for_each(|loops| loops.settle(&demand));
+        prices.judge(&demand, &bids.rivalries)
     }
 }

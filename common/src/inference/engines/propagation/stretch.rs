@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gates::{Gate, GateId, INSIDE, Role};
 use super::lanes::{LANES, Lanes};
+use super::tuning::loops;
 use crate::inference::problem::Problem;
 use crate::inference::problem::graph::NONE;
 use crate::network::{Choices, Noncompliance, Profile, Routes};
@@ -124,6 +125,13 @@ impl Stretch {
         let parts = self.packets.iter().enumerate();
         let blocks = parts.flat_map(|(part, all)| all.chunks(LANES).map(move |packets| (part, packets)));
         blocks.enumerate().map(|(number, (part, packets))| Block { stretch: self, number, part, packets })
+    }
+
+    /// The receiver to whom much of the traffic of `packet`'s sender goes, as her loops do, if it pays to heed that.
+    pub(super) fn home(&self, packet: &Packet) -> Option<u32> {
+        let is_heeded = |own: &Sender| own.message.is_none() && loops::pays(self.span, self.real_share);
+        let profile = self.profiles.get(packet.sender.filter(is_heeded)?.choices.profile as usize)?;
+        profile.contacts.iter().find(|contact| contact.1 >= loops::HOME).map(|home| home.0)
     }
 
     /// Whether some path is ruled out, so that a link may have one packet alone to explain it.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::gates::{Gate, Role};
 use super::lanes::Partial;
 use super::stretch::Stretch;
-use super::tuning::{self, UNEXPLAINED};
+use super::tuning::{self, RIVAL, SURE, UNEXPLAINED};
 use super::typical::Typical;
 
 /// What a pass needs of a gate.
@@ -56,6 +56,9 @@ struct Link {
     velocity: f32,
     /// The logarithm of its supply over the demand.
     misfit: f32,
+    /// What its price answers to. The misfit would be too slow where packets are nearly sure, and hardly yield.
+    pressure: f32,
+    ends_path: bool,
 }
 
 impl Link {
@@ -112,6 +115,8 @@ impl Prices {
                     price: 0.0,
                     velocity: 0.0,
                     misfit: 0.0,
+                    pressure: 0.0,
+                    ends_path: !gate.is_relay(),
                 });
             }
             born = matches!(gate.role, Role::Birth).then_some(goes.packets);
@@ -134,7 +139,7 @@ impl Prices {
     }
 
     /// Compares the `demand` for each gate with its supply, and gives the root mean square of the misfits.
-    pub(super) fn judge(&mut self, demand: &[f32]) -> f32 {
+    pub(super) fn judge(&mut self, demand: &[f32], rivalries: &[Rivalry]) -> f32 {
         let mut squares = 0.0;
         for link in &mut self.links {
             let (toll, dummies) = (self.tolls[link.gate], (1.0 - link.supply).max(0.0));
@@ -147,6 +152,13 @@ impl Prices {
             };
             let asked = (demand[link.gate] + births + spare) / link.supply.max(1.0);
             link.misfit = -libm::logf(asked.max(1e-3));
+            let rivalry = rivalries.get(link.gate).filter(|_| link.ends_path);
+            let sure = rivalry.map_or(0.0, |own| SURE * own.largest.largest().min(1.0).min(asked));
+            link.pressure = link.misfit;
+            if sure > RIVAL {
+                let most = link.misfit.abs().max(1.0);
+                link.pressure = -libm::logf(((asked - sure) / (1.0 - sure)).max(1e-3)).clamp(-most, most);
+            }
             squares += f64::from(link.misfit * link.misfit);
         }
         (squares / self.links.len().max(1) as f64).sqrt() as f32
@@ -155,9 +167,10 @@ impl Prices {
     /// Moves each price against its misfit.
     pub(super) fn adjust(&mut self, momentum: f32) {
         for link in &mut self.links {
-            let overshot = link.velocity * link.misfit < 0.0;
+            let overshot = link.velocity * link.pressure < 0.0;
             let step = self.step * link.freedom();
-            link.velocity = link.velocity * momentum * if overshot { 0.5 } else { 1.0 } + step * link.misfit;
+            link.velocity =
+                link.velocity * momentum * if overshot { 0.5 } else { 1.0 } + step * link.pressure;
             link.price = (link.price + link.velocity).clamp(-self.highest, self.highest);
             let price = libm::expf(link.price);
             if link.born {

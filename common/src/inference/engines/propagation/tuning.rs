@@ -21,8 +21,8 @@ impl Effort {
     pub(super) fn for_cost(steps_per_packet: f32, real_share: f32) -> Self {
         let rarity = (0.04 / real_share).clamp(1.0, 5.0);
         Self {
-            uncorrected: (1_000.0 / steps_per_packet - 8.0).clamp(3.0, 100.0) as usize,
-            corrected: ((800.0 / steps_per_packet).clamp(8.0, 24.0) * rarity) as usize,
+            uncorrected: (550.0 / steps_per_packet - 4.0).clamp(3.0, 100.0) as usize,
+            corrected: ((1_200.0 / steps_per_packet - 6.0).clamp(8.0, 28.0) * rarity) as usize,
             least_surprise: (steps_per_packet / 4_000.0).clamp(0.003, 0.02),
         }
     }
@@ -36,12 +36,15 @@ pub(super) fn step(links: f32) -> f32 {
 
 /// How much of its last move a price repeats.
 pub(super) const MOMENTUM: f32 = 0.8;
-/// The same where passes are few, and with corrections. Those move too, and more would make a few clients' replies swing.
+/// The same where passes are few, and with corrections. Those move too, and more would swing in nearly empty mixes.
 pub(super) const LOW_MOMENTUM: f32 = 0.4;
 /// The root mean square of the links' misfits at which prices have settled.
 pub(super) const SETTLED: f32 = 5e-4;
 /// Prices have not settled, whatever the effort, while that is above this.
 pub(super) const UNSETTLED: f32 = 0.15;
+/// Corrections swing if that has grown by this factor, and is above the next.
+pub(super) const SWING: f32 = 1.2;
+pub(super) const CALM: f32 = 0.02;
 /// The most passes that such prices get.
 pub(super) const MOST_PASSES: usize = 40;
 /// The largest logarithm of a price, which keeps long paths within the range of `f32`.
@@ -50,6 +53,8 @@ pub(super) const HIGHEST_PRICE: f32 = 15.0;
 pub(super) const UNEXPLAINED: f32 = 0.4;
 /// The least that a correction takes the other packets' share of a link to be.
 pub(super) const LEAST_SHARE: f32 = 0.005;
+/// The share of its likeliest packet that is left out when an output's price moves.
+pub(super) const SURE: f32 = 0.95;
 /// A packet counts as a rival for a link from this probability on.
 pub(super) const RIVAL: f32 = 0.05;
 
@@ -77,7 +82,7 @@ pub(super) const MARGIN: usize = 2;
 pub(super) const RUN_OUT: usize = 5;
 /// A core ends once it has so many spans and steps. Many spans keep the margins' share of the work down, and few
 /// steps the time and memory of a task. Speed only.
-pub(super) const CORES: [(usize, f64); 2] = [(9, 2e6), (6, 3e7)];
+pub(super) const CORES: [(usize, f64); 3] = [(18, 1e6), (9, 5e6), (6, 3e7)];
 /// The share of a span within which packets may be followed together. Speed only.
 pub(super) const NEIGHBOURS: f32 = 0.2;
 /// The most steps of one stretch, which then takes about 7 GB.
@@ -85,6 +90,8 @@ pub(super) const MOST_STEPS: f64 = 3e8;
 
 /// The steps that one task takes, over all its passes: a few seconds.
 pub(super) const TASK_STEPS: u64 = 300_000_000;
+/// About the seconds of a step in one pass, with all else that the stretch costs.
+pub(super) const SECONDS_PER_STEP: f64 = 2e-8;
 /// The passes that cost as much as laying out the steps, and as reading the rows.
 pub(super) const COMPILING: u64 = 1;
 pub(super) const READING: u64 = 6;
@@ -102,9 +109,29 @@ pub(super) const CUT_ERROR: f32 = 0.004;
 /// What is left in doubt by taking the packets of a message to speak independently.
 pub(super) const SIBLING_ERROR: f32 = 0.02;
 /// Below this share of real messages, counting each receiver's packets tells more than prices can.
-pub(super) const RARE: f32 = 0.012;
+pub(super) const RARE: f32 = 0.01;
 /// The half-width of an entropy's interval, in bits, for each unit of that bound.
 pub(super) const BITS_PER_BOUND: f32 = 3.0;
+
+/// Keeping outputs for their receivers' own loops.
+pub(super) mod loops {
+    /// Whether that pays, for a `span` of so many gates. It gains little unless real messages are few, and needs the
+    /// passes that full mixes get only if they are very few.
+    pub(crate) fn pays(span: f32, real_share: f32) -> bool {
+        real_share < if span > 600.0 { 0.04 } else { 0.2 }
+    }
+
+    /// The least share of a sender's packets that go to her home.
+    pub(crate) const HOME: f64 = 0.4;
+    /// The least that a packet's chance of coming home is taken to be, and the least conductance to the ground.
+    pub(crate) const LEAST_HOME: f32 = 0.25;
+    pub(crate) const LEAST_GROUND: f32 = 3e-4;
+    /// How much more an output is kept for each unit of excess resistance. Two loops that could be each other call
+    /// for 2, and the ladder is a little too firm.
+    pub(crate) const KEEPING: f32 = 3.0;
+    /// The share of a change in the logarithm of that which one pass makes. Twice as much swings.
+    pub(crate) const STEP: f32 = 0.3;
+}
 
 /// Rounding to a start for the sampler. These affect only how soon it is found.
 pub(super) mod rounding {

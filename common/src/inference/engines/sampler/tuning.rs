@@ -54,6 +54,7 @@ pub(crate) mod waves {
     pub(crate) const RESTART_GROWTH: u64 = 3;
     /// The swaps of a task. A longer stretch is forked, so that more workers can share it, or run in legs.
     pub(crate) const TASK_SWAPS: u64 = 200_000_000;
+    pub(crate) const SECONDS_PER_SWAP: f64 = 1e-8;
     pub(crate) const MAX_FORKS: u64 = 64;
     /// The swaps that cost as much as a step of an excursion, and the steps of regrowth that cost one swap.
     pub(crate) const SWAPS_PER_EXCURSION_STEP: u64 = 4;

@@ -105,10 +105,17 @@ impl Waves {
         }
         self.wave += 1;
         let visits = (!self.visits.is_empty()).then(|| Blob::of(&self.visits)).transpose()?;
+        let swaps = self.stretch.leg.end.saturating_sub(self.stretch.leg.start) * self.cost(problem);
+        let is_stuck = self.wave > 1 && !self.has_started();
+        let seconds = if is_stuck {
+            f64::INFINITY
+        } else {
+            waves::SECONDS_PER_SWAP * (1.0 + waves::MOST_GROWTH) * swaps as f64
+        };
         let tasks = (0..).zip(&self.running).map(|(index, &fork)| {
             let seed = self.seed.child("wave", self.wave).child("chain", index);
             let inputs = [blob, &self.positions[fork]].into_iter().chain(&visits).cloned();
-            Stretch { seed, ..self.stretch.clone() }.task(inputs.collect())
+            Stretch { seed, ..self.stretch.clone() }.long_task(seconds, inputs.collect())
         });
         tasks.collect()
     }

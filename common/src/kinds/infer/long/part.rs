@@ -73,7 +73,7 @@ impl Work for Part {
                 let mut report = Report { traffic: mixed.traffic(), ..Report::default() };
                 if is_analysed {
                     setup.analyse(
-                        mixed.view(&scope.eligible)?,
+                        mixed.view(&report.traffic, &scope.eligible)?,
                         targets.clone(),
                         false,
                         |results, known| {
@@ -87,7 +87,9 @@ impl Work for Part {
                 tables.answer(&report)
             }
             Self::Links { window, targets } => {
-                let view = window.mix(scenario, *seed)?.view(&scope.eligible)?;
+                let mixed = window.mix(scenario, *seed)?;
+                let traffic = mixed.traffic();
+                let view = mixed.view(&traffic, &scope.eligible)?;
                 let heat_map = setup.analyse(view, targets, true, |results, _| {
                     results.write_links(&mut tables)?;
                     if scenario.population().senders.is_some() {

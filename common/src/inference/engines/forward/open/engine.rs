@@ -1,13 +1,15 @@
 //! The waves: summaries of outputs, those of inputs, and then the rows that there is room for.
 
 use super::super::job::Job;
+use super::super::push::ROUGH;
 use super::chain::{Backward, Chain, Onward, Ways};
 use super::reading::Reading;
 use super::record::Recorder;
 use crate::Result;
 use crate::inference::engines::engine::{Context, Engine};
 use crate::inference::engines::work::Job as _;
-use crate::inference::posterior::{Accuracy, Algorithm, Approximation, NEGLIGIBLE, Posterior};
+use crate::inference::posterior::{Algorithm, NEGLIGIBLE, Posterior};
+use crate::inference::problem::Alike;
 use crate::inference::problem::cover::Cover;
 use crate::inference::readout::{Direction, Questions, Readings};
 use crate::task::{Blob, Task, decode};
@@ -23,9 +25,6 @@ const MOST_STEPS: usize = 1 << 30;
 /// many tasks.
 const STEPS_IN_A_WAVE: usize = 1 << 19;
 const TASKS_IN_A_WAVE: usize = 8;
-
-/// What may be left of a message when its entropy is only for comparison, which is then off by 0.0001 bits at most.
-const ROUGH: f64 = 1e-6;
 
 /// An approximation of more inputs than this is summed up in single precision, which adds this total variation.
 const MANY_INPUTS: usize = 2_048;
@@ -80,10 +79,7 @@ impl OpenForward {
     fn wanted(&self, context: &Context<'_>, stage: Stage) -> Vec<u32> {
         let Context { problem, request, .. } = context;
         let wanted = match stage {
-            Stage::Origins => {
-                let is_own = |output| request.own.as_ref().is_none_or(|own| own.contains(output));
-                problem.graph.outputs.iter().map(is_own).collect()
-            }
+            Stage::Origins => problem.graph.outputs.iter().map(|&output| request.owns(output)).collect(),
             Stage::Summaries => {
                 // No hidden states can be drawn here, so contacts are summed.
                 let is_summed = |&input| !self.is_comparison && request.summed[problem.user(input) as usize];
@@ -113,7 +109,7 @@ impl OpenForward {
             let onward = || Questions::new(problem, Direction::Onward, classes);
             match stage {
                 Stage::Origins => Questions::new(problem, Direction::Backward, classes),
-                Stage::Summaries if self.is_comparison => onward(),
+                Stage::Summaries if self.is_comparison => onward().for_comparison(),
                 Stage::Summaries => onward().with_probes(request).with_contacts(problem, request),
                 Stage::Rows => onward().with_probes(request).with_rows(&tabled),
             }
@@ -141,22 +137,12 @@ impl OpenForward {
     fn trace_senders(&mut self, context: &Context<'_>) {
         let problem = context.problem;
         for &sender in &context.request.traced {
-            let share = |input: u32| problem.cover.of(problem.inputs.of(input));
-            // Packets that are as often real whoever gets them are followed together, each with that weight.
-            let kind = |&input: &u32| {
-                (!share(input).named.is_empty()).then(|| problem.cover.kind(problem.inputs.of(input)))
-            };
-            let (mut inputs, mut real) =
-                (problem.messages_of(sender).to_vec(), vec![0.0; problem.graph.outputs.len()]);
-            inputs.sort_by_key(kind);
-            for alike in inputs.chunk_by(|a, b| kind(a) == kind(b)) {
-                let by_receiver = kind(&alike[0]).map(|_| share(alike[0]));
-                let weighted =
-                    alike.iter().map(|&input| (input, by_receiver.map_or(share(input).others, |_| 1.0)));
-                for ((real, reached), &output) in
-                    real.iter_mut().zip(onward(context).spread(weighted)).zip(&problem.graph.outputs)
-                {
-                    *real += reached * by_receiver.map_or(1.0, |share| share.to(problem.user(output)));
+            let mut real = vec![0.0; problem.graph.outputs.len()];
+            for Alike { like, inputs } in problem.alike(sender) {
+                let reached = onward(context).spread(inputs.into_iter());
+                for ((real, reached), &output) in real.iter_mut().zip(reached).zip(&problem.graph.outputs) {
+                    *real +=
+                        reached * like.map_or(1.0, |class| problem.cover.of(class).to(problem.user(output)));
                 }
             }
             self.posterior.kept.traced.insert(sender, real);
@@ -184,9 +170,7 @@ impl OpenForward {
                 .zip(bounds)
                 .for_each(|(summary, bound)| summary.set_bound(bound));
         }
-        let bounds = context.request.targets.iter().map(|&input| error(input));
-        posterior.approximation = Some(Approximation::of(bounds, context.sampler));
-        posterior.accuracy = Accuracy::Approximate;
+        posterior.admit(context.request, context.sampler);
     }
 }
 

@@ -1,0 +1,199 @@
+//! A point of a sweep in one task: a worker simulates it, analyses it and spells its rows, so that the
+//! coordinator has only to join them.
+//!
+//! Whatever stops that task, be it heavy work, long tables or an error, it declines with an empty answer.
+//! The point then goes the usual way, which gives the same results or explains the error.
+
+use serde::{Deserialize, Serialize};
+
+use super::findings::Findings;
+use super::plan::{Infer, plan};
+use crate::analysis::{self, Analysis};
+use crate::disclosure::learner::NameReceivers;
+use crate::experiment::{Experiment, Method, Targets};
+use crate::finding::Finding;
+use crate::inference::engines;
+use crate::simulate::Scenario;
+use crate::table::{Spelled, Tables};
+use crate::task::{Blob, Task, Work, decode};
+use crate::{Error, Result};
+
+/// The largest point that is tried. These limits affect only speed and memory.
+const MOST_LINKS: u64 = 2_000_000;
+/// The most targets times the packets under way: by the forward rule, and where senders' choices matter.
+const MOST_WORK: [f64; 2] = [1e8, 2e7];
+/// The most seconds that its long tasks may expect to take, and what learning profiles takes for each packet of a log.
+const MOST_SECONDS: f64 = 7.0;
+const LEARNING: f64 = 4e-5;
+const MOST_EXPERIMENT_BYTES: usize = 64 << 10;
+const MOST_TABLE_BYTES: usize = 64 << 20;
+
+/// The task. If the experiment has files, its one input is the [`Scenario`] that was read from them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Point {
+    /// As JSON, since its keys take several forms. Its paths are empty.
+    experiment: String,
+    wants_tables: bool,
+}
+
+/// A point's findings as JSON.
+#[derive(Serialize, Deserialize)]
+struct Found {
+    /// Without figures, which most points of a large sweep do not need.
+    brief: String,
+    /// With them, compressed from this length.
+    full: Vec<u8>,
+    length: usize,
+}
+
+impl Found {
+    fn read(answer: &[u8], with_figures: bool) -> Result<Findings> {
+        let Self { brief, full, length } = Spelled::value(answer)?;
+        let json = match with_figures {
+            true => lz4_flex::block::decompress(&full, length.min(MOST_TABLE_BYTES)).unwrap_or_default(),
+            false => brief.into_bytes(),
+        };
+        serde_json::from_slice(&json)
+            .map_err(|_| Error::Malformed("the results of a point do not parse".into()))
+    }
+}
+
+/// Plans `experiment`, to be tried in one task if that has a chance.
+pub(crate) fn plan_whole(
+    experiment: &Experiment,
+    wants_tables: bool,
+) -> Result<impl Analysis<Findings = Findings> + use<>> {
+    let mut experiment = experiment.clone();
+    if !wants_tables {
+        // No measure needs rows of links or contacts, which can be most of the work.
+        experiment.focus.rows = Some(0);
+    }
+    let (experiment, mut portable) = (&experiment, experiment.clone());
+    let files = portable.files_mut().into_iter().map(std::mem::take).count();
+    let is_faithful = |json: &String| {
+        json.len() <= MOST_EXPERIMENT_BYTES
+            && serde_json::from_str(json).is_ok_and(|read: Experiment| read == portable)
+    };
+    // The chains' own tasks do nearly all their work.
+    let samples = [Method::Sampler, Method::Paper].contains(&experiment.sampler.method);
+    let Some(json) = serde_json::to_string(&portable).ok().filter(|json| !samples && is_faithful(json))
+    else {
+        return Ok(Whole::Declined(Box::new(plan(experiment)?)));
+    };
+    let inputs = match (files > 0).then(|| Scenario::load(experiment)).transpose()? {
+        Some(read) if !is_small(experiment, &read) => {
+            return Ok(Whole::Declined(Box::new(Infer::new(experiment, read)?)));
+        }
+        read => read.iter().map(Blob::of).collect::<Result<_>>()?,
+    };
+    let task = Task::new(&Point { experiment: json, wants_tables }, inputs)?;
+    Ok(Whole::Trying { experiment: Box::new(experiment.clone()), task: Some(task) })
+}
+
+fn is_small(experiment: &Experiment, scenario: &Scenario) -> bool {
+    let size = scenario.size();
+    let targets = match experiment.focus.targets {
+        Some(Targets::Count(count)) => size.messages.min(count.into()),
+        _ => size.messages,
+    };
+    let work = targets as f64 * size.in_flight;
+    size.links <= MOST_LINKS && work <= MOST_WORK[usize::from(scenario.knowledge_matters())]
+}
+
+impl Work for Point {
+    const TAG: u8 = u8::MAX;
+
+    fn compute(self, inputs: &[Blob]) -> Result<Vec<u8>> {
+        Ok(self.attempt(inputs).unwrap_or_default())
+    }
+}
+
+impl Point {
+    fn attempt(self, inputs: &[Blob]) -> Option<Vec<u8>> {
+        let mut experiment: Experiment = serde_json::from_str(&self.experiment).ok()?;
+        let scenario = match inputs.first() {
+            Some(read) => decode(read.bytes()).ok()?,
+            // No task can make a worker read a file.
+            None => experiment.files_mut().is_empty().then(|| Scenario::load(&experiment).ok())??,
+        };
+        let learning = scenario.log().map_or(0.0, |_| LEARNING * scenario.messages() as f64);
+        let mut analysis =
+            is_small(&experiment, &scenario).then(|| Infer::new(&experiment, scenario).ok())??;
+        complete_soon(&mut analysis, learning).ok()?;
+        let mut spelled = Spelled::new(if self.wants_tables { MOST_TABLE_BYTES } else { 0 });
+        let mut found = Box::new(analysis).finish(&mut spelled).ok()??;
+        let findings = serde_json::to_string(&found).ok()?;
+        // JSON has no infinity.
+        let gist = |found: &Findings| (found.status(), found.measures(), found.caveats(), found.to_string());
+        serde_json::from_str(&findings).ok().filter(|read| gist(read) == gist(&found))?;
+        found.shed_figures();
+        let (brief, full) =
+            (serde_json::to_string(&found).ok()?, lz4_flex::block::compress(findings.as_bytes()));
+        spelled.answer(&Found { brief, full, length: findings.len() }).ok()
+    }
+}
+
+/// Does all tasks of `analysis` on this thread, unless they are expected to take too long after so many `seconds`.
+fn complete_soon(analysis: &mut Infer, mut seconds: f64) -> Result<()> {
+    let learns = |task: &Task| task.work.first() == Some(&NameReceivers::TAG);
+    analysis::drive(analysis, |wave, analysis| {
+        for task in wave.iter().filter(|task| !learns(task)) {
+            seconds += decode::<(u8, engines::Work)>(&task.work)?.1.seconds;
+        }
+        if seconds > MOST_SECONDS {
+            return Err(Error::GaveUp("this is too much for one task".to_owned()));
+        }
+        wave.iter().enumerate().try_for_each(|(index, task)| {
+            let answer =
+                if learns(task) { task.compute::<NameReceivers>() } else { task.compute::<engines::Work>() };
+            analysis.absorb(index, &answer?)
+        })
+    })
+}
+
+enum Whole {
+    /// With its task, until a wave has taken that.
+    Trying {
+        experiment: Box<Experiment>,
+        task: Option<Task>,
+    },
+    Answered {
+        findings: Box<Findings>,
+        answer: Vec<u8>,
+    },
+    Declined(Box<Infer>),
+}
+
+impl Analysis for Whole {
+    type Findings = Findings;
+
+    fn next_wave(&mut self) -> Result<Vec<Task>> {
+        match self {
+            Self::Trying { task, .. } => Ok(task.take().into_iter().collect()),
+            Self::Answered { .. } => Ok(Vec::new()),
+            Self::Declined(analysis) => analysis.next_wave(),
+        }
+    }
+
+    fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
+        *self = match self {
+            Self::Declined(analysis) => return analysis.absorb(index, answer),
+            Self::Trying { experiment, .. } if answer.is_empty() => {
+                Self::Declined(Box::new(plan(experiment)?))
+            }
+            _ => Self::Answered { findings: Box::new(Found::read(answer, false)?), answer: answer.to_vec() },
+        };
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, out: &mut dyn Tables) -> Result<Option<Findings>> {
+        match *self {
+            Self::Trying { .. } => Ok(None),
+            Self::Declined(analysis) => analysis.finish(out),
+            Self::Answered { findings, answer } => {
+                Spelled::copy(&answer, out)?;
+                Ok(Some(if out.wants_figures() { Found::read(&answer, true)? } else { *findings }))
+            }
+        }
+    }
+}

@@ -202,3 +202,15 @@ fn long_paths_through_small_mixes_keep_their_weights_finite() {
         );
     }
 }
+
+#[test]
+fn rows_sum_to_one_where_loops_come_home_in_one_flush() {
+    let network = "network = { layers = [2, 2], mix = { kind = 'threshold', threshold = 4 } }";
+    let observation = observation(network, "traffic = { senders = 4, messages = 60, cover.loop = 20 }");
+    let found = posterior(&observation, Method::Propagation, None);
+    // The last ones may still be inside.
+    for (input, _) in observation.trace.inputs().take(1_000) {
+        let total: f64 = row(&found, input).values().sum();
+        assert!((total - 1.0).abs() < 1e-3, "{total} for input {input}");
+    }
+}

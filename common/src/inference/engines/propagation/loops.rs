@@ -8,6 +8,7 @@
 //! and the chance of a stranger's packet, or of her own going astray, joins them to the ground. The higher an output's
 //! resistance to the ground is beyond what its own packets show, the more it is kept for her.
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::gates::{GateId, Role};
@@ -34,6 +35,8 @@ struct Rung {
     gate: GateId,
     /// The factor by which it is kept for its receiver's own packets.
     kept: f32,
+    /// The first rung of its class, whose factor it takes, since they share their probabilities.
+    first: u32,
     #[serde(skip)]
     sums: Sums,
 }
@@ -55,21 +58,28 @@ impl Loops {
         let homes = stretch.packets.iter().flatten().filter_map(|packet| stretch.home(packet));
         homes.for_each(|home| is_home[home as usize] = true);
         let output = |gate: GateId| match stretch.gates[gate as usize].role {
-            Role::Output { receiver, .. } if is_home[receiver as usize] => Some((receiver, gate)),
+            Role::Output { receiver, class, .. } if is_home[receiver as usize] => {
+                Some((receiver, gate, class))
+            }
             _ => None,
         };
         let mut outputs: Vec<_> = (0..stretch.priced).filter_map(output).collect();
         outputs.sort_unstable();
         let mut places = vec![NO_RUNG; stretch.gates.len()];
         (0..).zip(&outputs).for_each(|(place, output)| places[output.1 as usize] = place);
-        let rungs =
-            outputs.iter().map(|&(_, gate)| Rung { gate, kept: 1.0, sums: Sums::default() }).collect();
+        let mut firsts = FxHashMap::default();
+        let rung = |&(_, gate, class): &(u32, GateId, u32)| {
+            let first = *firsts.entry(class).or_insert(places[gate as usize]);
+            Rung { gate, kept: 1.0, first, sums: Sums::default() }
+        };
+        let rungs = outputs.iter().map(rung).collect();
         (!outputs.is_empty()).then_some(Self { places, rungs, is_heard: false })
     }
 
     pub(super) fn tell(&self, program: &mut Program) {
         for output in &program.homes {
-            let kept = self.rungs.get(self.places[output.gate as usize] as usize).map_or(1.0, |own| own.kept);
+            let rung = self.rungs.get(self.places[output.gate as usize] as usize);
+            let kept = rung.map_or(1.0, |own| self.rungs[own.first as usize].kept);
             let (plain, lanes) = (program.factors[usize::from(output.plain)], output.lanes);
             program.factors[usize::from(output.factor)] =
                 plain * Lanes(std::array::from_fn(|lane| if lanes & 1 << lane != 0 { kept } else { 1.0 }));

@@ -118,7 +118,7 @@ pub(super) mod loops {
     /// Whether that pays, for a `span` of so many gates. It gains little unless real messages are few, and needs the
     /// passes that full mixes get only if they are very few.
     pub(crate) fn pays(span: f32, real_share: f32) -> bool {
-        real_share < if span > 600.0 { 0.04 } else { 0.2 }
+        real_share < if span > 600.0 { 0.04 } else { 0.3 }
     }
 
     /// The least share of a sender's packets that go to her home.

@@ -192,7 +192,7 @@ fn results_do_not_depend_on_the_workers_and_stay_as_released() {
     let curve = sandbox.table("out/curve.csv");
     let last: Vec<_> =
         curve.iter().filter(|row| row.text("rounds") == "200").map(|row| row.text("mse")).collect();
-    assert_eq!(last, ["0.0456503591", "0.0128771983", "0.0040770172", "0.0700780284", "0.234063784"]);
+    assert_eq!(last, ["0.0456503591", "0.0128771983", "0.0040770169", "0.0700780284", "0.234063784"]);
 }
 
 /// The error of `em` on `log` by default, with no self-addressed messages, and with their share left free.

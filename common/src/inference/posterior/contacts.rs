@@ -1,7 +1,7 @@
 //! How many real messages each sender sent to each receiver, and whether she sent any.
 
 use super::accuracy::Accuracy;
-use super::estimate::Estimate;
+use super::estimate::{Estimate, Z_975};
 use super::kept::Marginal;
 use super::links::Posterior;
 use super::tally::Contact;
@@ -20,7 +20,7 @@ impl Posterior {
             return own.map(|(&(_, receiver), sums)| sums.as_if_independent(receiver)).collect();
         }
         if !messages.iter().all(|&input| self.has_row(self.inputs().of(input))) && self.has_draws() {
-            return self.tally.contacts(sender);
+            return self.tally.contacts(sender).into_iter().map(|own| self.doubted(sender, own)).collect();
         }
         let contacts =
             problem.by_receiver(&self.sum_of_rows(sender)).into_iter().map(|(receiver, expected)| {
@@ -31,14 +31,23 @@ impl Posterior {
                     // for a Poisson count.
                     let sampled = self.tally.contact(sender, receiver);
                     let slope = libm::exp(-expected.value);
-                    let terms = [sampled.probability, expected * slope, sampled.expected * -slope];
-                    // Whether two packets are both real matters only as far as both may have gone to her.
-                    terms.into_iter().sum::<Estimate>().doubted(problem.model_error * expected.value.min(1.0))
+                    [sampled.probability, expected * slope, sampled.expected * -slope].into_iter().sum()
                 };
                 let probability = probability.at(probability.value.min(expected.value).clamp(0.0, 1.0));
-                Contact { receiver, expected, probability }
+                self.doubted(sender, Contact { receiver, expected, probability })
             });
         contacts.collect()
+    }
+
+    /// Turns the standard errors of a contact of `sender` into bounds, if the model makes it approximate.
+    fn doubted(&self, sender: u32, Contact { receiver, expected, probability }: Contact) -> Contact {
+        if self.problem.model_error == 0.0 || self.contact_accuracy(sender) != Accuracy::Approximate {
+            return Contact { receiver, expected, probability };
+        }
+        // Whether two packets are both real matters only as far as both may have gone to her.
+        let bias = self.problem.model_error * expected.value.min(1.0);
+        let bounded = |own: Estimate, bias: f64| own.doubted(bias + Z_975 * own.error());
+        Contact { receiver, expected: bounded(expected, 0.0), probability: bounded(probability, bias) }
     }
 
     /// Whether the probabilities in the [`contacts`](Self::contacts) of `sender` are exact, sampled or

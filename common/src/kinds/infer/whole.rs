@@ -63,12 +63,7 @@ pub(crate) fn plan_whole(
     experiment: &Experiment,
     wants_tables: bool,
 ) -> Result<impl Analysis<Findings = Findings> + use<>> {
-    let mut experiment = experiment.clone();
-    if !wants_tables {
-        // No measure needs rows of links or contacts, which can be most of the work.
-        experiment.focus.rows = Some(0);
-    }
-    let (experiment, mut portable) = (&experiment, experiment.clone());
+    let mut portable = experiment.clone();
     let files = portable.files_mut().into_iter().map(std::mem::take).count();
     let is_faithful = |json: &String| {
         json.len() <= MOST_EXPERIMENT_BYTES

@@ -76,8 +76,8 @@ impl<F: Deref<Target = dyn Finding>> Searching<F> {
             let values = self.strategy.space.values(&self.strategy.trials[request.trial].design);
             self.batch.push(self.experiment.design(&values).map(|mut design| {
                 design.seed = seed;
-                // No table is kept, so the links of single messages need not be computed.
-                design.focus.rows = Some(1);
+                // No table is kept, and no measure needs rows of links or contacts, which can be most of the work.
+                design.focus.rows = Some(0);
                 design
             }));
             self.pending.push((request.trial, seed));

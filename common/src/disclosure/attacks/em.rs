@@ -16,6 +16,7 @@ use super::shares::{RUN, Shares};
 use crate::disclosure::algebra::{Entry, Sparse};
 use crate::disclosure::rounds::View;
 use crate::disclosure::sink::Sink;
+use crate::statistics::{larger, smaller};
 
 /// The weight of the background in a profile, in messages. Behind a pool or dummies a message
 /// says less, so the background must too.
@@ -301,17 +302,6 @@ fn share_receipts(fit: &mut Fit<'_>, is_last: bool) {
             fit.base_shares.extend(gets[..receipts.len()].iter().map(|gets| gets[1]));
         }
     }
-}
-
-/// Unlike `f32::max`, one instruction.
-#[inline(always)]
-fn larger(a: f32, b: f32) -> f32 {
-    if a > b { a } else { b }
-}
-
-#[inline(always)]
-fn smaller(a: f32, b: f32) -> f32 {
-    if a < b { a } else { b }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::inference::readout::{Band, Direction, Questions, Readings};
 use crate::task::{Blob, encode};
 use crate::{Result, Seed};
 
-/// The first two have a [`Flow`] as its first input.
+/// The first two have a [`Flow`] as their first input.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Job {
     /// The readings of the messages with these first nodes.

@@ -8,6 +8,8 @@ use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
 use serde::{Deserialize, Serialize};
 
+use crate::statistics::{larger, smaller};
+
 pub(super) const LANES: usize = 32;
 const QUARTER: usize = LANES / 4;
 
@@ -40,7 +42,7 @@ impl Lanes {
 
     #[inline(always)]
     pub(super) fn at_most(self, most: f32) -> Self {
-        self.map(|value| if value < most { value } else { most })
+        self.map(|value| smaller(value, most))
     }
 
     #[inline(always)]
@@ -102,12 +104,6 @@ impl Partial {
         let four: [f32; 4] = from_fn(|lane| combine(self.0[lane], self.0[lane + 4]));
         combine(combine(four[0], four[2]), combine(four[1], four[3]))
     }
-}
-
-/// Unlike `f32::max`, this is one instruction.
-#[inline(always)]
-fn larger(a: f32, b: f32) -> f32 {
-    if a > b { a } else { b }
 }
 
 macro_rules! arithmetic {

@@ -26,8 +26,8 @@ use crate::{Error, Result, Seed};
 /// The posterior of every message of `trace`, computed on this thread.
 ///
 /// Check [`Posterior::converged`] before using it. The errors are [`Error::Setting`] for arguments that do not
-/// fit each other, [`Error::Impossible`] for a trace that cannot have happened, and [`Error::GaveUp`] if no
-/// hidden state that fits it was found. For tables, and for traces whose rows are too many to keep, see
+/// fit each other, [`Error::Impossible`] for a trace that cannot have happened, and [`Error::GaveUp`] if the
+/// paper's method, or a sampler with `max_sweeps`, found no hidden state that fits it. For tables, and for traces whose rows are too many to keep, see
 /// [`kinds::plan`](crate::kinds::plan).
 ///
 /// ```
@@ -60,12 +60,23 @@ use crate::{Error, Result, Seed};
 /// # Ok::<(), mixtrace_common::Error>(())
 /// ```
 pub fn infer(trace: &Trace, model: &Model, sampler: &Sampler, seed: Seed) -> Result<Posterior> {
+    posterior(trace, model, sampler, seed, false)
+}
+
+/// The same, but with [`Error::GaveUp`] also where it [is dispensable](Request::is_dispensable) and hard.
+pub(crate) fn posterior(
+    trace: &Trace,
+    model: &Model,
+    sampler: &Sampler,
+    seed: Seed,
+    is_dispensable: bool,
+) -> Result<Posterior> {
     sampler.validate()?;
     soundness::check(trace)?;
     model.validate(trace.mixes.len(), trace.senders.len(), trace.receivers.len(), trace.inputs().count())?;
     let problem = Problem::new(trace, model, sampler.method != Method::Paper);
     feasibility::check(&problem).map_err(|failure| failure.explain(trace))?;
-    let request = Request::all_rows(&problem);
+    let request = Request { is_dispensable, ..Request::all_rows(&problem) };
     let found = Inference::new(problem, request, sampler, seed).complete(trace)?.map(|found| found.0);
     found.ok_or_else(|| Error::Malformed("the tasks gave no posterior".into()))
 }

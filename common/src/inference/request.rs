@@ -29,6 +29,8 @@ pub(crate) struct Request {
     /// If the trace is part of a longer one, its own links. Only those outputs are summed up, and contacts are
     /// summed and not drawn, so that parts can be added.
     pub(crate) own: Option<Range<LinkId>>,
+    /// Whether to do without an answer rather than wait long for the sampler's start.
+    pub(crate) is_dispensable: bool,
 }
 
 impl Request {

@@ -56,3 +56,22 @@ fn a_large_trace_with_the_wrong_lengths_is_refused_at_its_row() {
         );
     }
 }
+
+#[test]
+fn a_wide_trace_with_too_few_messages_for_a_receiver_is_refused_at_the_first_that_lacks() {
+    let text = "kind = 'infer'\nnetwork = { layers = [3, 3], mix = { kind = 'threshold', threshold = 30 } }\n\
+                traffic = { messages = 600, senders = 20, receivers = 1000, contacts = 1 }";
+    let mut observation = observe(&experiment(text)).unwrap();
+    let (trace, model) = (&observation.trace, &mut observation.model);
+    // Every packet of the first sender but one now goes to the contact of the second.
+    let profile = |sender: usize| model.senders[sender].profile;
+    let mut profiles: Vec<_> = trace.inputs().map(|input| profile(input.1 as usize)).collect();
+    let receiver = model.profiles[profile(0) as usize].contacts[0].0;
+    let first = profiles[0];
+    profiles.iter_mut().skip(1).filter(|own| **own == first).for_each(|own| *own = profile(1));
+    model.input_profiles = profiles;
+    let second = trace.outputs().filter(|output| output.1 == receiver).nth(1).unwrap().0;
+    let refusal = infer(trace, model, &sampler(Method::Sampler, 0.1), Seed::new(1)).err().unwrap();
+    let row = format!("impossible: row {},", trace.links[second as usize].row);
+    assert!(refusal.to_string().contains(&row), "{refusal}");
+}

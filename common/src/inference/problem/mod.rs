@@ -8,6 +8,7 @@ mod partition;
 pub(crate) mod prefixes;
 mod relevance;
 pub(crate) mod soundness;
+pub(crate) mod supply;
 pub(crate) mod weights;
 
 use std::collections::BTreeMap;

@@ -14,7 +14,7 @@ pub use self::findings::{Bin, Check, FALSE_ALARM_RATE, Findings, LogScore, Relia
 pub use self::scores::Scores;
 use crate::analysis::Analysis;
 use crate::experiment::{Experiment, Sampler};
-use crate::inference::infer;
+use crate::inference::posterior;
 use crate::simulate::Scenario;
 use crate::table::{Cell, Tables};
 use crate::task::{self, Blob, Task, decode, encode};
@@ -45,9 +45,8 @@ impl task::Work for Work {
         for index in self.observations {
             let seed = Seed::new(self.seed).child("observation", index.into());
             let observation = scenario.observe(seed)?;
-            let posterior =
-                infer(&observation.trace, &observation.model, &self.sampler, seed.child("inference", 0));
-            match posterior {
+            let (trace, model) = (&observation.trace, &observation.model);
+            match posterior(trace, model, &self.sampler, seed.child("inference", 0), true) {
                 Ok(posterior) => scores.add(&observation, &posterior, seed.child("pairs", 0))?,
                 Err(Error::GaveUp(_)) => scores.abandon(observation.summary.draws),
                 Err(error) => return Err(error),

@@ -129,6 +129,7 @@ impl Selection {
             summed,
             traced,
             own,
+            is_dispensable: false,
         }
     }
 

@@ -77,9 +77,9 @@ pub(crate) mod start {
     pub(crate) const FINISHING: u64 = 4;
     /// The steps of propagation in one attempt, which take a few seconds.
     pub(crate) const ATTEMPT_STEPS: u64 = 100_000_000;
-    /// Until some chain has a start, so many chains seek one, each until so many attempts in a row bring it no
-    /// nearer. A trace that has no valid state, and no proof of that, is thus given up within minutes.
+    /// Until some chain has a start, so many chains seek one.
     pub(crate) const SEEKERS: usize = 4;
+    /// After so many attempts in a row that bring it no nearer, a search begins afresh, or ends if it may.
     pub(crate) const IDLE_ATTEMPTS: u32 = 10;
     /// The nodes that an auction visits, in about as long.
     pub(crate) const AUCTION_WORK: u64 = 400_000_000;

@@ -1,5 +1,7 @@
 //! Planning waves of stretches, one or more for each chain, until the stopping rule is met.
 
+use tracing::warn;
+
 use super::moves::regrowth::{Regrowth, Visits};
 use super::start::Search;
 use super::state::cost;
@@ -37,6 +39,8 @@ pub(crate) struct Waves {
     running: Vec<usize>,
     /// For each chain that has no start yet, its attempts since it last came nearer to one.
     seeking: Vec<Option<u32>>,
+    /// Whether a start is sought for as long as it takes.
+    insists: bool,
     /// The swaps that weighing a path costs.
     weighing: u64,
     /// The swaps of one leg.
@@ -46,7 +50,7 @@ pub(crate) struct Waves {
 }
 
 impl Waves {
-    pub(crate) fn new(problem: &Problem, sampler: &Sampler, seed: Seed) -> Result<Self> {
+    pub(crate) fn new(problem: &Problem, sampler: &Sampler, seed: Seed, insists: bool) -> Result<Self> {
         let (swaps, precision, rigidity) = (swaps(problem), sampler.precision(), Rigidity::of(problem));
         let scale = (stopping::USUAL_PRECISION / precision) * (stopping::USUAL_PRECISION / precision);
         let budget = sampler.max_sweeps.unwrap_or((stopping::MAX_SWEEPS * scale.max(1.0)) as u64);
@@ -78,6 +82,7 @@ impl Waves {
             positions: vec![Blob::of(&Position::Seeking(Search::default()))?; chains],
             running: Vec::new(),
             seeking: vec![Some(0); chains],
+            insists,
             weighing: cost(problem),
             task_swaps: waves::TASK_SWAPS,
             current: Series::default(),
@@ -89,6 +94,12 @@ impl Waves {
     pub(crate) fn next(&mut self, problem: &Problem, blob: &Blob, tally: &mut Tally) -> Result<Vec<Task>> {
         if self.wave > 0 && !self.has_started() {
             self.running = self.seekers();
+            if self.insists && self.wave == u64::from(start::IDLE_ATTEMPTS) && !self.seeking.contains(&None) {
+                warn!(
+                    "the sampler has found no hidden state that fits the trace yet, and goes on seeking one. \
+                     sampler.max_sweeps would end the search, and method = \"auto\" needs none"
+                );
+            }
         } else {
             let is_under_way =
                 self.wave > 0 && self.stretch.leg.end < self.stretch.burn_in + self.stretch.sweeps;
@@ -137,9 +148,10 @@ impl Waves {
     /// Once one has shown that there is a valid state, none gives up.
     fn seekers(&self) -> Vec<usize> {
         let is_possible = self.seeking.contains(&None);
+        let is_patient = |idle| self.insists || idle < start::IDLE_ATTEMPTS;
         let goes_on = |&chain: &usize| {
             self.seeking[chain]
-                .is_some_and(|idle| is_possible || (chain < start::SEEKERS && idle < start::IDLE_ATTEMPTS))
+                .is_some_and(|idle| is_possible || (chain < start::SEEKERS && is_patient(idle)))
         };
         (0..self.chains).filter(goes_on).collect()
     }
@@ -299,7 +311,8 @@ mod tests {
     /// The tally of `problem` from tasks of so many `swaps`, and their number.
     fn sampled(problem: &Problem, swaps: u64) -> (Tally, usize) {
         let sampler = Sampler { precision: Some(0.01), ..Sampler::default() };
-        let mut waves = Waves { task_swaps: swaps, ..Waves::new(problem, &sampler, Seed::new(1)).unwrap() };
+        let mut waves =
+            Waves { task_swaps: swaps, ..Waves::new(problem, &sampler, Seed::new(1), true).unwrap() };
         let (blob, mut tally, mut tasks) = (Blob::of(problem).unwrap(), Tally::default(), 0);
         while let Some(wave) =
             Some(waves.next(problem, &blob, &mut tally).unwrap()).filter(|own| !own.is_empty())

@@ -2,7 +2,8 @@
 //!
 //! Nearly every random matching breaks a rule. Most are soon [repaired](repair). Where that is slow, the start comes
 //! from propagation, whose probabilities are [rounded](round) to paths. Where that sticks, it takes turns with an
-//! [`auction`]. The problem is NP-complete, so the search comes in attempts of bounded length.
+//! [`auction`]. The problem is NP-complete, so the search comes in attempts of bounded length. Each
+//! begins with a random matching, so enough of them find any state.
 
 mod auction;
 mod repair;
@@ -17,10 +18,10 @@ use super::state::{Paths, State, Weigher, WithWeigher, with_weigher};
 use super::tuning::start as tuning;
 use crate::inference::engines::exact::search_for_proof;
 use crate::inference::engines::propagation::{Guess, round};
-use crate::inference::problem::Problem;
 use crate::inference::problem::feasibility::Failure;
 use crate::inference::problem::graph::{Graph, NONE};
 use crate::inference::problem::weights::Label;
+use crate::inference::problem::{Problem, supply};
 
 /// How far one chain's search has come.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -54,6 +55,9 @@ impl Search {
             return Ok(Some(paths));
         } else if self.fewest.is_none() {
             search_for_proof(problem)?;
+            supply::check(problem)?;
+        } else if self.idle > 0 && self.idle.is_multiple_of(tuning::IDLE_ATTEMPTS) {
+            self.guess = Guess::default();
         }
         let (mut is_valid, mut fewest) = (false, usize::MAX);
         let mut finish = |guess: &Guess, steps: u64, rng: &mut R| {
@@ -110,7 +114,7 @@ fn fit_labels<W: Weigher>(paths: &mut Paths<'_, W>) {
     }
 }
 
-/// Attempt after attempt, for a chain that is on its own.
+/// Attempt after attempt while they make progress, for a chain that is one task.
 pub(crate) fn insist(problem: &Problem, rng: &mut impl Rng) -> Result<State, Failure> {
     struct Attempt<'a, R>(&'a Problem, &'a mut Search, &'a mut R);
 

@@ -1,6 +1,7 @@
 //! Units of work: pure functions of their own bytes.
 
 use std::any::Any;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
@@ -22,13 +23,20 @@ struct Content {
     /// How to encode the value in `prepared`, for a blob that began as one.
     encoder: fn(&Value) -> Vec<u8>,
     prepared: Mutex<Option<Value>>,
+    /// The bytes of what is prepared, where they are far more than those of the content.
+    charged: AtomicUsize,
 }
 
 impl Blob {
     /// Wraps bytes as they came from a peer.
     pub fn new(bytes: Vec<u8>) -> Self {
         let encoded = (blake3::hash(&bytes).into(), bytes).into();
-        Self(Arc::new(Content { encoded, encoder: |_| Vec::new(), prepared: Mutex::new(None) }))
+        Self(Arc::new(Content {
+            encoded,
+            encoder: |_| Vec::new(),
+            prepared: Mutex::new(None),
+            charged: 0.into(),
+        }))
     }
 
     /// Encodes `value`.
@@ -44,6 +52,7 @@ impl Blob {
             encoded: OnceLock::new(),
             encoder,
             prepared: Mutex::new(Some(Arc::new(value))),
+            charged: 0.into(),
         }))
     }
 
@@ -63,6 +72,16 @@ impl Blob {
     /// The content.
     pub fn bytes(&self) -> &[u8] {
         &self.encoded().1
+    }
+
+    /// About the memory that it holds.
+    pub fn size(&self) -> usize {
+        self.bytes().len().saturating_add(self.0.charged.load(Ordering::Relaxed))
+    }
+
+    /// Counts so many `bytes` of what is prepared from it toward its [size](Self::size).
+    pub(crate) fn charge(&self, bytes: usize) {
+        self.0.charged.store(bytes, Ordering::Relaxed);
     }
 
     /// What `prepare` makes of the content, computed once for all tasks that share this blob.

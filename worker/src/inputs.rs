@@ -125,12 +125,12 @@ impl Inputs {
     pub(crate) fn trim(&mut self) {
         let spare = self.slots.iter().filter(|(_, slot)| slot.users == 0);
         let mut spare: Vec<_> = spare
-            .filter_map(|(&digest, slot)| Some((slot.last_use, slot.blob.as_ref()?.bytes().len(), digest)))
+            .filter_map(|(&digest, slot)| Some((slot.last_use, slot.blob.as_ref()?.size(), digest)))
             .collect();
         spare.sort_unstable();
         let mut bytes = 0;
         for (position, (_, size, digest)) in spare.into_iter().rev().enumerate() {
-            bytes += size;
+            bytes = size.saturating_add(bytes);
             if position >= SPARE_INPUTS || bytes > SPARE_BYTES {
                 self.slots.remove(&digest);
             }

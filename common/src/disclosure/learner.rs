@@ -10,7 +10,7 @@ use crate::trace::Trace;
 use crate::{Error, Result};
 
 /// What she knows besides the trace.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Knowledge {
     /// The packets of each kind that each sender sent.
     pub(crate) packets: Vec<Shares>,

@@ -77,7 +77,7 @@ pub(crate) fn posterior(
     let problem = Problem::new(trace, model, sampler.method != Method::Paper);
     feasibility::check(&problem).map_err(|failure| failure.explain(trace))?;
     let request = Request { is_dispensable, ..Request::all_rows(&problem) };
-    let found = Inference::new(problem, request, sampler, seed).complete(trace)?.map(|found| found.0);
+    let found = Inference::new(problem.into(), request, sampler, seed).complete(trace)?.map(|found| found.0);
     found.ok_or_else(|| Error::Malformed("the tasks gave no posterior".into()))
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Request {
     /// By sender, whether an engine that draws no hidden states sums her contacts. That costs for every message
     /// and receiver, so these may be fewer than the scope has.
     pub(crate) summed: Vec<bool>,
+    /// By sender, whether the forward rule draws hidden states for her contacts. These too are in scope.
+    pub(crate) drawn: Vec<bool>,
     /// The senders for whom to keep the probability that each output is theirs.
     pub(crate) traced: Vec<u32>,
     /// If the trace is part of a longer one, its own links. Only those outputs are summed up, and contacts are
@@ -40,6 +42,7 @@ impl Request {
             targets: problem.graph.inputs.clone(),
             most_rows: u64::MAX,
             summed: problem.scope.joint.clone(),
+            drawn: problem.scope.joint.clone(),
             ..Self::default()
         }
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Columns, Field, Spelling, TimeFormat};
-
+use super::files::Files;
 use super::reader::{MOST_ROWS, Reader};
 use super::times::FRACTIONS;
 use super::users::Spellings;
@@ -101,7 +101,16 @@ impl fmt::Display for FileSummary {
 impl Log {
     /// Reads `file`, keeping the messages of its `top_senders` most active senders, or of all.
     pub fn read(file: &Path, columns: &Columns, top_senders: Option<u32>) -> Result<Self> {
-        let mut reader = Reader::open(file, &FIELDS, columns)?;
+        Self::read_in(&Files::OnDisk, file, columns, top_senders)
+    }
+
+    pub(crate) fn read_in(
+        files: &Files,
+        file: &Path,
+        columns: &Columns,
+        top_senders: Option<u32>,
+    ) -> Result<Self> {
+        let mut reader = Reader::open_in(files, file, &FIELDS, columns)?;
         let (mut times, mut spellings) = (reader.times(TIME), Spellings::default());
         let (mut messages, mut rows, mut addresses, mut first_left_out) = (Vec::new(), 0, 0, None);
         while let Some(row) = reader.next_row()? {

@@ -8,6 +8,7 @@ mod addresses;
 mod columns;
 mod dates;
 mod dialect;
+mod files;
 
 mod log;
 mod reader;
@@ -17,6 +18,7 @@ mod times;
 mod users;
 
 pub use self::columns::{Column, Columns, Field, Spelling, TimeFormat};
+pub(crate) use self::files::{Content, Files};
 pub use self::log::{FileSummary, Log, Message};
 pub use self::reader::{Reader, Row};
 pub use self::times::Times;

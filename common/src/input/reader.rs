@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::iter::zip;
 use std::ops::Range;
@@ -15,6 +14,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::columns::{Columns, Content, Field, Spelling};
 use super::dates::{read_number, read_time};
 use super::dialect::Dialect;
+use super::files::Files;
 use super::sample::shown;
 
 use super::records::{Records, SPACES, STRAY_QUOTE};
@@ -50,8 +50,8 @@ pub struct Reader {
 /// One data row. Its cells go by their field's position in the list given to [`Reader::open`].
 pub struct Row<'a>(pub(super) &'a Reader);
 
-fn open_text(file: &Path) -> io::Result<Box<dyn Read>> {
-    let mut raw = BufReader::with_capacity(1 << 16, File::open(file)?);
+fn open_text(files: &Files, file: &Path) -> io::Result<Box<dyn Read>> {
+    let mut raw = BufReader::with_capacity(1 << 16, files.open(file)?);
     let is_gzip = raw.fill_buf()?.starts_with(&[0x1f, 0x8b]);
     let bytes: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
@@ -70,8 +70,12 @@ impl Reader {
     /// Opens `file` and finds `fields` in it: where `columns` puts them, or else by their usual
     /// names. A file with no header must have just the required fields, in their order.
     pub fn open(file: &Path, fields: &[Field], columns: &Columns) -> Result<Self> {
+        Self::open_in(&Files::OnDisk, file, fields, columns)
+    }
+
+    pub(crate) fn open_in(files: &Files, file: &Path, fields: &[Field], columns: &Columns) -> Result<Self> {
         let unreadable = |error| Error::file(file, None, format!("cannot read the file: {error}"));
-        let (mut source, mut head) = (open_text(file).map_err(unreadable)?, Vec::new());
+        let (mut source, mut head) = (open_text(files, file).map_err(unreadable)?, Vec::new());
         source.by_ref().take(HEAD).read_to_end(&mut head).map_err(unreadable)?;
 
         let has_time = fields.iter().any(|field| field.content == Content::Time);

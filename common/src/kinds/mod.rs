@@ -56,11 +56,11 @@ macro_rules! register {
         /// Reads and checks the inputs of `experiment`, and plans its analysis.
         pub fn plan(experiment: &Experiment) -> Result<Box<AnyAnalysis>> {
             if let Some(wanted) = &experiment.search {
-                let analysis = search::plan(experiment, wanted, |design| plan_in_tasks(design, false, true))?;
+                let analysis = Box::new(search::plan(experiment, wanted, |design| plan_in_tasks(design, false, true))?);
                 return Ok(Box::new(Registered { analysis, wrap: Findings::Search }));
             }
             Ok(match experiment.kind {
-                $(Kind::$kind => Box::new(Registered { analysis: $folder::plan(experiment)?, wrap: Findings::$kind }),)*
+                $(Kind::$kind => Box::new(Registered { analysis: Box::new($folder::plan(experiment)?), wrap: Findings::$kind }),)*
             })
         }
 
@@ -71,6 +71,7 @@ macro_rules! register {
                 Some(&Echo::TAG) => task.compute::<Echo>(),
                 Some(&NameReceivers::TAG) => task.compute::<NameReceivers>(),
                 Some(&infer::Part::TAG) => task.compute::<infer::Part>(),
+                Some(&infer::Portion::TAG) => task.compute::<infer::Portion>(),
                 Some(&infer::Point::TAG) => task.compute::<infer::Point>(),
                 $(Some(&$folder::Work::TAG) => task.compute::<$folder::Work>(),)*
                 _ => Err(Error::Malformed("a task is of no known kind".into())),
@@ -88,7 +89,7 @@ register! {
 /// An analysis of any kind.
 pub type AnyAnalysis = dyn Analysis<Findings = Findings>;
 
-/// Plans a point of a run. Tasks simulate the parts of a long trace, and the points of a sweep that take a few seconds. They also
+/// Plans a point of a run. Tasks make the traces that are large, and those of a sweep that take a few seconds. They also
 /// spell the rows, so the tables must go to files.
 pub fn plan_point(study: &Study, point: usize) -> Result<Box<AnyAnalysis>> {
     let missing = || Error::setting("sweep", format!("it has no point {point}"));
@@ -101,17 +102,16 @@ fn plan_in_tasks(
     wants_tables: bool,
     is_one_of_many: bool,
 ) -> Result<Box<AnyAnalysis>> {
-    match infer::plan_long(experiment, wants_tables)? {
-        Some(analysis) => Ok(Box::new(Registered { analysis, wrap: Findings::Infer })),
-        // The tasks of other kinds do nearly all their work as it is.
-        None if is_one_of_many && experiment.kind == Kind::Infer && experiment.search.is_none() => {
-            Ok(Box::new(Registered {
-                analysis: infer::plan_whole(experiment, wants_tables)?,
-                wrap: Findings::Infer,
-            }))
-        }
-        None => plan(experiment),
+    // The tasks of other kinds do nearly all their work as it is.
+    if experiment.kind != Kind::Infer || experiment.search.is_some() {
+        return plan(experiment);
     }
+    let analysis = match infer::plan_long(experiment, wants_tables)? {
+        Some(analysis) => analysis,
+        None if is_one_of_many => infer::plan_whole(experiment, wants_tables)?,
+        None => infer::plan_portions(experiment, wants_tables)?,
+    };
+    Ok(Box::new(Registered { analysis, wrap: Findings::Infer }))
 }
 
 /// Reads and checks the inputs of `experiment`, and says in a few words what a run would do. It makes up no traffic,
@@ -136,12 +136,12 @@ impl Findings {
     }
 }
 
-struct Registered<A: Analysis> {
-    analysis: A,
+struct Registered<A: Analysis + ?Sized> {
+    analysis: Box<A>,
     wrap: fn(Box<A::Findings>) -> Findings,
 }
 
-impl<A: Analysis> Analysis for Registered<A> {
+impl<A: Analysis + ?Sized> Analysis for Registered<A> {
     type Findings = Findings;
 
     fn next_wave(&mut self) -> Result<Vec<Task>> {
@@ -161,6 +161,6 @@ impl<A: Analysis> Analysis for Registered<A> {
     }
 
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
-        Ok(Box::new(self.analysis).finish(tables)?.map(Box::new).map(self.wrap))
+        Ok(self.analysis.finish(tables)?.map(Box::new).map(self.wrap))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Descriptions, Mixnet, Model, Participants, Population};
 use crate::experiment::{Cover, Knowledge, Network, Routing, Sender, Traffic};
+use crate::input::Files;
 use crate::{Error, Result};
 
 /// States a [`Model`] by name, as `[routing]` and `[senders]` do, and checks it in the same way.
@@ -98,7 +99,7 @@ impl ModelBuilder {
         self.traffic.validate_values()?;
         self.senders.iter().try_for_each(|(name, sender)| sender.validate(name))?;
         let mixnet = Mixnet::with_routing(&self.network, self.routing.as_ref())?;
-        let known = Descriptions::read(&self.senders, &Knowledge::default(), &mixnet)?;
+        let known = Descriptions::read(&self.senders, &Knowledge::default(), &Files::OnDisk, &mixnet)?;
         let (population, positions) = Population::recorded(&self.traffic, senders, receivers, known)?;
         if let Some(name) = population.absent.senders.first() {
             return Err(Error::setting(format!("senders.{name}"), "the trace has no sender of this name"));

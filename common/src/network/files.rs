@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::experiment::{Names, Seconds, unknown_mix};
-use crate::input::{Columns, Field, Reader};
+use crate::input::{Columns, Field, Files, Reader};
 use crate::{Error, Result};
 
 const LATENCIES: [Field; 3] = [
@@ -25,9 +25,13 @@ const MOST_BYTES: u64 = 16 << 20;
 
 /// The seconds on each listed link between two of `mixes`. A row also gives the way back, unless
 /// that has its own.
-pub(super) fn read_latencies(file: &Path, mixes: &[String]) -> Result<BTreeMap<(u32, u32), f64>> {
+pub(super) fn read_latencies(
+    files: &Files,
+    file: &Path,
+    mixes: &[String],
+) -> Result<BTreeMap<(u32, u32), f64>> {
     let positions: FxHashMap<&str, u32> = mixes.iter().map(String::as_str).zip(0..).collect();
-    let mut reader = Reader::open(file, &LATENCIES, &Columns::default())?;
+    let mut reader = Reader::open_in(files, file, &LATENCIES, &Columns::default())?;
     let mut table = BTreeMap::new();
     while let Some(row) = reader.next_row()? {
         let mix = |field| {
@@ -55,10 +59,10 @@ pub(super) fn read_latencies(file: &Path, mixes: &[String]) -> Result<BTreeMap<(
 }
 
 /// The entry gateways, the three layers and the exit gateways, each node named by its number.
-pub(super) fn read_rewarded_set(file: &Path) -> Result<[Names; 5]> {
+pub(super) fn read_rewarded_set(files: &Files, file: &Path) -> Result<[Names; 5]> {
     let fault = |problem: String| Error::file(file, None, problem);
     let unreadable = |error: std::io::Error| fault(format!("cannot read it: {error}"));
-    let source = std::fs::File::open(file).map_err(unreadable)?.take(MOST_BYTES + 1);
+    let source = files.open(file).map_err(unreadable)?.take(MOST_BYTES + 1);
     let mut text = String::new();
     let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
     decoded.read_to_string(&mut text).map_err(unreadable)?;

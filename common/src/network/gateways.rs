@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::experiment::{Gateways, Mix, Names, Network};
+use crate::input::Files;
 
 use super::files::read_rewarded_set;
 
@@ -9,11 +10,11 @@ use super::files::read_rewarded_set;
 pub(super) const INSTANT: Mix = Mix::Threshold { threshold: 1 };
 
 /// `network` with nothing but layers, and whether the first and the last of them are gateways.
-pub(super) fn as_layers(network: &Network) -> Result<(Network, [bool; 2])> {
+pub(super) fn as_layers(files: &Files, network: &Network) -> Result<(Network, [bool; 2])> {
     let mut plain = Network { gateways: None, rewarded_set: None, ..network.clone() };
     let Gateways { mut entry, mut exit, mix } = network.gateways.clone().unwrap_or_default();
     if let Some(file) = &network.rewarded_set {
-        let [first, layers @ .., last] = read_rewarded_set(file)?;
+        let [first, layers @ .., last] = read_rewarded_set(files, file)?;
         (entry, exit) =
             (Some(first).filter(|names| names.count() > 0), Some(last).filter(|names| names.count() > 0));
         plain.layers = Some(layers.into());

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Mixnet, Routes};
 use crate::experiment::{Knowledge, Sender, WEIGHT_CURE, is_weight, unknown_mix};
-use crate::input::{Columns, Field, Log, Reader};
+use crate::input::{Columns, Field, Files, Log, Reader};
 use crate::{Error, Result};
 
 /// The usual header of a file, and its columns.
@@ -49,7 +49,8 @@ pub(crate) struct Descriptions {
 impl Descriptions {
     pub(crate) fn read(
         senders: &BTreeMap<String, Sender>,
-        files: &Knowledge,
+        knowledge: &Knowledge,
+        files: &Files,
         mixnet: &Mixnet,
     ) -> Result<Self> {
         let positions: FxHashMap<&str, u32> = mixnet.names.iter().map(String::as_str).zip(0..).collect();
@@ -62,15 +63,16 @@ impl Descriptions {
         };
 
         let mut known = Self { listed: senders.keys().cloned().collect(), ..Self::default() };
-        if let Some(file) = &files.mixes {
-            for (sender, (line, weights)) in read_weights(file, &MIXES, |mix| position(mix).map(drop))? {
+        if let Some(file) = &knowledge.mixes {
+            for (sender, (line, weights)) in read_weights(files, file, &MIXES, |mix| position(mix).map(drop))?
+            {
                 let routes =
                     routes(&sender, &weights).map_err(|problem| Error::file(file, Some(line), problem))?;
                 known.routes.insert(sender, routes);
             }
         }
-        if let Some(file) = &files.profiles {
-            let profiles = read_weights(file, &PROFILES, |_| Ok(()))?;
+        if let Some(file) = &knowledge.profiles {
+            let profiles = read_weights(files, file, &PROFILES, |_| Ok(()))?;
             known.profiles = profiles.into_iter().map(|(sender, (_, weights))| (sender, weights)).collect();
         }
         for (name, sender) in senders {
@@ -122,11 +124,12 @@ fn sorted<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
 
 /// For each sender, her first line and the weight of each name in the second column.
 fn read_weights(
+    files: &Files,
     file: &Path,
     (header, fields): &Table,
     check: impl Fn(&str) -> Result<(), String>,
 ) -> Result<BTreeMap<String, (u64, Weights)>> {
-    let mut reader = Reader::open(file, fields, &Columns::default())?;
+    let mut reader = Reader::open_in(files, file, fields, &Columns::default())?;
     let weighted = reader.has(2);
     // Weights under an unknown header must not pass for equal ones.
     if !weighted && reader.header().iter().filter(|cell| !cell.is_empty()).count() != 2 {

@@ -10,6 +10,7 @@ use super::files::read_latencies;
 use super::gateways::{INSTANT, as_layers};
 use super::{Lengths, Noncompliance, Routes};
 use crate::experiment::{Corrupt, Experiment, Mix, MixDummies, Names, Network, Routing, Sees};
+use crate::input::Files;
 use crate::wording::{counted, number};
 use crate::{Error, Result, Seed};
 
@@ -78,9 +79,9 @@ pub(crate) enum Compact {
 struct Bare(f64);
 
 impl Mixnet {
-    pub(crate) fn new(experiment: &Experiment) -> Result<Self> {
+    pub(crate) fn new(experiment: &Experiment, files: &Files) -> Result<Self> {
         let routing = experiment.routing.clone().unwrap_or_default();
-        let mixnet = Self::build(&experiment.network, routing, Seed::new(experiment.seed))?;
+        let mixnet = Self::build(files, &experiment.network, routing, Seed::new(experiment.seed))?;
         Ok(Self { edges: experiment.adversary.sees == Sees::Edges, ..mixnet })
     }
 
@@ -95,11 +96,11 @@ impl Mixnet {
             return Err(Error::setting("network", "give mixes, or layers"));
         }
         routing.map(|routing| routing.validate(network)).transpose()?;
-        Self::build(network, routing.cloned().unwrap_or_default(), Seed::new(1))
+        Self::build(&Files::OnDisk, network, routing.cloned().unwrap_or_default(), Seed::new(1))
     }
 
-    fn build(network: &Network, routing: Routing, seed: Seed) -> Result<Self> {
-        let (mut network, gateways) = as_layers(network)?;
+    fn build(files: &Files, network: &Network, routing: Routing, seed: Seed) -> Result<Self> {
+        let (mut network, gateways) = as_layers(files, network)?;
         if network.groups().is_empty() {
             network.layers = Some(vec![Names::Count(1)]);
         }
@@ -144,7 +145,7 @@ impl Mixnet {
             latencies: network
                 .latencies
                 .as_ref()
-                .map(|file| read_latencies(file, &names))
+                .map(|file| read_latencies(files, file, &names))
                 .transpose()?
                 .unwrap_or_default(),
             names,

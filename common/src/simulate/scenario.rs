@@ -10,7 +10,7 @@ use super::steady::{Steady, has_memoryless_tail};
 use super::workload::Workload;
 use super::{Latency, Observation, Packet, Size, TrafficSummary, Truth};
 use crate::experiment::{Experiment, Ignored, Kind, Mix, ReplySize, Traffic};
-use crate::input::{FileSummary, Log, TimeFormat};
+use crate::input::{FileSummary, Files, Log, TimeFormat};
 use crate::network::{Clue, Descriptions, Mixnet, Model, Participants, Population, Queue, Senders};
 use crate::trace::{self, Conditions, LinkId, Trace};
 use crate::{Error, Result, Seed};
@@ -61,15 +61,19 @@ fn with_contacts(Experiment { traffic, disclosure, .. }: &Experiment) -> Traffic
 impl Scenario {
     /// Reads and checks the files of `experiment`, and refuses one that is too large. It simulates nothing.
     pub fn load(experiment: &Experiment) -> Result<Self> {
-        Self::load_with(experiment, None)
+        Self::load_from(experiment, &Files::OnDisk)
+    }
+
+    pub(crate) fn load_from(experiment: &Experiment, files: &Files) -> Result<Self> {
+        Self::load_with(experiment, files, None)
     }
 
     /// The same for an experiment whose traffic has been made into `trace` already.
     pub(crate) fn of_trace(experiment: &Experiment, trace: Trace) -> Result<Self> {
-        Self::load_with(experiment, Some(trace))
+        Self::load_with(experiment, &Files::OnDisk, Some(trace))
     }
 
-    fn load_with(experiment: &Experiment, trace: Option<Trace>) -> Result<Self> {
+    fn load_with(experiment: &Experiment, files: &Files, trace: Option<Trace>) -> Result<Self> {
         experiment.validate()?;
         // Only an inference takes averages, and attacks work in stretches of any length.
         let (traffic, averages, whole) = match experiment.kind {
@@ -77,10 +81,10 @@ impl Scenario {
             Kind::Calibrate => (experiment.traffic.clone(), false, true),
             Kind::Disclose => (with_contacts(experiment), false, false),
         };
-        let mixnet = Mixnet::new(experiment)?;
-        let known = Descriptions::read(&experiment.senders, &experiment.knowledge, &mixnet)?;
+        let mixnet = Mixnet::new(experiment, files)?;
+        let known = Descriptions::read(&experiment.senders, &experiment.knowledge, files, &mixnet)?;
         let ignores = experiment.adversary.ignores.clone();
-        let read = traffic.trace.as_ref().map(|file| load_trace(file, &traffic, &mixnet, &ignores));
+        let read = traffic.trace.as_ref().map(|file| load_trace(files, file, &traffic, &mixnet, &ignores));
         let (population, source, read) = if let Some(trace) = read.transpose()?.or(trace) {
             let span = [trace.sent.first(), trace.sent.last()].map(|time| time.copied().unwrap_or_default());
             let read = FileSummary::new(
@@ -94,7 +98,7 @@ impl Scenario {
                 Population::recorded(&traffic, &trace.senders, &trace.receivers, known)?;
             (population, Source::Trace(Box::new(trace), receivers), Some(read))
         } else {
-            let (population, workload, read) = load_workload(experiment, &traffic, known)?;
+            let (population, workload, read) = load_workload(experiment, files, &traffic, known)?;
             let generator = Generator::new(&traffic, workload, &mixnet, &population, averages)?;
             (population, Source::Simulated(Box::new(generator)), read)
         };
@@ -332,13 +336,20 @@ fn busy_clues(
     trace.inputs().map(clue).collect()
 }
 
-fn load_trace(file: &Path, traffic: &Traffic, mixnet: &Mixnet, ignores: &[Ignored]) -> Result<Trace> {
+fn load_trace(
+    files: &Files,
+    file: &Path,
+    traffic: &Traffic,
+    mixnet: &Mixnet,
+    ignores: &[Ignored],
+) -> Result<Trace> {
     // The key counts real messages. What clients add depends on their number, so it is estimated.
     let cover = traffic.cover.unwrap_or_default();
     let packets = f64::from(traffic.packets_per_message()) * (1.0 + cover.loops + cover.drops);
     let rate = traffic.rate.filter(|_| traffic.clients.is_none()).map(|rate| rate * packets);
     let conditions = Conditions { rate, ..Conditions::of(traffic) };
-    let mut trace = trace::read(file, &traffic.columns.clone().unwrap_or_default(), mixnet, &conditions)?;
+    let mut trace =
+        trace::read(files, file, &traffic.columns.clone().unwrap_or_default(), mixnet, &conditions)?;
     if let Some(packets) = traffic.packets.filter(|_| !ignores.contains(&Ignored::Packets)) {
         trace.group_packets(packets.count);
         trace.check_gaps(packets.gap.0).map_err(|problem| Error::file(file, None, problem))?;
@@ -348,6 +359,7 @@ fn load_trace(file: &Path, traffic: &Traffic, mixnet: &Mixnet, ignores: &[Ignore
 
 fn load_workload(
     experiment: &Experiment,
+    files: &Files,
     traffic: &Traffic,
     mut known: Descriptions,
 ) -> Result<(Population, Workload, Option<FileSummary>)> {
@@ -356,7 +368,7 @@ fn load_workload(
         let workload = Workload::poisson(traffic, &population);
         return Ok((population, workload, None));
     };
-    let log = Log::read(file, &traffic.columns.clone().unwrap_or_default(), traffic.top_senders)?;
+    let log = Log::read_in(files, file, &traffic.columns.clone().unwrap_or_default(), traffic.top_senders)?;
     let (learns, redraw) = (experiment.knowledge.profiles_from_log, experiment.kind == Kind::Calibrate);
     // Receivers who are drawn anew follow the log's frequencies, and inform nothing.
     if learns && redraw {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Conditions, Fault, Link, LinkId, NO_LINK, Node, Trace};
 use crate::experiment::unknown_mix;
-use crate::input::{Columns, Field, Reader, Row, Spellings};
+use crate::input::{Columns, Field, Files, Reader, Row, Spellings};
 use crate::network::Mixnet;
 use crate::table::{Cell, Tables};
 use crate::{Error, Result};
@@ -69,12 +69,13 @@ impl<'a> Directory<'a> {
 
 /// Reads the trace of a capture made under `conditions`, and fits it to its network.
 pub(crate) fn read(
+    files: &Files,
     file: &Path,
     columns: &Columns,
     mixnet: &Mixnet,
     conditions: &Conditions,
 ) -> Result<Trace> {
-    let (mut trace, lines) = read_rows(file, columns, mixnet)?;
+    let (mut trace, lines) = read_rows(files, file, columns, mixnet)?;
     match trace.fit(mixnet, conditions) {
         Ok(()) => Ok(trace),
         Err(Fault { link: NO_LINK, problem }) => Err(Error::file(file, None, problem)),
@@ -87,8 +88,8 @@ pub(crate) fn read(
 }
 
 /// The links in file order, and the line of each.
-fn read_rows(file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Trace, Vec<u64>)> {
-    let mut reader = Reader::open(file, &FIELDS, columns)?;
+fn read_rows(files: &Files, file: &Path, columns: &Columns, mixnet: &Mixnet) -> Result<(Trace, Vec<u64>)> {
+    let mut reader = Reader::open_in(files, file, &FIELDS, columns)?;
     let (has_times, has_ids) = (reader.has(TIME), reader.has(ID));
     let has_latency = mixnet.latency > 0.0 || !mixnet.latencies.is_empty();
     if !has_times && (reader.has(ARRIVAL) || has_latency) {

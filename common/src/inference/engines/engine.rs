@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
 
+use super::forward;
 use crate::experiment::Sampler;
 use crate::inference::posterior::estimate::GROUPS;
 use crate::inference::posterior::{Posterior, Summary};
@@ -27,11 +28,18 @@ pub(crate) trait Engine: Send {
     fn finish(self: Box<Self>, context: &Context<'_>, between_waves: bool) -> Option<Posterior>;
 }
 
+/// What engines work out from a problem whatever is asked of it, so that several inferences can share it.
+#[derive(Default)]
+pub(crate) struct Groundwork {
+    passages: OnceLock<Passages>,
+    pub(super) forward: forward::Groundwork,
+}
+
 /// All that an engine has to go by.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) trace: &'a Trace,
-    pub(super) passages: &'a OnceLock<Passages>,
+    pub(super) groundwork: &'a Groundwork,
     pub(crate) problem: &'a Arc<Problem>,
     pub(crate) request: &'a Request,
     pub(crate) sampler: &'a Sampler,
@@ -45,7 +53,7 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     /// The passages of the trace, worked out once for all engines.
     pub(crate) fn passages(&self) -> &Passages {
-        self.passages.get_or_init(|| Passages::of(self.trace))
+        self.groundwork.passages.get_or_init(|| Passages::of(self.trace))
     }
 
     /// By class of inputs, whether its row is to be kept. Without `summaries`, it may reach every output.

@@ -1,9 +1,9 @@
 //! One inference: the chosen engines in turn, until one meets the precision.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::choice::{choose, comparison, start};
-use super::engine::{Context, Engine};
+use super::engine::{Context, Engine, Groundwork};
 use super::work::Work;
 use crate::analysis::{self, Analysis};
 use crate::experiment::Sampler;
@@ -12,7 +12,7 @@ use crate::inference::problem::Problem;
 use crate::inference::request::Request;
 use crate::table::Tables;
 use crate::task::Task;
-use crate::trace::{Passages, Trace};
+use crate::trace::Trace;
 use crate::{Error, Result, Seed};
 
 /// Every call is given the trace that the problem was made from.
@@ -28,7 +28,7 @@ pub(crate) struct Inference {
 }
 
 struct State {
-    passages: OnceLock<Passages>,
+    groundwork: Arc<Groundwork>,
     problem: Arc<Problem>,
     request: Request,
     sampler: Sampler,
@@ -40,10 +40,10 @@ struct State {
 
 impl State {
     fn context<'a>(&'a self, trace: &'a Trace) -> Context<'a> {
-        let Self { passages, problem, request, sampler, seed, forward_rule, best } = self;
+        let Self { groundwork, problem, request, sampler, seed, forward_rule, best } = self;
         Context {
             trace,
-            passages,
+            groundwork,
             problem,
             request,
             sampler,
@@ -74,19 +74,24 @@ impl Analysis for Alone<'_> {
 }
 
 impl Inference {
-    pub(crate) fn new(problem: Problem, request: Request, sampler: &Sampler, seed: Seed) -> Self {
+    pub(crate) fn new(problem: Arc<Problem>, request: Request, sampler: &Sampler, seed: Seed) -> Self {
         let (untried, comparing) = (choose(&problem, sampler).into_iter(), request.comparison);
-        let (problem, sampler) = (Arc::new(problem), sampler.clone());
         let state = State {
-            passages: OnceLock::new(),
+            groundwork: Arc::default(),
             problem,
             request,
-            sampler,
+            sampler: sampler.clone(),
             seed,
             forward_rule: Vec::new(),
             best: None,
         };
         Self { state, untried, engine: None, comparing, awaited: 0 }
+    }
+
+    /// Shares the `groundwork` of other inferences on its problem.
+    pub(crate) fn on(mut self, groundwork: Arc<Groundwork>) -> Self {
+        self.state.groundwork = groundwork;
+        self
     }
 
     /// Does all its tasks on this thread, and [finishes](Self::finish).

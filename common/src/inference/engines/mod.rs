@@ -14,5 +14,6 @@ mod sampler;
 mod work;
 
 pub(crate) use self::choice::choose;
+pub(crate) use self::engine::Groundwork;
 pub(crate) use self::inference::Inference;
 pub(crate) use self::work::{Work, input};

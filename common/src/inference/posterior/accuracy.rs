@@ -123,7 +123,11 @@ impl Approximation {
     pub(crate) fn of(bounds: impl Iterator<Item = f64>, sampler: &Sampler) -> Self {
         let (count, sum, worst) = bounds
             .fold((0.0, 0.0, 0.0), |(count, sum, worst), bound| (count + 1.0, sum + bound, bound.max(worst)));
-        let total_variation = sum / f64::max(count, 1.0);
+        Self::new(sum / f64::max(count, 1.0), worst, sampler)
+    }
+
+    /// From the mean of those bounds, and the `worst`.
+    pub(crate) fn new(total_variation: f64, worst: f64, sampler: &Sampler) -> Self {
         let precise = match sampler.precision {
             Some(precision) => worst <= precision,
             None => total_variation <= 5.0 * sampler.precision() && worst <= 15.0 * sampler.precision(),

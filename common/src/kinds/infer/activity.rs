@@ -1,6 +1,7 @@
 //! How well the adversary can tell when a client is really sending. Like `scoring`, this meets the truth.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +42,11 @@ impl Purposes {
             .collect();
         packets.sort_unstable();
         Some(Self(packets))
+    }
+
+    /// Those whose inputs are among `links`.
+    pub(super) fn within(&self, links: &Range<LinkId>) -> Self {
+        Self(self.0.iter().copied().filter(|own| links.contains(&own.1)).collect())
     }
 
     /// Marks the probability that each input is `real`.

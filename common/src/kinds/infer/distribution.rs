@@ -97,6 +97,10 @@ impl Entropies {
 
     /// Adds those of another part of the trace. Values that are nearly equal are joined.
     pub(super) fn add(&mut self, other: Self) {
+        // Errors are mostly a bias, so that of the whole is their mean.
+        let [all, own] = [&*self, &other].map(|part| part.values.iter().map(|value| value.1).sum::<f64>());
+        self.error =
+            if own > 0.0 { (all * self.error + own * other.error) / (all + own) } else { self.error };
         self.values = binned(self.values.iter().copied().chain(other.values), DIGITS);
         other.range.into_iter().for_each(|range| self.widen(range));
         self.messages = self.messages.saturating_add(other.messages);

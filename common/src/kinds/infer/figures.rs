@@ -11,7 +11,7 @@ use crate::trace::LinkId;
 /// The users and messages that a summary lists.
 pub(super) const LISTED: usize = 20;
 /// The rows and the columns of the heat map, and the messages among whose senders its rows are sought.
-const HEAT_MAP: usize = 24;
+pub(super) const HEAT_MAP: usize = 24;
 const RANKED: usize = 10_000;
 /// A cell stands out if it is this many times what it would be were senders and receivers unrelated, and exceeds
 /// that by this share of the Poisson noise in all that its sender sent.
@@ -61,21 +61,37 @@ impl Named {
     }
 }
 
-impl Results<'_> {
-    /// The first few of the messages that count in averages, by their entropy over outputs.
-    pub(super) fn ranking(&self) -> Vec<LinkId> {
-        let targets = self.selection.targets.iter().zip(&self.selection.measured).filter(|target| *target.1);
-        let mut ranked: Vec<_> = targets
-            .map(|(&input, _)| (self.summary(input).anonymity, input))
-            .filter(|ranked| ranked.0.delivered > 0.0)
-            .map(|(own, input)| (own.link.bits.abs().to_bits(), input))
-            .collect();
+/// The first few of the messages that count in averages, each after the bits of its entropy over outputs.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Ranking(Vec<(u64, LinkId)>);
+
+impl Ranking {
+    fn new(mut ranked: Vec<(u64, LinkId)>) -> Self {
         if ranked.len() > RANKED {
             ranked.select_nth_unstable(RANKED);
             ranked.truncate(RANKED);
         }
         ranked.sort_unstable();
-        ranked.into_iter().map(|ranked| ranked.1).collect()
+        Self(ranked)
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        *self = Self::new([std::mem::take(&mut self.0), other.0].concat());
+    }
+
+    pub(super) fn inputs(&self) -> Vec<LinkId> {
+        self.0.iter().map(|ranked| ranked.1).collect()
+    }
+}
+
+impl Results<'_> {
+    pub(super) fn ranking(&self) -> Ranking {
+        let targets = self.selection.targets.iter().zip(&self.selection.measured).filter(|target| *target.1);
+        let ranked = targets
+            .map(|(&input, _)| (self.summary(input).anonymity, input))
+            .filter(|ranked| ranked.0.delivered > 0.0)
+            .map(|(own, input)| (own.link.bits.abs().to_bits(), input));
+        Ranking::new(ranked.collect())
     }
 
     pub(super) fn exposed(&self, input: LinkId) -> Exposed {
@@ -108,6 +124,11 @@ impl Results<'_> {
                 senders.push(sender);
             }
         }
+        self.heat_map_of(senders)
+    }
+
+    /// The same for `senders` whose contacts are known.
+    pub(super) fn heat_map_of(&self, mut senders: Vec<u32>) -> HeatMap {
         senders.sort_unstable();
         let contacts = |&sender: &u32| {
             self.posterior.contacts(sender).into_iter().map(|c| (c.receiver, c.expected.value)).collect()

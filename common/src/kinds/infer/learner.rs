@@ -13,6 +13,7 @@ use crate::trace::{LinkId, Trace};
 /// The most packets whose trace is sent to her task.
 const MOST_PACKETS: usize = 1_000_000;
 
+#[derive(Clone)]
 pub(super) struct Learner {
     /// What she is told, until her task has taken it.
     knowledge: Option<Knowledge>,

@@ -6,15 +6,15 @@ use super::learner::Learner;
 use super::results::Results;
 use super::scoring::Deliveries;
 use super::selection::Selection;
+use super::subject::Subject;
+use crate::Result;
 use crate::analysis::Analysis;
-use crate::experiment::{Experiment, Method};
+use crate::experiment::Experiment;
 use crate::inference::engines::Inference;
-use crate::inference::problem::{Problem, feasibility};
-use crate::simulate::{Observation, Scenario, TrafficSummary};
+use crate::simulate::{Scenario, TrafficSummary};
 use crate::table::Tables;
 use crate::task::Task;
 use crate::trace::Trace;
-use crate::{Result, Seed};
 
 pub(crate) struct Infer {
     trace: Trace,
@@ -35,20 +35,9 @@ pub(crate) fn plan(experiment: &Experiment) -> Result<Infer> {
 impl Infer {
     /// For an `experiment` whose files have been read into `scenario`.
     pub(super) fn new(experiment: &Experiment, scenario: Scenario) -> Result<Self> {
-        let observation = scenario.into_observation(Scenario::seed_of(experiment))?;
-        let selection = Selection::new(&experiment.focus, &observation)?;
-        // The truth goes no further than these four.
-        let deliveries = observation.truth.as_ref().map(|truth| Deliveries::new(truth, &selection));
-        let purposes = Purposes::new(&observation, &selection);
-        let replayed = observation.truth.as_ref().filter(|_| experiment.traffic.log.is_some());
-        let learner = replayed.and_then(|truth| Learner::new(&observation.trace, truth));
-        let Observation { trace, model, summary, .. } = { observation };
-        let mut problem = Problem::new(&trace, &model, experiment.sampler.method != Method::Paper);
-        feasibility::check(&problem).map_err(|failure| failure.explain(&trace))?;
-        let seed = Seed::new(experiment.seed).child("inference", 0);
-        let mut request = selection.narrow(&mut problem, seed);
-        request.probes =
-            deliveries.as_ref().map(|deliveries| deliveries.probes(&problem)).unwrap_or_default();
+        let Subject { trace, summary, selection, problem, mut request, seed, deliveries, purposes, learner } =
+            Subject::new(experiment, scenario)?;
+        request.probes = deliveries.as_ref().map(|all| all.probes(&problem)).unwrap_or_default();
         let inference = Inference::new(problem, request, &experiment.sampler, seed);
         Ok(Self { trace, summary, selection, deliveries, purposes, inference, learner, is_learning: false })
     }

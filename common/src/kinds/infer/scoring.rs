@@ -4,6 +4,7 @@
 //! some links, and are not told why.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +57,11 @@ impl Deliveries {
             Some((input, messages.find(|message| message.input == input)?.output()?))
         });
         Self(delivered.collect())
+    }
+
+    /// Those whose inputs are among `links`.
+    pub(super) fn within(&self, links: &Range<LinkId>) -> Self {
+        Self(self.0.iter().copied().filter(|own| links.contains(&own.0)).collect())
     }
 
     /// The pairs of classes whose probabilities the score needs.

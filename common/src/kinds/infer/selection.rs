@@ -117,6 +117,28 @@ impl Selection {
         }
     }
 
+    /// The same with only these of its `targets`, which ascend.
+    pub(super) fn only(&self, targets: &[LinkId]) -> Self {
+        let mut all = self.targets.iter().zip(&self.measured);
+        let measured = targets.iter().map(|target| all.find(|own| own.0 == target).is_some_and(|own| *own.1));
+        Self {
+            targets: targets.to_vec(),
+            measured: measured.collect(),
+            steady: self.steady.clone(),
+            reported: self.reported.clone(),
+            own: None,
+            real_outputs: self.real_outputs.clone(),
+            ..*self
+        }
+    }
+
+    /// The same for a part that reports only on its `own` links.
+    pub(super) fn owning(self, own: Range<LinkId>) -> Self {
+        let within =
+            |all: Range<LinkId>| all.start.clamp(own.start, own.end)..all.end.clamp(own.start, own.end);
+        Self { steady: within(self.steady), reported: within(self.reported), own: Some(own), ..self }
+    }
+
     /// What to read off the posterior, with contacts `summed` for some senders and the outputs of others `traced`.
     pub(super) fn request(&self, summed: Vec<bool>, traced: Vec<u32>) -> Request {
         let (targets, most_rows, own) = (self.targets.clone(), self.rows, self.own.clone());
@@ -127,6 +149,7 @@ impl Selection {
             comparison: true,
             probes: Vec::new(),
             summed,
+            drawn: Vec::new(),
             traced,
             own,
             is_dispensable: false,
@@ -153,8 +176,8 @@ impl Selection {
         let [drawn, sums] = contact_budget(messages, problem.received.len() as u64, self.rows);
         senders[..drawn].iter().for_each(|&sender| joint[sender as usize] = true);
         senders[..sums].iter().for_each(|&sender| summed[sender as usize] = true);
-        problem.scope.joint = joint;
-        self.request(summed, traced)
+        problem.scope.joint = joint.clone();
+        Request { drawn: joint, ..self.request(summed, traced) }
     }
 
     /// Senders of several packets, drawn at random. With targets, following all their packets is only cheap where

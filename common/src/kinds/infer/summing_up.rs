@@ -20,14 +20,14 @@ impl Results<'_> {
     ) -> Result<Findings> {
         let (posterior, problem) = (&self.posterior, &self.posterior.problem);
         self.write_links(tables)?;
-        let left_out = self.write_contacts(tables)?;
+        let left_out = self.write_contacts(0..problem.senders(), tables)?;
         self.write_anonymity(tables)?;
         self.write_origins(tables)?;
         let noncompliant = self.write_senders(tables)?;
         let unlinkability =
             self.selection.rivals.map(|rivals| self.write_unlinkability(rivals, tables)).transpose()?;
 
-        let ranking = self.ranking();
+        let ranking = self.ranking().inputs();
         let extrapolate = || self.sent.extrapolated(&self.measured, !problem.receivers_repeat);
         let extrapolated = self.selection.is_censored.then(extrapolate).flatten();
         let totals = self.totals(extrapolated.as_ref().unwrap_or(&self.sent), &ranking, deliveries, purposes);

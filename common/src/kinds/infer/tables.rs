@@ -1,5 +1,7 @@
 //! The tables of an inference. `links.csv` is about packets, and the others are about real messages.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::figures::{LISTED, Named};
@@ -78,22 +80,21 @@ impl Results<'_> {
         })
     }
 
-    /// Gives the number of senders left out.
-    pub(super) fn write_contacts(&self, tables: &mut dyn Tables) -> Result<usize> {
+    /// Gives the number of the `senders` who are left out.
+    pub(super) fn write_contacts(&self, senders: Range<u32>, tables: &mut dyn Tables) -> Result<usize> {
         begin_contacts(tables)?;
         let problem = &self.posterior.problem;
         let is_reported = |&sender: &u32| {
             problem.messages_of(sender).iter().any(|input| self.selection.reported.contains(input))
         };
-        let reported =
-            || (0..problem.senders()).filter(|&sender| problem.may_write(sender)).filter(is_reported);
-        let senders: Vec<_> = reported().filter(|&sender| self.has_contacts(sender)).collect();
+        let reported = || senders.clone().filter(|&sender| problem.may_write(sender)).filter(is_reported);
+        let written: Vec<_> = reported().filter(|&sender| self.has_contacts(sender)).collect();
         if problem.senders_repeat || problem.receivers_repeat {
-            senders.iter().try_for_each(|&sender| self.write_contacts_of(sender, tables))?;
+            written.iter().try_for_each(|&sender| self.write_contacts_of(sender, tables))?;
         } else {
             self.write_links_as_contacts(tables)?;
         }
-        Ok(reported().count() - senders.len())
+        Ok(reported().count() - written.len())
     }
 
     fn write_contacts_of(&self, sender: u32, tables: &mut dyn Tables) -> Result<()> {

@@ -23,7 +23,7 @@ pub(super) struct Totals {
     entropies: [[Entropies; 2]; 2],
     marks: Marks,
     wins: Wins,
-    rivalry: Rivalry,
+    pub(super) rivalry: Rivalry,
     pub(super) exposed: Vec<Exposed>,
 }
 

@@ -4,10 +4,14 @@
 //! Whatever stops that task, be it heavy work, long tables or an error, it declines with an empty answer.
 //! The point then goes the usual way, which gives the same results or explains the error.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::findings::Findings;
-use super::plan::{Infer, plan};
+use super::parcel::{pack, unpack};
+use super::plan::Infer;
+use super::{Planned, plan_portions};
 use crate::analysis::{self, Analysis};
 use crate::disclosure::learner::NameReceivers;
 use crate::experiment::{Experiment, Method, Targets};
@@ -15,7 +19,7 @@ use crate::finding::Finding;
 use crate::inference::engines;
 use crate::simulate::Scenario;
 use crate::table::{Spelled, Tables};
-use crate::task::{Blob, Task, Work, decode};
+use crate::task::{Archive, Blob, Task, Work, decode};
 use crate::{Error, Result};
 
 /// The largest point that is tried. These limits affect only speed and memory.
@@ -25,14 +29,15 @@ const MOST_WORK: [f64; 2] = [1e8, 2e7];
 /// The most seconds that its long tasks may expect to take, and what learning profiles takes for each packet of a log.
 const MOST_SECONDS: f64 = 7.0;
 const LEARNING: f64 = 4e-5;
-const MOST_EXPERIMENT_BYTES: usize = 64 << 10;
+const MOST_FILE_BYTES: u64 = 48 << 20;
+const MOST_INLINE_BYTES: usize = 8 << 10;
 const MOST_TABLE_BYTES: usize = 64 << 20;
 
-/// The task. If the experiment has files, its one input is the [`Scenario`] that was read from them.
+/// The task.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Point {
-    /// As JSON, since its keys take several forms. Its paths are empty.
-    experiment: String,
+    /// Empty if it is so long that it is the one input instead.
+    parcel: Vec<u8>,
     wants_tables: bool,
 }
 
@@ -59,30 +64,18 @@ impl Found {
 }
 
 /// Plans `experiment`, to be tried in one task if that has a chance.
-pub(crate) fn plan_whole(
-    experiment: &Experiment,
-    wants_tables: bool,
-) -> Result<impl Analysis<Findings = Findings> + use<>> {
-    let mut portable = experiment.clone();
-    let files = portable.files_mut().into_iter().map(std::mem::take).count();
-    let is_faithful = |json: &String| {
-        json.len() <= MOST_EXPERIMENT_BYTES
-            && serde_json::from_str(json).is_ok_and(|read: Experiment| read == portable)
-    };
+pub(crate) fn plan_whole(experiment: &Experiment, wants_tables: bool) -> Result<Planned> {
     // The chains' own tasks do nearly all their work.
     let samples = [Method::Sampler, Method::Paper].contains(&experiment.sampler.method);
-    let Some(json) = serde_json::to_string(&portable).ok().filter(|json| !samples && is_faithful(json))
-    else {
-        return Ok(Whole::Declined(Box::new(plan(experiment)?)));
+    let Some(parcel) = (!samples).then(|| pack(experiment, MOST_FILE_BYTES)).flatten() else {
+        return plan_portions(experiment, wants_tables);
     };
-    let inputs = match (files > 0).then(|| Scenario::load(experiment)).transpose()? {
-        Some(read) if !is_small(experiment, &read) => {
-            return Ok(Whole::Declined(Box::new(Infer::new(experiment, read)?)));
-        }
-        read => read.iter().map(Blob::of).collect::<Result<_>>()?,
+    let task = match parcel.len() <= MOST_INLINE_BYTES {
+        true => Task::new(&Point { parcel, wants_tables }, Vec::new()),
+        false => Task::new(&Point { parcel: Vec::new(), wants_tables }, vec![Blob::new(parcel)]),
     };
-    let task = Task::new(&Point { experiment: json, wants_tables }, inputs)?;
-    Ok(Whole::Trying { experiment: Box::new(experiment.clone()), task: Some(task) })
+    let experiment = Box::new(experiment.clone());
+    Ok(Box::new(Whole::Trying { experiment, wants_tables, task: Some(task?), archive: None }))
 }
 
 fn is_small(experiment: &Experiment, scenario: &Scenario) -> bool {
@@ -105,12 +98,8 @@ impl Work for Point {
 
 impl Point {
     fn attempt(self, inputs: &[Blob]) -> Option<Vec<u8>> {
-        let mut experiment: Experiment = serde_json::from_str(&self.experiment).ok()?;
-        let scenario = match inputs.first() {
-            Some(read) => decode(read.bytes()).ok()?,
-            // No task can make a worker read a file.
-            None => experiment.files_mut().is_empty().then(|| Scenario::load(&experiment).ok())??,
-        };
+        let parcel = inputs.first().cloned().unwrap_or_else(|| Blob::new(self.parcel));
+        let (experiment, scenario) = unpack(&parcel).ok()?;
         let learning = scenario.log().map_or(0.0, |_| LEARNING * scenario.messages() as f64);
         let mut analysis =
             is_small(&experiment, &scenario).then(|| Infer::new(&experiment, scenario).ok())??;
@@ -150,13 +139,15 @@ enum Whole {
     /// With its task, until a wave has taken that.
     Trying {
         experiment: Box<Experiment>,
+        wants_tables: bool,
         task: Option<Task>,
+        archive: Option<Arc<dyn Archive>>,
     },
     Answered {
         findings: Box<Findings>,
         answer: Vec<u8>,
     },
-    Declined(Box<Infer>),
+    Declined(Planned),
 }
 
 impl Analysis for Whole {
@@ -173,12 +164,20 @@ impl Analysis for Whole {
     fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
         *self = match self {
             Self::Declined(analysis) => return analysis.absorb(index, answer),
-            Self::Trying { experiment, .. } if answer.is_empty() => {
-                Self::Declined(Box::new(plan(experiment)?))
+            Self::Trying { experiment, wants_tables, archive, .. } if answer.is_empty() => {
+                let mut analysis = plan_portions(experiment, *wants_tables)?;
+                archive.take().into_iter().for_each(|archive| analysis.use_archive(archive));
+                Self::Declined(analysis)
             }
             _ => Self::Answered { findings: Box::new(Found::read(answer, false)?), answer: answer.to_vec() },
         };
         Ok(())
+    }
+
+    fn use_archive(&mut self, given: Arc<dyn Archive>) {
+        if let Self::Trying { archive, .. } = self {
+            *archive = Some(given);
+        }
     }
 
     fn finish(self: Box<Self>, out: &mut dyn Tables) -> Result<Option<Findings>> {

@@ -33,10 +33,10 @@ struct Followed {
 }
 
 impl Shuffle {
-    /// None if no sender's contacts are in scope.
-    pub(crate) fn new(problem: &Problem) -> Option<Self> {
+    /// None if no sender's contacts are `drawn`.
+    pub(crate) fn new(problem: &Problem, drawn: &[bool]) -> Option<Self> {
         let graph = &problem.graph;
-        let senders = (0..problem.senders()).filter(|&sender| problem.scope.joint[sender as usize]);
+        let senders = (0..).zip(drawn).filter(|sender| *sender.1).map(|sender| sender.0);
         let follow = |&input| Followed {
             seat: graph.slot[input as usize],
             sender: problem.user(input),

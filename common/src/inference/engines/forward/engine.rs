@@ -1,5 +1,7 @@
 //! The forward computation in two waves: summaries of all messages, then the rows that there is room for.
 
+use std::sync::Arc;
+
 use super::draws::Shuffle;
 use super::flow::Flow;
 use super::job::Job;
@@ -36,15 +38,21 @@ enum Stage {
 }
 
 /// A flow ready to be sent, and the first node of each class that enters it.
-struct Sent {
+#[derive(Clone)]
+pub(super) struct Sent {
     flow: Blob,
-    entries: Vec<u32>,
+    entries: Arc<[u32]>,
     negligible: f64,
 }
 
 impl Sent {
     fn new((flow, entries): (Flow, Vec<u32>)) -> Self {
-        Self { flow: Blob::holding(flow), entries, negligible: NEGLIGIBLE }
+        Self { flow: Blob::holding(flow), entries: entries.into(), negligible: NEGLIGIBLE }
+    }
+
+    fn of<'a>(context: &Context<'a>, direction: Direction) -> &'a Self {
+        let flow = if direction == Direction::Onward { Flow::onward } else { Flow::backward };
+        context.groundwork.forward.flows[direction as usize].get_or_init(|| Self::new(flow(context.problem)))
     }
 
     /// Tasks that `ask` about the `wanted` classes, `size` at a time.
@@ -66,7 +74,7 @@ impl Forward {
         let all_fit = request.tabled(|_| problem.graph.outputs.len() as u64).len() == request.targets.len();
         let stage = if all_fit && !request.origins { Stage::Rows } else { Stage::Summaries };
         let posterior = Posterior::empty(problem, Algorithm::Forward);
-        Self { posterior, onward: Sent::new(Flow::onward(context.problem)), stage }
+        Self { posterior, onward: Sent::of(context, Direction::Onward).clone(), stage }
     }
 
     /// An engine that only sums up the targets, for an adversary who knows nothing of senders.
@@ -102,7 +110,7 @@ impl Forward {
             .map(|class| problem.outputs.members(class).iter().any(is_own))
             .collect();
         let ask = |classes: &[u32]| Questions::new(problem, Direction::Backward, classes);
-        Sent::new(Flow::backward(problem)).tasks(&wanted, SUMMARIES_PER_TASK, ask)
+        Sent::of(context, Direction::Backward).tasks(&wanted, SUMMARIES_PER_TASK, ask)
     }
 
     fn rows(&self, context: &Context<'_>) -> Result<Vec<Task>> {
@@ -125,7 +133,7 @@ impl Forward {
 }
 
 fn draws(context: &Context<'_>) -> Result<Vec<Task>> {
-    let Some(shuffle) = Shuffle::new(context.problem) else { return Ok(Vec::new()) };
+    let Some(shuffle) = Shuffle::new(context.problem, &context.request.drawn) else { return Ok(Vec::new()) };
     let (inputs, samples) = (vec![Blob::holding(shuffle)], context.contact_samples());
     let job = |group| Job::Draw { seed: context.seed.child("contacts", group), samples };
     (0..GROUPS as u64).map(|group| job(group).task(inputs.clone())).collect()

@@ -135,7 +135,7 @@ impl Engine for Propagation {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::{Arc, OnceLock};
+    use std::sync::Arc;
 
     use super::*;
     use crate::Seed;
@@ -151,7 +151,7 @@ mod tests {
         let problem = Arc::new(Problem::new(&observation.trace, &observation.model, true));
         let context = Context {
             trace: &observation.trace,
-            passages: &OnceLock::new(),
+            groundwork: &Default::default(),
             request: &Request::all_rows(&problem),
             problem: &problem,
             sampler: &Sampler::default(),

@@ -67,7 +67,7 @@ pub(crate) fn check_size(context: &Context<'_>, posterior: &Posterior) -> Result
 
 #[cfg(test)]
 mod tests {
-    use std::sync::{Arc, OnceLock};
+    use std::sync::Arc;
 
     use super::super::start::Search;
     use super::super::stretch::{Position, Report};
@@ -84,7 +84,7 @@ mod tests {
         let problem = Arc::new(Problem::new(&observation.trace, &observation.model, true));
         let context = Context {
             trace: &observation.trace,
-            passages: &OnceLock::new(),
+            groundwork: &Default::default(),
             request: &Request { is_dispensable, ..Request::all_rows(&problem) },
             problem: &problem,
             sampler: &Sampler { max_sweeps, ..Sampler::default() },

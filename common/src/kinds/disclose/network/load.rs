@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::source::Source;
 use crate::experiment::{Experiment, Sees};
+use crate::input::Files;
 use crate::kinds::disclose::traffic::{Events, read_events};
 use crate::network::Mixnet;
 use crate::simulate::Scenario;
@@ -64,7 +65,7 @@ fn edges(file: &Path, events: &Events, experiment: &Experiment) -> Result<Trace>
             "the file counts more than {MOST_OBSERVED} sends and receipts; cut it to a shorter time"
         ));
     }
-    let mixes = Mixnet::new(experiment)?.names;
+    let mixes = Mixnet::new(experiment, &Files::OnDisk)?.names;
     if let Some(name) =
         mixes.iter().find(|mix| events.senders.contains(mix) || events.receivers.contains(mix))
     {

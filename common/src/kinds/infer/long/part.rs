@@ -95,8 +95,8 @@ impl Work for Part {
                     if scenario.population().senders.is_some() {
                         return Ok(None);
                     }
-                    results.write_contacts(&mut tables)?;
-                    Ok(Some(results.heat_map(&results.ranking())))
+                    results.write_contacts(0..results.posterior.problem.senders(), &mut tables)?;
+                    Ok(Some(results.heat_map(&results.ranking().inputs())))
                 })?;
                 tables.answer(&heat_map)
             }
@@ -141,7 +141,8 @@ impl Setup {
             selection.request(participants.senders.iter().map(is_summed).collect(), traced.collect());
         request.probes =
             deliveries.as_ref().map(|deliveries| deliveries.probes(&problem)).unwrap_or_default();
-        let found = Inference::new(problem, request, &Sampler::default(), self.seed).complete(&trace)?;
+        let found =
+            Inference::new(problem.into(), request, &Sampler::default(), self.seed).complete(&trace)?;
         let (posterior, request) = found.ok_or_else(|| Error::GaveUp("a stretch has no posterior".into()))?;
         read(
             &Results::new(&trace, summary, posterior, &selection, &request),
@@ -155,18 +156,13 @@ impl Report {
     fn add(&mut self, results: &Results<'_>, known: &Known, candidates: &[Range<usize>], first: usize) {
         let totals = results.totals(
             &results.sent,
-            &results.ranking(),
+            &results.ranking().inputs(),
             known.deliveries.as_ref(),
             known.purposes.as_ref(),
         );
         // Adding joins values that are nearly equal, which keeps the answer short.
         self.totals.add(totals);
-        let rows = |candidate: &Range<usize>| {
-            let targets =
-                (first..).zip(&results.selection.targets).filter(|target| candidate.contains(&target.0));
-            targets.map(|(_, &input)| u64::from(results.summary(input).anonymity.reach) + 1).sum::<u64>()
-        };
-        self.rows = candidates.iter().map(rows).collect();
+        self.rows = results.rows(candidates.iter().cloned(), first);
         let Participants { senders, receivers, .. } = &known.participants;
         let contacts = results.posterior.kept.contacts.iter().filter_map(|(&(sender, receiver), &sums)| {
             Some(((senders[sender as usize]?, receivers[receiver as usize]?), sums))

@@ -12,18 +12,18 @@ use crate::experiment::{Experiment, Kind, Method};
 use crate::inference::Accuracy;
 use crate::inference::posterior::Marginal;
 use crate::inference::request::{candidates, middle};
+use crate::kinds::infer::shelf::{Rows, Shelf, misfit};
 use crate::kinds::infer::summing_up::notes;
 use crate::kinds::infer::tables::{begin_contacts, begin_links, write_contact};
+use crate::kinds::infer::tabling::Tabling;
 use crate::kinds::infer::totals::Totals;
-use crate::kinds::infer::{Findings, HeatMap};
+use crate::kinds::infer::{Findings, HeatMap, Planned};
 use crate::simulate::{Census, Eligible, Scenario, TrafficTotals};
 use crate::table::{Spelled, Tables};
 use crate::task::{Archive, Blob, Digest, Task, decode};
 use crate::wording::grouped;
 use crate::{Error, Result};
 
-/// The rows of links.csv that one task spells.
-const ROWS_PER_TASK: u64 = 400_000;
 /// Two days of 1,000 Nym clients. Their census takes about 400 MB.
 const MOST_PACKETS: u64 = 10_000_000_000;
 
@@ -38,14 +38,12 @@ struct Long {
     is_sampled: bool,
     traffic: TrafficTotals,
     totals: Totals,
-    /// The rows that links.csv would have for each of the candidates, and the targets that it does have.
-    rows: Vec<u64>,
+    tabling: Tabling,
+    /// The targets that links.csv has.
     tabled: usize,
     contacts: BTreeMap<(u32, u32), Marginal>,
     heat_map: Option<HeatMap>,
-    archive: Option<Arc<dyn Archive>>,
-    /// The answers with rows: those of links, and those of entropies.
-    spelled: [Vec<Stored>; 2],
+    shelf: Shelf,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,16 +53,8 @@ enum Stage {
     Links,
 }
 
-enum Stored {
-    Held(Vec<u8>),
-    Archived(Digest),
-}
-
 /// The analysis of `experiment` in stretches, if it is a long simulation on which the forward rule is exact.
-pub(crate) fn plan_long(
-    experiment: &Experiment,
-    wants_tables: bool,
-) -> Result<Option<impl Analysis<Findings = Findings> + use<>>> {
+pub(crate) fn plan_long(experiment: &Experiment, wants_tables: bool) -> Result<Option<Planned>> {
     let Experiment { traffic, focus, .. } = experiment;
     let is_synthetic = traffic.log.is_none() && traffic.trace.is_none();
     let is_auto = experiment.kind == Kind::Infer && experiment.sampler.method == Method::Auto;
@@ -89,19 +79,14 @@ pub(crate) fn plan_long(
             setup: Setup { scenario, scope, seed },
             traffic: TrafficTotals::default(),
             totals: Totals::default(),
-            rows: vec![0; candidates(0).count()],
+            tabling: Tabling::new(),
             tabled: 0,
             contacts: BTreeMap::new(),
             heat_map: None,
-            archive: None,
-            spelled: Default::default(),
+            shelf: Shelf::default(),
         })
     };
-    Ok(plan(scenario))
-}
-
-fn malformed() -> Error {
-    Error::Malformed("the results of a stretch do not fit their trace".into())
+    Ok(plan(scenario).map(|long| Box::new(long) as Planned))
 }
 
 impl Long {
@@ -120,7 +105,7 @@ impl Long {
     fn census(&mut self) -> Result<Vec<Part>> {
         let Setup { scenario, seed, .. } = &mut self.setup;
         if let Some(messages) = scenario.uncounted().filter(|_| !self.keys.is_empty()) {
-            let (block, rest) = self.layout.find_message(messages).ok_or_else(malformed)?;
+            let (block, rest) = self.layout.find_message(messages).ok_or_else(misfit)?;
             self.layout.recount_from(scenario.end_after(*seed, block, rest)?);
             self.layout.timeline.blocks = block + 1;
         }
@@ -140,10 +125,10 @@ impl Long {
 
     fn links(&mut self) -> Vec<Part> {
         let scope = &self.setup.scope;
-        let fitting = self.candidates().zip(&self.rows).find(|candidate| *candidate.1 <= scope.most_rows);
-        let (tabled, rows) = fitting.map_or((0..0, 0), |(tabled, &rows)| (tabled, rows));
+        let (first, (tabled, tasks)) =
+            (self.targets().start, self.tabling.choose(self.targets().len(), scope.most_rows));
         self.tabled = tabled.len();
-        let size = tabled.len().div_ceil(rows.div_ceil(ROWS_PER_TASK).max(1) as usize);
+        let (size, tabled) = (tabled.len().div_ceil(tasks), first + tabled.start..first + tabled.end);
         let batches = self.layout.batches(if scope.wants_tables { tabled } else { 0..0 }, size);
         batches
             .into_iter()
@@ -158,23 +143,13 @@ impl Long {
             scope.summed.binary_search(&sender).is_ok() && has_receiver && sums.is_finite()
         };
         if !report.totals.are_sound() || !report.contacts.iter().all(is_known) {
-            return Err(malformed());
+            return Err(misfit());
         }
         self.traffic.add(report.traffic);
         self.totals.add(report.totals);
-        self.rows.iter_mut().zip(report.rows).for_each(|(all, own)| *all = all.saturating_add(own));
+        self.tabling.add(report.rows);
         report.contacts.into_iter().for_each(|(pair, own)| *self.contacts.entry(pair).or_default() += own);
         Ok(())
-    }
-
-    fn copy(&self, answers: &[Stored], tables: &mut dyn Tables) -> Result<()> {
-        answers.iter().try_for_each(|stored| match (stored, &self.archive) {
-            (Stored::Held(answer), _) => Spelled::copy(answer, tables),
-            (Stored::Archived(key), Some(archive)) => {
-                archive.read(key, &mut |answer| Spelled::copy(answer, tables))
-            }
-            (Stored::Archived(_), None) => Err(malformed()),
-        })
     }
 
     /// Writes the contacts that were summed, and gives their heat map.
@@ -228,7 +203,7 @@ impl Analysis for Long {
     }
 
     fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
-        let key = *self.keys.get(index).ok_or_else(malformed)?;
+        let key = *self.keys.get(index).ok_or_else(misfit)?;
         self.awaited = self.awaited.saturating_sub(1);
         match self.stage {
             Stage::Census => {
@@ -237,7 +212,7 @@ impl Analysis for Long {
                     .uncounted()
                     .next()
                     .filter(|blocks| blocks.clone().count() == census.len())
-                    .ok_or_else(malformed)?;
+                    .ok_or_else(misfit)?;
                 self.layout.count(&census);
                 return Ok(());
             }
@@ -245,15 +220,17 @@ impl Analysis for Long {
             Stage::Links => self.heat_map = self.heat_map.take().or(Spelled::value(answer)?),
         }
         if self.setup.scope.wants_tables {
-            let stored =
-                if self.archive.is_some() { Stored::Archived(key) } else { Stored::Held(answer.to_vec()) };
-            self.spelled[usize::from(self.stage == Stage::Entropies)].push(stored);
+            self.shelf.keep(
+                if self.stage == Stage::Links { Rows::Links } else { Rows::Entropies },
+                key,
+                answer,
+            );
         }
         Ok(())
     }
 
     fn use_archive(&mut self, archive: Arc<dyn Archive>) {
-        self.archive = Some(archive);
+        self.shelf.archive = Some(archive);
     }
 
     fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
@@ -262,9 +239,9 @@ impl Analysis for Long {
         }
         begin_links(tables)?;
         begin_contacts(tables)?;
-        self.copy(&self.spelled[0], tables)?;
+        self.shelf.copy(Rows::Links, tables)?;
         let heat_map = self.write_contacts(tables)?;
-        self.copy(&self.spelled[1], tables)?;
+        self.shelf.copy(Rows::Entropies, tables)?;
 
         let Setup { scenario, scope, .. } = &self.setup;
         let traffic = self.traffic.summary(scenario);

@@ -36,8 +36,6 @@ pub(crate) struct OpenForward {
     stages: Vec<Stage>,
     /// The classes that the current stage has still to ask about, or None before it has begun.
     due: Option<Vec<u32>>,
-    /// While that is [`Stage::Origins`].
-    ways: Option<Ways>,
     /// Whether it only sums up the targets, for an adversary who knows nothing of senders.
     is_comparison: bool,
     is_wide: bool,
@@ -68,7 +66,6 @@ impl OpenForward {
             posterior: Posterior::empty(problem, Algorithm::Forward),
             stages,
             due: None,
-            ways: None,
             is_comparison,
             is_wide: is_large && cover.shares == none.shares,
             cover: Blob::of(cover)?,
@@ -180,10 +177,8 @@ impl Engine for OpenForward {
             let (onward, mut due) =
                 (onward(context), self.due.take().unwrap_or_else(|| self.wanted(context, stage)));
             let wave = if stage == Stage::Origins {
-                let ways = self.ways.take().unwrap_or_else(|| Ways::new(onward));
-                let wave = self.wave(context, stage, Backward { onward, ways: &ways }, &mut due)?;
-                self.ways = (!due.is_empty()).then_some(ways);
-                wave
+                let ways = context.groundwork.forward.ways.get_or_init(|| Ways::new(onward));
+                self.wave(context, stage, Backward { onward, ways }, &mut due)?
             } else {
                 self.wave(context, stage, onward, &mut due)?
             };

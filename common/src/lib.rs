@@ -54,4 +54,4 @@ pub use seed::Seed;
 
 /// The version of the numerics. It rises whenever a task could answer with other bytes, so that
 /// results of different versions are never mixed.
-pub const NUMERICS: u32 = 4;
+pub const NUMERICS: u32 = 5;

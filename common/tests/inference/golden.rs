@@ -70,7 +70,7 @@ fn answers_with_spelled_rows_are_pinned() {
         "traffic.messages = 50\nsweep.seed = [1, 2]",
     ];
     let analyses =
-        studies.map(|rest| plan_point(&crate::long::study(&format!("{network}\n{rest}")), 0).unwrap());
+        studies.map(|rest| plan_point(&crate::parts::study(&format!("{network}\n{rest}")), 0).unwrap());
     assert_eq!((NUMERICS, &*hash_of(analyses)), (4, "005374cf5ef851ee"));
 }
 

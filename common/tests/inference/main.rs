@@ -10,6 +10,8 @@ mod large;
 mod long;
 mod messages;
 mod open;
+mod parts;
+mod portions;
 mod runs;
 #[path = "../support/mod.rs"]
 mod support;

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::forward;
 use crate::experiment::Sampler;
 use crate::inference::posterior::estimate::GROUPS;
-use crate::inference::posterior::{Posterior, Summary};
+use crate::inference::posterior::{Posterior, Summaries};
 use crate::inference::problem::Problem;
 use crate::inference::problem::feasibility::Failure;
 use crate::inference::request::Request;
@@ -45,9 +45,11 @@ pub(crate) struct Context<'a> {
     pub(crate) sampler: &'a Sampler,
     pub(crate) seed: Seed,
     /// By class of inputs, the forward rule's summary of the targets. Empty unless a comparison is requested.
-    pub(crate) forward_rule: &'a [Summary],
+    pub(crate) forward_rule: &'a Summaries,
     /// What an engine before this one found, short of the precision.
     pub(crate) earlier: Option<&'a Posterior>,
+    /// Whether tasks are done one by one on this thread, so that long waves gain nothing.
+    pub(super) is_in_place: bool,
 }
 
 impl Context<'_> {
@@ -57,10 +59,10 @@ impl Context<'_> {
     }
 
     /// By class of inputs, whether its row is to be kept. Without `summaries`, it may reach every output.
-    pub(crate) fn tabled(&self, summaries: &[Summary]) -> Vec<bool> {
+    pub(crate) fn tabled(&self, summaries: &Summaries) -> Vec<bool> {
         let problem = self.problem;
         problem.classes_of(self.request.tabled(|input| {
-            let summary = summaries.get(problem.inputs.of(input) as usize);
+            let summary = summaries.get(problem.inputs.of(input));
             summary.map_or(problem.graph.outputs.len() as u64, |summary| summary.anonymity.reach.into())
         }))
     }

@@ -7,7 +7,7 @@ use super::engine::{Context, Engine, Groundwork};
 use super::work::Work;
 use crate::analysis::{self, Analysis};
 use crate::experiment::Sampler;
-use crate::inference::posterior::{Algorithm, Posterior, Summary};
+use crate::inference::posterior::{Algorithm, Posterior, Summaries};
 use crate::inference::problem::Problem;
 use crate::inference::request::Request;
 use crate::table::Tables;
@@ -33,14 +33,15 @@ struct State {
     request: Request,
     sampler: Sampler,
     seed: Seed,
-    forward_rule: Vec<Summary>,
+    forward_rule: Summaries,
     /// The first posterior found, unless a later one met the precision.
     best: Option<Posterior>,
+    is_in_place: bool,
 }
 
 impl State {
     fn context<'a>(&'a self, trace: &'a Trace) -> Context<'a> {
-        let Self { groundwork, problem, request, sampler, seed, forward_rule, best } = self;
+        let Self { groundwork, problem, request, sampler, seed, forward_rule, best, is_in_place } = self;
         Context {
             trace,
             groundwork,
@@ -50,6 +51,7 @@ impl State {
             seed: *seed,
             forward_rule,
             earlier: best.as_ref(),
+            is_in_place: *is_in_place,
         }
     }
 }
@@ -82,8 +84,9 @@ impl Inference {
             request,
             sampler: sampler.clone(),
             seed,
-            forward_rule: Vec::new(),
+            forward_rule: Summaries::default(),
             best: None,
+            is_in_place: false,
         };
         Self { state, untried, engine: None, comparing, awaited: 0 }
     }
@@ -95,7 +98,8 @@ impl Inference {
     }
 
     /// Does all its tasks on this thread, and [finishes](Self::finish).
-    pub(crate) fn complete(self, trace: &Trace) -> Result<Option<(Posterior, Request)>> {
+    pub(crate) fn complete(mut self, trace: &Trace) -> Result<Option<(Posterior, Request)>> {
+        self.state.is_in_place = true;
         let mut alone = Alone(self, trace);
         analysis::complete(&mut alone, Task::compute::<Work>)?;
         Ok(alone.0.finish(trace))

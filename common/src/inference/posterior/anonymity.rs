@@ -6,6 +6,7 @@ use super::entropy::{Anonymity, Entropy, EntropySums};
 use super::estimate::{Estimate, Z_975};
 use super::kept::{Summary, bits_of_model};
 use super::links::Posterior;
+use super::summaries::Summaries;
 
 /// The share of an approximate entropy's margin that may be a bias common to all messages. It comes
 /// near that among many loops, where the few real messages are as good as alone in their mixes.
@@ -14,7 +15,7 @@ const SHARED: f64 = 0.6;
 /// The summary of each class of inputs, or of outputs.
 #[derive(Default)]
 pub(crate) struct Side {
-    pub(crate) classes: Vec<Summary>,
+    pub(crate) classes: Summaries,
     /// The standard errors of the mean entropies over links and over users.
     pub(crate) errors: [f64; 2],
 }
@@ -38,7 +39,7 @@ impl Measured {
 impl Side {
     /// Where inputs go. Summaries that the posterior kept are moved here, since they may be millions.
     pub(crate) fn sent(posterior: &mut Posterior, measured: &Measured) -> Self {
-        if !posterior.kept.sent.is_empty() {
+        if posterior.algorithm == Algorithm::Forward || !posterior.kept.sent.is_empty() {
             return Self::computed(std::mem::take(&mut posterior.kept.sent), measured);
         }
         let problem = &posterior.problem;
@@ -63,7 +64,7 @@ impl Side {
 
     /// Where outputs come from. Every input must have been analysed.
     pub(crate) fn received(posterior: &mut Posterior, measured: &Measured) -> Self {
-        if !posterior.kept.received.is_empty() {
+        if posterior.algorithm == Algorithm::Forward || !posterior.kept.received.is_empty() {
             return Self::computed(std::mem::take(&mut posterior.kept.received), measured);
         }
         let problem = &posterior.problem;
@@ -102,10 +103,10 @@ impl Side {
     }
 
     /// The errors of approximate entropies partly cancel in a mean, and partly are a bias that does not.
-    fn computed(classes: Vec<Summary>, measured: &Measured) -> Self {
+    fn computed(classes: Summaries, measured: &Measured) -> Self {
         let errors = [0, 1].map(|view| {
             let (mut total, mut margins, mut squares) = (0.0, 0.0, 0.0);
-            for (class, summary) in classes.iter().enumerate() {
+            for (class, summary) in classes.iter() {
                 let (weight, own) = (measured.weight(class, summary), summary.anonymity);
                 let margin = weight * f64::from([own.link, own.user][view].margin);
                 (total, margins, squares) = (total + weight, margins + margin, squares + margin * margin);
@@ -146,7 +147,7 @@ impl Posterior {
     }
 
     fn summary(&self, class: u32) -> Summary {
-        self.kept.sent.get(class as usize).copied().unwrap_or_else(|| self.summarise(class).0)
+        self.kept.sent.get(class).copied().unwrap_or_else(|| self.summarise(class).0)
     }
 
     /// The entropy of the likeliest outcome that all samples could have missed, by the rule of three.

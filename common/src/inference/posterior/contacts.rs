@@ -22,6 +22,7 @@ impl Posterior {
         if !messages.iter().all(|&input| self.has_row(self.inputs().of(input))) && self.has_draws() {
             return self.tally.contacts(sender).into_iter().map(|own| self.doubted(sender, own)).collect();
         }
+        let seen = self.tally.contacts(sender);
         let contacts =
             problem.by_receiver(&self.sum_of_rows(sender)).into_iter().map(|(receiver, expected)| {
                 let probability = if messages.len() == 1 || problem.received[receiver as usize] == 1 {
@@ -29,9 +30,10 @@ impl Posterior {
                 } else {
                     // The sampled count of messages is a control variate, with the slope that is best
                     // for a Poisson count.
-                    let sampled = self.tally.contact(sender, receiver);
+                    let [any, messages] = (seen.binary_search_by_key(&receiver, |own| own.receiver))
+                        .map_or(Default::default(), |at| [seen[at].probability, seen[at].expected]);
                     let slope = libm::exp(-expected.value);
-                    [sampled.probability, expected * slope, sampled.expected * -slope].into_iter().sum()
+                    [any, expected * slope, messages * -slope].into_iter().sum()
                 };
                 let probability = probability.at(probability.value.min(expected.value).clamp(0.0, 1.0));
                 self.doubted(sender, Contact { receiver, expected, probability })

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::entropy::{Anonymity, Entropy, coin};
+use super::summaries::Summaries;
 
 /// A message is followed until less than this much of its probability is left in the mixes.
 pub(crate) const NEGLIGIBLE: f64 = 1e-10;
@@ -20,8 +21,8 @@ pub(crate) struct Kept {
     /// By class of inputs.
     pub(crate) rows: FxHashMap<u32, Row>,
     /// By class of inputs, and by class of outputs.
-    pub(crate) sent: Vec<Summary>,
-    pub(crate) received: Vec<Summary>,
+    pub(crate) sent: Summaries,
+    pub(crate) received: Summaries,
     /// By class of inputs, the probability of non-compliance.
     pub(crate) noncompliance: Vec<f64>,
     /// The probability of each probe that was requested.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::accuracy::{Accuracy, Algorithm, Approximation, Convergence};
 use super::estimate::{Estimate, merged};
-use super::kept::{Kept, Summary};
+use super::kept::Kept;
+use super::summaries::Summaries;
 use super::tally::Tally;
 use crate::experiment::Sampler;
 use crate::inference::problem::{Classes, Problem};
@@ -31,7 +32,7 @@ pub struct Posterior {
     /// What was sampled.
     pub(crate) tally: Tally,
     /// By class of inputs, what the forward rule would claim. Empty if that is this posterior, or unwanted.
-    pub(crate) forward_rule: Vec<Summary>,
+    pub(crate) forward_rule: Summaries,
 }
 
 impl Posterior {
@@ -45,7 +46,7 @@ impl Posterior {
             problem: problem.clone(),
             kept: Kept::default(),
             tally: Tally::default(),
-            forward_rule: Vec::new(),
+            forward_rule: Summaries::default(),
         }
     }
 
@@ -61,11 +62,8 @@ impl Posterior {
     pub(crate) fn admit_model_error(&mut self, request: &Request, sampler: &Sampler) {
         let error = self.problem.row_error();
         if error > 0.0 {
-            self.kept
-                .sent
-                .iter_mut()
-                .chain(&mut self.kept.received)
-                .for_each(|own| *own = own.doubted(error));
+            let Kept { sent, received, .. } = &mut self.kept;
+            sent.iter_mut().chain(received.iter_mut()).for_each(|(_, own)| *own = own.doubted(error));
             self.admit(request, sampler);
         }
     }
@@ -124,7 +122,7 @@ impl Posterior {
     /// How far an approximation may be off in any one probability of an input of `class`, and in any sum of
     /// them: a bound on its total-variation error. 0 for a posterior that is exact or sampled.
     pub fn bound(&self, class: u32) -> f64 {
-        self.kept.sent.get(class as usize).map_or(self.problem.row_error(), |summary| summary.bound.into())
+        self.kept.sent.get(class).map_or(self.problem.row_error(), |summary| summary.bound.into())
     }
 
     /// The probability that an input with this [`row`](Self::row) was delivered.
@@ -163,10 +161,10 @@ impl Posterior {
     }
 
     /// The targets whose rows were kept, and are few enough to write.
-    pub(crate) fn tabled<'a>(&self, request: &'a Request, sent: &[Summary]) -> &'a [LinkId] {
+    pub(crate) fn tabled<'a>(&self, request: &'a Request, sent: &Summaries) -> &'a [LinkId] {
         request.tabled(|input| {
             let class = self.inputs().of(input);
-            if self.has_row(class) { sent[class as usize].anonymity.reach.into() } else { u64::MAX }
+            if self.has_row(class) { sent.of(class).anonymity.reach.into() } else { u64::MAX }
         })
     }
 

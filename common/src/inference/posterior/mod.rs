@@ -8,13 +8,16 @@ mod entropy;
 pub(crate) mod estimate;
 mod kept;
 mod links;
+mod summaries;
 pub(crate) mod tally;
+pub(crate) mod written;
 
 pub use self::accuracy::{Accuracy, Algorithm, Approximation, Convergence};
 pub(crate) use self::anonymity::{Measured, Side};
 pub(crate) use self::entropy::coin;
 pub use self::entropy::{Anonymity, Entropy};
 pub use self::estimate::Estimate;
-pub(crate) use self::kept::{ExactRow, Marginal, NEGLIGIBLE, Row, Summary};
+pub(crate) use self::kept::{ExactRow, Kept, Marginal, NEGLIGIBLE, Row, Summary};
 pub use self::links::Posterior;
 pub(crate) use self::links::cell;
+pub(crate) use self::summaries::Summaries;

@@ -1,10 +1,8 @@
 //! What the chains saw, by group of chains.
 
-use std::collections::BTreeMap;
-
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::written::{Contacts, Written, add_contacts};
 use crate::inference::posterior::estimate::{Estimate, GROUPS};
 use crate::inference::problem::Problem;
 use crate::{Error, Result};
@@ -33,53 +31,7 @@ pub(crate) struct Counts {
     pub(crate) cells: Vec<(u32, u32)>,
     /// For each class of inputs, the sum of its members' probabilities of non-compliance.
     pub(crate) noncompliance: Vec<f64>,
-    /// By sender and receiver.
-    pub(crate) contacts: Vec<((u32, u32), Written<f64>)>,
-}
-
-/// Sums over samples of what one sender sent to one receiver.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Written<T> {
-    /// The real messages.
-    messages: T,
-    /// The probability of at least one.
-    any: T,
-}
-
-/// Counts real messages between senders and receivers, sample by sample.
-#[derive(Default)]
-pub(crate) struct ContactCounter(FxHashMap<(u32, u32), Counted>);
-
-struct Counted {
-    sums: Written<f64>,
-    /// The latest sample with a packet, and the probability that none of its packets so far is real.
-    sample: u64,
-    none: f64,
-}
-
-impl ContactCounter {
-    /// Notes a packet that is `real` with this probability, whatever the others of its sample are.
-    #[inline]
-    pub(crate) fn add_packet(&mut self, sender: u32, receiver: u32, real: f64, sample: u64) {
-        if real == 0.0 {
-            return;
-        }
-        let own = self.0.entry((sender, receiver)).or_insert(Counted {
-            sums: Written::default(),
-            sample,
-            none: 1.0,
-        });
-        let none = if std::mem::replace(&mut own.sample, sample) == sample { own.none } else { 1.0 };
-        own.sums.messages += real;
-        own.sums.any += none * real;
-        own.none = none * (1.0 - real);
-    }
-
-    pub(crate) fn finish(self) -> Vec<((u32, u32), Written<f64>)> {
-        let mut contacts: Vec<_> = self.0.into_iter().map(|(pair, counted)| (pair, counted.sums)).collect();
-        contacts.sort_unstable_by_key(|&(pair, _)| pair);
-        contacts
-    }
+    pub(crate) contacts: Contacts,
 }
 
 /// The sum of all [`Counts`].
@@ -89,7 +41,7 @@ pub(crate) struct Tally {
     rows: Vec<Vec<(u32, [u32; GROUPS])>>,
     pub(crate) cells: usize,
     noncompliance: Vec<[f64; GROUPS]>,
-    contacts: BTreeMap<(u32, u32), Written<[f64; GROUPS]>>,
+    contacts: [Contacts; GROUPS],
 }
 
 impl Tally {
@@ -116,15 +68,14 @@ impl Tally {
         for (sums, sum) in self.noncompliance.iter_mut().zip(&counts.noncompliance) {
             sums[group] += Some(sum).filter(|sum| sum.is_finite()).ok_or_else(misfit)?;
         }
-        for &((sender, receiver), seen) in &counts.contacts {
-            let sound = [seen.messages, seen.any].iter().all(|sum| (0.0..1e20).contains(sum));
-            if !sound || sender >= problem.senders() || receiver as usize >= problem.received.len() {
-                return Err(misfit());
-            }
-            let sums = self.contacts.entry((sender, receiver)).or_default();
-            sums.messages[group] += seen.messages;
-            sums.any[group] += seen.any;
+        let is_sound = |&((sender, receiver), seen): &((u32, u32), Written)| {
+            let is_known = sender < problem.senders() && (receiver as usize) < problem.received.len();
+            is_known && [seen.messages, seen.any].iter().all(|sum| (0.0..1e20).contains(sum))
+        };
+        if !counts.contacts.iter().all(is_sound) {
+            return Err(misfit());
         }
+        add_contacts(&mut self.contacts[group], counts.contacts.iter().copied());
         Ok(())
     }
 
@@ -150,15 +101,25 @@ impl Tally {
         Estimate::mean(sums, &self.samples) * (1.0 / problem.inputs.size(class))
     }
 
-    pub(crate) fn contact(&self, sender: u32, receiver: u32) -> Contact {
-        let Written { messages, any } = self.contacts.get(&(sender, receiver)).copied().unwrap_or_default();
-        let [expected, probability] = [messages, any].map(|sums| Estimate::mean(sums, &self.samples));
-        Contact { receiver, expected, probability }
-    }
-
+    /// The receivers to whom `sender` was seen to write, ascending.
     pub(crate) fn contacts(&self, sender: u32) -> Vec<Contact> {
-        let seen = self.contacts.range((sender, 0)..=(sender, u32::MAX));
-        seen.map(|(&(_, receiver), _)| self.contact(sender, receiver)).collect()
+        let mut groups = self.contacts.each_ref().map(|all| {
+            &all[all.partition_point(|own| own.0.0 < sender)..all.partition_point(|own| own.0.0 <= sender)]
+        });
+        let next = || {
+            let receiver = groups.iter().filter_map(|own| Some(own.first()?.0.1)).min()?;
+            let seen = groups.each_mut().map(|own| match own.first() {
+                Some(&((_, first), seen)) if first == receiver => {
+                    *own = &own[1..];
+                    seen
+                }
+                _ => Written::default(),
+            });
+            let mean = |sums| Estimate::mean(sums, &self.samples);
+            let (messages, any) = (seen.map(|own| own.messages), seen.map(|own| own.any));
+            Some(Contact { receiver, expected: mean(messages), probability: mean(any) })
+        };
+        std::iter::from_fn(next).collect()
     }
 }
 

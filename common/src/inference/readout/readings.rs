@@ -63,8 +63,7 @@ impl Readings {
             Direction::Onward => (&mut kept.sent, problem.inputs.len()),
             Direction::Backward => (&mut kept.received, problem.outputs.len()),
         };
-        side.resize(classes as usize, Summary::default());
-        self.summaries.into_iter().for_each(|(class, summary)| side[class as usize] = summary);
+        self.summaries.into_iter().for_each(|(class, summary)| side.set(class, classes, summary));
         kept.rows.extend(self.rows);
         kept.probes.resize(request.probes.len(), 0.0);
         self.probes.into_iter().for_each(|(index, p)| kept.probes[index as usize] = p);

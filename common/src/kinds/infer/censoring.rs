@@ -18,7 +18,7 @@ impl Side {
     /// receivers grow too if each output has its `own_receiver`. None if there are no such messages.
     pub(super) fn extrapolated(&self, measured: &Measured, own_receiver: bool) -> Option<Self> {
         let (mut total, mut added) = (0.0, 0.0);
-        let classes = self.classes.iter().enumerate().map(|(class, &(mut summary))| {
+        let classes = self.classes.map(|(class, &(mut summary))| {
             let (weight, own) = (measured.weight(class, &summary), &mut summary.anonymity);
             if own.delivered < MOSTLY {
                 return Summary::default();
@@ -33,7 +33,6 @@ impl Side {
             (total, added) = (total + weight, added + weight * bits);
             summary
         });
-        let classes = classes.collect();
         // What is not added over receivers is at most as much.
         let doubts =
             [DOUBT, if own_receiver { DOUBT } else { 1.0 }].map(|share| share * added / total / Z_975);

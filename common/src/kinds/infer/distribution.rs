@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::inference::posterior::{Measured, Side, Summary};
+use crate::inference::posterior::{Measured, Side, Summaries};
 use crate::statistics::{binned, quantiles};
 
 const BINS: f64 = 40.0;
@@ -65,7 +65,7 @@ impl Side {
     /// Over links and over users.
     pub(super) fn entropies(&self, measured: &Measured) -> [Entropies; 2] {
         let mut views = self.errors.map(|error| Entropies { error, ..Entropies::default() });
-        for (class, own) in self.classes.iter().enumerate() {
+        for (class, own) in self.classes.iter() {
             let weight = measured.weight(class, own);
             for (all, own) in
                 views.iter_mut().zip([own.anonymity.link, own.anonymity.user]).filter(|_| weight > 0.0)
@@ -80,8 +80,9 @@ impl Side {
     }
 
     /// The mean entropy over links of `other`, with the weights of this side's own mean.
-    pub(crate) fn mean_of(&self, other: &[Summary], measured: &Measured) -> Option<f64> {
-        let terms = self.classes.iter().zip(other).enumerate();
+    pub(crate) fn mean_of(&self, other: &Summaries, measured: &Measured) -> Option<f64> {
+        let terms =
+            self.classes.iter().filter_map(|(class, own)| Some((class, (own, other.get(class as u32)?))));
         let (sum, total) = terms.fold((0.0, 0.0), |(sum, total), (class, (own, other))| {
             let weight = measured.weight(class, own);
             (sum + weight * other.anonymity.link.bits, total + weight)

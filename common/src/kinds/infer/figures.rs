@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::results::Results;
 use crate::inference::Estimate;
-use crate::trace::LinkId;
+use crate::inference::problem::Problem;
+use crate::trace::{LinkId, Trace};
 
 /// The users and messages that a summary lists.
 pub(super) const LISTED: usize = 20;
 /// The rows and the columns of the heat map, and the messages among whose senders its rows are sought.
-pub(super) const HEAT_MAP: usize = 24;
+const HEAT_MAP: usize = 24;
 const RANKED: usize = 10_000;
 /// A cell stands out if it is this many times what it would be were senders and receivers unrelated, and exceeds
 /// that by this share of the Poisson noise in all that its sender sent.
@@ -118,32 +120,39 @@ impl Results<'_> {
     /// The senders who come first in `ranking`, and the receivers they most likely wrote to. It is empty if it
     /// would show only noise.
     pub(super) fn heat_map(&self, ranking: &[LinkId]) -> HeatMap {
-        let mut senders = Vec::new();
-        for sender in ranking.iter().map(|&input| self.posterior.problem.user(input)) {
-            if senders.len() < HEAT_MAP && !senders.contains(&sender) && self.has_contacts(sender) {
-                senders.push(sender);
-            }
-        }
-        self.heat_map_of(senders)
+        let senders = most_exposed(&self.posterior.problem, ranking, |sender| self.has_contacts(sender));
+        HeatMap::of(self.trace, &self.posterior.problem, self.heat_rows(senders))
     }
 
-    /// The same for `senders` whose contacts are known.
-    pub(super) fn heat_map_of(&self, mut senders: Vec<u32>) -> HeatMap {
-        senders.sort_unstable();
-        let contacts = |&sender: &u32| {
-            self.posterior.contacts(sender).into_iter().map(|c| (c.receiver, c.expected.value)).collect()
+    /// For `senders` whose contacts are known.
+    pub(super) fn heat_rows(&self, senders: Vec<u32>) -> HeatRows {
+        let row = |sender| {
+            self.posterior.contacts(sender).into_iter().map(|own| (own.receiver, own.expected.value))
         };
-        let (trace, problem) = (self.trace, &self.posterior.problem);
-        HeatMap::new(
-            senders.iter().map(|&sender| trace.senders[sender as usize].clone()).collect(),
-            &senders.iter().map(contacts).collect::<Vec<_>>(),
+        senders.into_iter().map(|sender| (sender, row(sender).collect())).collect()
+    }
+}
+
+/// By sender and receiver, the expected real messages.
+pub(super) type HeatRows = BTreeMap<u32, BTreeMap<u32, f64>>;
+
+/// The senders of the heat map: the first in `ranking` whose contacts are `known`.
+pub(super) fn most_exposed(problem: &Problem, ranking: &[LinkId], known: impl Fn(u32) -> bool) -> Vec<u32> {
+    let mut seen = FxHashSet::default();
+    let senders = ranking.iter().map(|&input| problem.user(input)).filter(|&sender| seen.insert(sender));
+    senders.filter(|&sender| known(sender)).take(HEAT_MAP).collect()
+}
+
+impl HeatMap {
+    pub(super) fn of(trace: &Trace, problem: &Problem, rows: HeatRows) -> Self {
+        Self::new(
+            rows.keys().map(|&sender| trace.senders[sender as usize].clone()).collect(),
+            &rows.into_values().collect::<Vec<_>>(),
             |receiver| f64::from(problem.received[receiver as usize]) / problem.graph.outputs.len() as f64,
             |receiver| trace.receivers[receiver as usize].clone(),
         )
     }
-}
 
-impl HeatMap {
     /// From the expected messages of some `senders`, by receiver. Each receiver has a `share` of all outputs.
     pub(super) fn new(
         senders: Vec<String>,

@@ -40,8 +40,8 @@ impl<'a> Results<'a> {
         Self { trace, traffic, posterior, selection, request, tabled, sent, measured, received }
     }
 
-    pub(super) fn summary(&self, input: LinkId) -> &Summary {
-        &self.sent.classes[self.posterior.inputs().of(input) as usize]
+    pub(super) fn summary(&self, input: LinkId) -> Summary {
+        self.sent.classes.of(self.posterior.inputs().of(input))
     }
 
     /// The row of `link` in the whole trace.

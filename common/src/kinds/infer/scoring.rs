@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::selection::Selection;
 use crate::inference::Posterior;
-use crate::inference::posterior::{NEGLIGIBLE, Summary, cell};
+use crate::inference::posterior::{NEGLIGIBLE, Summaries, cell};
 use crate::inference::problem::Problem;
 use crate::inference::request::Request;
 use crate::simulate::Truth;
@@ -72,7 +72,7 @@ impl Deliveries {
         probes
     }
 
-    pub(super) fn marks(&self, posterior: &Posterior, request: &Request, sent: &[Summary]) -> Marks {
+    pub(super) fn marks(&self, posterior: &Posterior, request: &Request, sent: &Summaries) -> Marks {
         let (problem, probed) = (&posterior.problem, probed(posterior, request));
         // What was never sampled, or is too unlikely to follow, must still have some probability.
         let doubt =
@@ -80,7 +80,7 @@ impl Deliveries {
         let floor = doubt / problem.graph.outputs.len() as f64;
         let mark = |&(input, output): &(LinkId, LinkId)| {
             let pair = classes(problem, (input, output));
-            let (own, receiver) = (&sent[pair.0 as usize], problem.user(output));
+            let (own, receiver) = (sent.of(pair.0), problem.user(output));
             let p = request.probes.binary_search(&pair).map_or(0.0, |index| probed[index]);
             let total = own.real * own.anonymity.delivered;
             let given =

@@ -146,7 +146,7 @@ impl Results<'_> {
             cells.extend([self.link(input), Text(self.sender(input))]);
             cells.push(if own.real > 0.0 { Number(own.anonymity.delivered) } else { Empty });
             self.push_entropies(&mut cells, &own.anonymity, posterior.outputs(), &self.trace.receivers);
-            let claim = posterior.forward_rule.get(posterior.inputs().of(input) as usize);
+            let claim = posterior.forward_rule.get(posterior.inputs().of(input));
             cells.push(
                 claim
                     .filter(|_| own.anonymity.delivered > 0.0)
@@ -172,7 +172,7 @@ impl Results<'_> {
             self.selection.reported.contains(output) && !self.trace.relations.is_return(**output)
         };
         for &output in posterior.problem.graph.outputs.iter().filter(is_reported) {
-            let own = &received.classes[posterior.outputs().of(output) as usize];
+            let own = received.classes.of(posterior.outputs().of(output));
             cells.clear();
             cells.extend([self.link(output), Text(self.receiver(output))]);
             self.push_entropies(&mut cells, &own.anonymity, posterior.inputs(), &self.trace.senders);

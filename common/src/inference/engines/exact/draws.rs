@@ -5,7 +5,8 @@ use rand::{Rng, RngExt};
 
 use super::lattice::{Lattice, Token};
 use super::packets::Fate;
-use crate::inference::posterior::tally::{ContactCounter, Counts};
+use crate::inference::posterior::tally::Counts;
+use crate::inference::posterior::written::ContactCounter;
 use crate::trace::LinkId;
 
 /// A packet in a mix, and the input that it is, if that was seen.

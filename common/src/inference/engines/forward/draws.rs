@@ -3,13 +3,14 @@
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
-use crate::inference::posterior::tally::{ContactCounter, Counts};
+use crate::inference::posterior::tally::Counts;
+use crate::inference::posterior::written::{SenderCounter, add_contacts};
 use crate::inference::problem::Problem;
 use crate::inference::problem::cover::Cover;
 use crate::inference::problem::graph::{NONE, below};
 
-/// The states that are drawn before their contacts are counted, times the inputs that are followed. Speed only.
-const BATCH: usize = 1 << 21;
+/// The states that are drawn before their contacts are counted, times the inputs that are followed.
+const BATCH: usize = 1 << 22;
 
 /// A closed trace as a shuffle of seats: one for each arrival, round by round, and then one for each output.
 #[derive(Serialize, Deserialize)]
@@ -60,7 +61,9 @@ impl Shuffle {
         let (others, places) = (self.followed.len() as u32, self.followed.len() + 1);
         let (mut seats, mut random) = (vec![others; self.seats as usize], vec![0_u32; self.departures.len()]);
         let senders = || self.followed.chunk_by(|a, b| a.sender == b.sender);
-        let mut counters: Vec<_> = senders().map(|_| ContactCounter::default()).collect();
+        let mut counter =
+            SenderCounter::new(self.receivers.iter().max().map_or(0, |&last| last as usize + 1));
+        let mut counts = Counts { samples, ..Counts::default() };
         let batch = (BATCH / places).max(1);
         for first in (0..samples).step_by(batch) {
             // By state, the receiver of each input.
@@ -77,25 +80,18 @@ impl Shuffle {
                 delivered.for_each(|(&place, &receiver)| went[place as usize] = receiver);
             }
             // One sender at a time, so that her receivers stay in the cache.
-            let mut start = 0;
-            for (inputs, counter) in senders().zip(&mut counters) {
+            let (mut start, mut contacts) = (0, Vec::new());
+            for inputs in senders() {
                 for (sample, went) in (first..).zip(states.chunks(places)) {
                     for (own, &receiver) in inputs.iter().zip(&went[start..]).filter(|own| *own.1 != NONE) {
-                        counter.add_packet(
-                            own.sender,
-                            receiver,
-                            self.cover.of(own.class).to(receiver),
-                            sample,
-                        );
+                        counter.add_packet(receiver, self.cover.of(own.class).to(receiver), sample);
                     }
                 }
+                contacts.extend(counter.drain(inputs[0].sender));
                 start += inputs.len();
             }
+            add_contacts(&mut counts.contacts, contacts);
         }
-        Counts {
-            samples,
-            contacts: counters.into_iter().flat_map(ContactCounter::finish).collect(),
-            ..Counts::default()
-        }
+        counts
     }
 }

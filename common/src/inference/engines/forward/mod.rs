@@ -15,9 +15,11 @@ pub(super) use self::engine::Forward;
 pub(super) use self::job::Job;
 pub(super) use self::open::OpenForward;
 
-/// The flows of a closed trace, onward and backward, and the ways of an open one.
 #[derive(Default)]
 pub(super) struct Groundwork {
+    /// For a closed trace: onward and backward.
     flows: [OnceLock<engine::Sent>; 2],
+    /// For an open one: how packets come to its links, and by output the bound on its error.
     ways: OnceLock<open::Ways>,
+    bounds: OnceLock<Vec<f64>>,
 }

@@ -156,8 +156,9 @@ mod tests {
             problem: &problem,
             sampler: &Sampler::default(),
             seed: Seed::new(1),
-            forward_rule: &[],
+            forward_rule: &Default::default(),
             earlier: None,
+            is_in_place: true,
         };
         let (mut engine, mut tasks) = (Box::new(Propagation::in_cores(&context, &[size]).unwrap()), 0);
         engine.steps = steps;

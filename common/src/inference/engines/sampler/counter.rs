@@ -1,6 +1,7 @@
 //! Counting the links of sampled states.
 
-use crate::inference::posterior::tally::{ContactCounter, Counts, MAX_CELLS};
+use crate::inference::posterior::tally::{Counts, MAX_CELLS};
+use crate::inference::posterior::written::ContactCounter;
 use crate::inference::problem::Problem;
 use crate::inference::problem::feasibility::Failure;
 use crate::trace::LinkId;

@@ -89,8 +89,9 @@ mod tests {
             problem: &problem,
             sampler: &Sampler { max_sweeps, ..Sampler::default() },
             seed: Seed::new(1),
-            forward_rule: &[],
+            forward_rule: &Default::default(),
             earlier: None,
+            is_in_place: true,
         };
         let (mut chains, mut search) = (Chains::new(&context).unwrap(), Search::default());
         while search.idle < 1_000 {

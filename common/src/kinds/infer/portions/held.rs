@@ -22,7 +22,7 @@ use crate::trace::LinkId;
 const ROW: f64 = 2e-6;
 const PUSH: f64 = 1.5e-8;
 /// The seconds that contacts take for each packet of their senders.
-const CONTACT: f64 = 4e-6;
+const CONTACT: f64 = 2e-6;
 
 pub(super) struct Held {
     pub(super) subject: Subject,

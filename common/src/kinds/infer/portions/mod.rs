@@ -2,7 +2,7 @@
 //! whose packets affect each other.
 //!
 //! Each worker makes the whole trace once, and each task analyses a portion and spells its rows. The coordinator only
-//! adds up totals. There are three waves: an outline, the entropies, and the links and contacts.
+//! adds up totals. The waves are an outline, the entropies, the links and contacts, and the figures.
 
 mod held;
 mod plan;

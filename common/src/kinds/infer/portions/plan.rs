@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::held::Outline;
-use super::portion::{Figures, Job, Portion, Report, Rivals};
+use super::portion::{Contacts, Figures, Job, Portion, Report, Rivals};
 use crate::Result;
 use crate::analysis::Analysis;
 use crate::experiment::{Experiment, Method};
 use crate::inference::{Accuracy, Approximation};
-use crate::kinds::infer::figures::Ranking;
+use crate::kinds::infer::figures::{HeatRows, Ranking};
 use crate::kinds::infer::parcel::{file_bytes, pack};
 use crate::kinds::infer::plan::{Infer, plan};
 use crate::kinds::infer::selection::most_rows;
@@ -81,6 +81,7 @@ struct Sums {
     learned: Option<f64>,
     tabled: usize,
     left_out: u64,
+    heat_rows: HeatRows,
     figures: Figures,
 }
 
@@ -119,12 +120,10 @@ impl Portions {
                 let shares = parts.max(outline.tasks(outline.seconds[1]));
                 let contacts =
                     (0..shares).map(|share| Job::Contacts { tabled: tabled.clone(), share, shares });
-                let tables = contacts.chain(split(tabled.clone(), parts).map(Job::Links));
-                tables
-                    .filter(|_| self.wants_tables)
-                    .chain([Job::Figures { tabled: tabled.clone() }])
-                    .collect()
+                let links = split(tabled.clone(), parts).map(Job::Links);
+                if self.wants_tables { contacts.chain(links).collect() } else { self.next_jobs() }
             }
+            (4, Some(_)) => vec![Job::Figures],
             _ => Vec::new(),
         }
     }
@@ -156,10 +155,12 @@ impl Portions {
             Job::Learner => sums.learned = Spelled::value(answer)?,
             Job::Links(_) => return Spelled::value(answer).map(|()| Some(Rows::Links)),
             Job::Contacts { .. } => {
-                sums.left_out = sums.left_out.saturating_add(Spelled::value(answer)?);
+                let (left_out, rows): Contacts = Spelled::value(answer)?;
+                sums.left_out = sums.left_out.saturating_add(left_out);
+                sums.heat_rows.extend(rows);
                 return Ok(Some(Rows::Contacts));
             }
-            Job::Figures { .. } => sums.figures = Spelled::value(answer)?,
+            Job::Figures => sums.figures = Spelled::value(answer)?,
         }
         Ok(None)
     }
@@ -174,9 +175,13 @@ impl Analysis for Portions {
             return analysis.next_wave();
         }
         let (jobs, mut wave) = (self.next_jobs(), Vec::new());
+        let shared = [self.parcel.clone(), Blob::of(&self.sums.ranking)?, Blob::of(&self.sums.heat_rows)?];
         for job in &jobs {
-            let ranking = matches!(job, Job::Figures { .. }).then(|| Blob::of(&self.sums.ranking));
-            let inputs = std::iter::once(self.parcel.clone()).chain(ranking.transpose()?).collect();
+            let inputs = match job {
+                Job::Figures => shared.to_vec(),
+                Job::Contacts { .. } => shared[..2].to_vec(),
+                _ => shared[..1].to_vec(),
+            };
             wave.push(Task::new(&Portion { job: job.clone(), wants_tables: self.wants_tables }, inputs)?);
         }
         (self.jobs, self.awaited) = (jobs.into_iter().zip(wave.iter().map(Task::key)).collect(), wave.len());
@@ -204,7 +209,7 @@ impl Analysis for Portions {
         if let Some(analysis) = declined {
             return Box::new(analysis).finish(tables);
         }
-        let Some(outline) = outline.filter(|_| waves >= 3 && awaited == 0) else { return Ok(None) };
+        let Some(outline) = outline.filter(|_| waves >= 4 && awaited == 0) else { return Ok(None) };
         begin_links(tables)?;
         begin_contacts(tables)?;
         for rows in [Rows::Links, Rows::Contacts, Rows::Entropies, Rows::Unlinkability] {

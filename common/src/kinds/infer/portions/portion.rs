@@ -1,22 +1,23 @@
 //! The tasks on a trace that workers hold.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::held::Held;
 use crate::Result;
 use crate::disclosure::learner::NameReceivers;
+use crate::inference::engines::input;
 use crate::inference::request::{Request, candidates};
-use crate::kinds::infer::figures::{HEAT_MAP, LISTED, Ranking};
+use crate::kinds::infer::figures::{HeatRows, LISTED, Ranking, most_exposed};
 use crate::kinds::infer::shelf::misfit;
 use crate::kinds::infer::subject::Subject;
 use crate::kinds::infer::totals::Totals;
 use crate::kinds::infer::unlinkability::Rivalry;
 use crate::kinds::infer::{Exposed, HeatMap, Unlinkability};
 use crate::table::{Spelled, Tables};
-use crate::task::{Blob, Work, decode};
+use crate::task::{Blob, Work};
 use crate::trace::LinkId;
 
 /// A task whose first input is a [parcel](crate::kinds::infer::parcel). Every answer is [`Spelled`].
@@ -39,10 +40,10 @@ pub(super) enum Job {
     Learner,
     /// Spells links.csv.
     Links(Range<usize>),
-    /// Spells one of so many `shares` of contacts.csv, and answers with the number of senders left out.
+    /// On the [`Ranking`] of all messages: spells one of so many `shares` of contacts.csv, and answers with [`Contacts`].
     Contacts { tabled: Range<usize>, share: usize, shares: usize },
-    /// On the [`Ranking`] of all messages: answers with the [`Figures`].
-    Figures { tabled: Range<usize> },
+    /// On that ranking and all [`HeatRows`]: answers with the [`Figures`].
+    Figures,
 }
 
 /// What some targets add to the findings.
@@ -57,6 +58,8 @@ pub(super) struct Report {
 }
 
 pub(super) type Rivals = (Rivalry, Option<Unlinkability>);
+/// The number of senders left out, and rows of the heat map.
+pub(super) type Contacts = (u64, HeatRows);
 pub(super) type Figures = (Vec<Exposed>, HeatMap);
 
 impl Work for Portion {
@@ -84,12 +87,13 @@ impl Work for Portion {
                 tables.answer(&())
             }
             (Job::Contacts { tabled, share, shares }, Some(held)) => {
-                let left_out = held.contacts(held.targets(tabled)?, share, shares, &mut tables)?;
-                tables.answer(&left_out)
+                let (tabled, ranked) = (held.targets(tabled)?, held.ranked(&*input(inputs, 1)?));
+                let contacts =
+                    held.contacts(tabled, held.share(tabled, share, shares), &ranked, &mut tables)?;
+                tables.answer(&contacts)
             }
-            (Job::Figures { tabled }, Some(held)) => {
-                let ranking = decode(inputs.get(1).ok_or_else(misfit)?.bytes())?;
-                tables.answer(&held.figures(held.targets(tabled)?, &ranking)?)
+            (Job::Figures, Some(held)) => {
+                tables.answer(&held.figures(&held.ranked(&*input(inputs, 1)?), &*input(inputs, 2)?)?)
             }
         }
     }
@@ -146,56 +150,64 @@ impl Held {
         Ok(learner.top_guess)
     }
 
+    /// The senders of one of so many `shares` of contacts, which have about equally many packets to follow.
+    fn share(&self, tabled: &[LinkId], share: usize, shares: usize) -> Range<u32> {
+        let problem = &self.subject.problem;
+        // The packets of the senders before each, and then of all.
+        let mut before = vec![0.0; problem.senders() as usize + 1];
+        tabled.iter().for_each(|&input| before[problem.user(input) as usize + 1] += 1.0);
+        for (at, sender) in (0..problem.senders()).enumerate() {
+            let followed = if self.is_joint(sender) { problem.messages_of(sender).len() } else { 0 };
+            before[at + 1] += before[at] + followed as f64;
+        }
+        let each = before[before.len() - 1] / shares as f64;
+        let first = |share: usize| match share < shares {
+            true => before.partition_point(|&own| own < each * share as f64) as u32,
+            false => problem.senders(),
+        };
+        first(share)..first(share.saturating_add(1))
+    }
+
     fn contacts(
         &self,
         tabled: &[LinkId],
-        share: usize,
-        shares: usize,
+        senders: Range<u32>,
+        ranked: &[LinkId],
         tables: &mut dyn Tables,
-    ) -> Result<usize> {
+    ) -> Result<Contacts> {
         let problem = &self.subject.problem;
-        // The packets that the senders before each bring, and then all. The shares have about equally many.
-        let mut before = vec![0; problem.senders() as usize + 1];
-        tabled.iter().for_each(|&input| before[problem.user(input) as usize + 1] += 1);
-        for sender in 0..problem.senders() {
-            let (joint, at) = (usize::from(self.is_joint(sender)), sender as usize);
-            before[at + 1] += before[at] + joint * problem.messages_of(sender).len();
-        }
-        let first = |share: usize| match share < shares {
-            true => before.partition_point(|&own| {
-                (own as u128) < before[before.len() - 1] as u128 * share as u128 / shares as u128
-            }) as u32,
-            false => problem.senders(),
+        let is_known = |sender| match problem.needs_joint(sender) {
+            true => self.is_joint(sender),
+            false => problem.messages_of(sender).iter().all(|input| tabled.binary_search(input).is_ok()),
         };
-        let senders = first(share)..first(share.saturating_add(1));
-        let theirs: Vec<_> =
-            tabled.iter().copied().filter(|&input| senders.contains(&problem.user(input))).collect();
-        let selection = self.subject.selection.only(&theirs);
-        let request = self.rows(&selection, |sender| senders.contains(&sender));
-        self.analyse(&selection, request, |results| results.write_contacts(senders.clone(), tables))
+        let mut exposed = most_exposed(problem, ranked, is_known);
+        exposed.retain(|sender| senders.contains(sender));
+        let theirs = tabled.iter().copied().filter(|&input| senders.contains(&problem.user(input)));
+        let selection = self.subject.selection.only(&theirs.collect::<Vec<_>>());
+        self.analyse(&selection, self.rows(&selection, |sender| senders.contains(&sender)), |results| {
+            Ok((results.write_contacts(senders.clone(), tables)? as u64, results.heat_rows(exposed)))
+        })
     }
 
-    fn figures(&self, tabled: &[LinkId], ranking: &Ranking) -> Result<Figures> {
-        let Subject { problem, selection, .. } = &self.subject;
-        let mut ranked = ranking.inputs();
-        ranked.retain(|input| selection.targets.binary_search(input).is_ok());
-        let is_tabled = |input: &LinkId| tabled.binary_search(input).is_ok();
-        let has_contacts = |&sender: &u32| match problem.needs_joint(sender) {
-            true => self.is_joint(sender),
-            false => problem.messages_of(sender).iter().all(is_tabled),
-        };
-        let mut seen = FxHashSet::default();
-        let senders = ranked.iter().map(|&input| problem.user(input)).filter(|&sender| seen.insert(sender));
-        let senders: Vec<_> = senders.filter(has_contacts).take(HEAT_MAP).collect();
+    /// The targets in a `ranking` that came from a peer.
+    fn ranked(&self, ranking: &Ranking) -> Vec<LinkId> {
+        let targets = &self.subject.selection.targets;
+        ranking.inputs().into_iter().filter(|input| targets.binary_search(input).is_ok()).collect()
+    }
 
+    fn figures(&self, ranked: &[LinkId], rows: &HeatRows) -> Result<Figures> {
+        let Subject { trace, problem, selection, .. } = &self.subject;
+        let is_known = |(&sender, row): (&u32, &BTreeMap<u32, f64>)| {
+            sender < problem.senders() && row.keys().all(|&own| (own as usize) < problem.received.len())
+        };
+        if !rows.iter().all(is_known) {
+            return Err(misfit());
+        }
         let exposed = &ranked[..LISTED.min(ranked.len())];
-        let theirs = tabled.iter().filter(|&&input| senders.contains(&problem.user(input)));
-        let mut targets: Vec<_> = theirs.chain(exposed).copied().collect();
-        targets.sort_unstable();
-        targets.dedup();
-        let selection = selection.only(&targets);
-        self.analyse(&selection, self.rows(&selection, |sender| senders.contains(&sender)), |results| {
-            Ok((exposed.iter().map(|&input| results.exposed(input)).collect(), results.heat_map_of(senders)))
+        let selection = selection.only(&Vec::from_iter(BTreeSet::from_iter(exposed.iter().copied())));
+        self.analyse(&selection, self.rows(&selection, |_| false), |results| {
+            let exposed = exposed.iter().map(|&input| results.exposed(input));
+            Ok((exposed.collect(), HeatMap::of(trace, problem, rows.clone())))
         })
     }
 }

@@ -8,7 +8,7 @@ use super::record::Recorder;
 use crate::Result;
 use crate::inference::engines::engine::{Context, Engine};
 use crate::inference::engines::work::Job as _;
-use crate::inference::posterior::{Algorithm, NEGLIGIBLE, Posterior};
+use crate::inference::posterior::{Algorithm, Kept, NEGLIGIBLE, Posterior};
 use crate::inference::problem::Alike;
 use crate::inference::problem::cover::Cover;
 use crate::inference::readout::{Direction, Questions, Readings};
@@ -35,11 +35,17 @@ pub(crate) struct OpenForward {
     /// The stages that have not ended, the current one last.
     stages: Vec<Stage>,
     /// The classes that the current stage has still to ask about, or None before it has begun.
-    due: Option<Vec<u32>>,
+    due: Option<Due>,
     /// Whether it only sums up the targets, for an adversary who knows nothing of senders.
     is_comparison: bool,
     is_wide: bool,
     cover: Blob,
+}
+
+struct Due {
+    classes: Vec<u32>,
+    /// How many of them the next task had best take.
+    size: usize,
 }
 
 /// What some waves are about.
@@ -97,7 +103,7 @@ impl OpenForward {
         context: &Context<'_>,
         stage: Stage,
         chain: impl Chain,
-        due: &mut Vec<u32>,
+        Due { classes: due, size }: &mut Due,
     ) -> Result<Vec<Task>> {
         let Context { problem, request, .. } = context;
         let tabled =
@@ -115,16 +121,17 @@ impl OpenForward {
         let ([fewest, most], is_wide) =
             if stage == Stage::Rows { (ROWS_PER_TASK, false) } else { (SUMMARIES_PER_TASK, self.is_wide) };
         let mut recorder = Recorder::new(chain, context.trace.links.len(), negligible, !is_wide);
-        let (mut tasks, mut asked, mut size, mut steps) = (Vec::new(), 0, fewest, 0);
-        while asked < due.len() && (steps < STEPS_IN_A_WAVE || tasks.len() < TASKS_IN_A_WAVE) {
-            let own = &due[asked..due.len().min(asked + size)];
+        let (mut tasks, mut asked, mut steps) = (Vec::new(), 0, 0);
+        let least = if context.is_in_place { 1 } else { TASKS_IN_A_WAVE };
+        while asked < due.len() && (steps < STEPS_IN_A_WAVE || tasks.len() < least) {
+            let own = &due[asked..due.len().min(asked + (*size).clamp(fewest, most))];
             let (program, entries) = recorder.record(own);
             (asked, steps) = (asked + own.len(), steps + program.steps.len());
             // Programs overlap by the steps after their last start, so full mixes call for long ones.
             let tail = program.steps.len() - program.starts.last().map_or(0, |&last| last as usize);
-            size = tail.min(MOST_STEPS / tail.max(1) * if is_wide { 8 } else { 1 }).clamp(fewest, most);
+            *size = tail.min(MOST_STEPS / tail.max(1) * if is_wide { 8 } else { 1 });
             let reading = Reading { entries, questions: ask(own), negligible, is_wide };
-            tasks.push(Job::Open(reading).task(vec![Blob::of(&program)?, self.cover.clone()])?);
+            tasks.push(Job::Open(reading).task(vec![Blob::holding(program), self.cover.clone()])?);
         }
         due.drain(..asked);
         Ok(tasks)
@@ -151,21 +158,13 @@ impl OpenForward {
         let (posterior, inputs) = (&mut self.posterior, &context.problem.graph.inputs);
         let error =
             |input| context.passages().error(input) + if self.is_wide { SINGLE_PRECISION } else { 0.0 };
-        posterior
-            .kept
-            .sent
-            .iter_mut()
-            .zip(inputs)
-            .for_each(|(summary, &input)| summary.set_bound(error(input)));
-        if !posterior.kept.received.is_empty() {
+        let Kept { sent, received, .. } = &mut posterior.kept;
+        sent.iter_mut().for_each(|(class, summary)| summary.set_bound(error(inputs[class])));
+        if !received.is_empty() {
             // An output has the errors of the inputs that it may be, each by its probability.
-            let bounds = onward(context).spread(inputs.iter().map(|&input| (input, error(input))));
-            posterior
-                .kept
-                .received
-                .iter_mut()
-                .zip(bounds)
-                .for_each(|(summary, bound)| summary.set_bound(bound));
+            let spread = || onward(context).spread(inputs.iter().map(|&input| (input, error(input))));
+            let bounds = context.groundwork.forward.bounds.get_or_init(spread);
+            received.iter_mut().for_each(|(class, summary)| summary.set_bound(bounds[class]));
         }
         posterior.admit(context.request, context.sampler);
     }
@@ -174,15 +173,17 @@ impl OpenForward {
 impl Engine for OpenForward {
     fn next_wave(&mut self, context: &Context<'_>) -> Result<Vec<Task>> {
         while let Some(&stage) = self.stages.last() {
-            let (onward, mut due) =
-                (onward(context), self.due.take().unwrap_or_else(|| self.wanted(context, stage)));
+            let (onward, mut due) = (
+                onward(context),
+                self.due.take().unwrap_or_else(|| Due { classes: self.wanted(context, stage), size: 0 }),
+            );
             let wave = if stage == Stage::Origins {
                 let ways = context.groundwork.forward.ways.get_or_init(|| Ways::new(onward));
                 self.wave(context, stage, Backward { onward, ways }, &mut due)?
             } else {
                 self.wave(context, stage, onward, &mut due)?
             };
-            if !due.is_empty() {
+            if !due.classes.is_empty() {
                 self.due = Some(due);
             } else if self.stages.pop() == Some(Stage::Rows) {
                 self.trace_senders(context);

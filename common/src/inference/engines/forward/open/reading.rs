@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::super::program::{FIRST_EXIT, LEG, Program, Step};
 use super::super::push;
 use super::record::{FIRST_NODE, PAUSE};
+use crate::Result;
 use crate::inference::engines::work::input;
 use crate::inference::readout::wide::{WIDE, Wide, WideReadout};
 use crate::inference::readout::{Questions, Readings};
-use crate::task::{Blob, decode};
-use crate::{Error, Result};
+use crate::task::Blob;
 
 /// Less is dropped, before it can become a slow subnormal number.
 const TINY: f32 = 1e-20;
@@ -30,10 +30,7 @@ pub(crate) struct Reading {
 impl Reading {
     pub(crate) fn compute(&self, inputs: &[Blob]) -> Result<Readings> {
         let Self { entries, questions, negligible, is_wide } = self;
-        // No other task has this program, so it is not kept decoded.
-        let program = decode(
-            inputs.first().ok_or_else(|| Error::Malformed("a task lacks its program".into()))?.bytes(),
-        )?;
+        let program = input::<Program>(inputs, 0)?;
         Ok(if *is_wide {
             read(&program, entries, questions, *negligible as f32)
         } else {

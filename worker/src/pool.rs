@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mixtrace_common::Error;
 use mixtrace_common::task::{Digest, Task};
@@ -12,6 +12,7 @@ use mixtrace_proto::v1::outcome::Result::{Answer, BadInput, Crash, GaveUp};
 use mixtrace_proto::{Bytes, MAX_CONTENT_BYTES};
 use rustc_hash::FxHashSet;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tracing::debug;
 
 const STACK_BYTES: usize = 16 << 20;
 const MAX_MESSAGE_CHARS: usize = 4096;
@@ -85,6 +86,9 @@ impl Drop for Pool {
     }
 }
 
+/// Tasks should be shorter, so that they spread evenly and a lost one costs little.
+const LONG: Duration = Duration::from_secs(5);
+
 fn compute_all(shared: &Shared, finished: &UnboundedSender<(Digest, Outcome)>) {
     while let Some((key, task)) = shared.next() {
         finished.send((key, compute(&key, task))).ok();
@@ -111,9 +115,9 @@ fn compute(key: &Digest, task: Task) -> Outcome {
             Crash(brief(text.unwrap_or("a panic")))
         }
     };
-    Outcome {
-        key: Bytes::copy_from_slice(key),
-        micros: started.elapsed().as_micros() as u64,
-        result: Some(result),
+    let took = started.elapsed();
+    if took >= LONG {
+        debug!(seconds = took.as_secs_f64(), kind = task.work.first(), "a task took long");
     }
+    Outcome { key: Bytes::copy_from_slice(key), micros: took.as_micros() as u64, result: Some(result) }
 }

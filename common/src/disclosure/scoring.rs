@@ -140,7 +140,7 @@ impl Estimates {
     }
 
     /// Lists the estimates that `attack` puts for so many `senders`.
-    pub(super) fn listed(
+    pub(crate) fn listed(
         senders: usize,
         detail: &Detail,
         attack: impl FnOnce(&mut Listing) -> Result<Diagnostics>,

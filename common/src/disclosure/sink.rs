@@ -11,7 +11,7 @@ pub(crate) trait Sink {
 pub(super) type Listed = (u32, f64);
 
 /// Keeps, for each sender, a number of the receivers whose values are largest and above a floor.
-pub(super) struct Listing {
+pub(crate) struct Listing {
     room: Vec<usize>,
     floors: Vec<f64>,
     rows: Vec<Vec<Listed>>,

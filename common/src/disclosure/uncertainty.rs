@@ -1,8 +1,11 @@
 //! The errors of estimates where there is no truth: noise by the jackknife, and bias by a bootstrap.
 
+use std::ops::Range;
+
 use rand::RngExt;
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
+use serde::{Deserialize, Serialize};
 
 use super::algebra::Sparse;
 use super::attacks::{Estimator, Evidence};
@@ -32,15 +35,13 @@ fn group_of(index: usize, count: usize) -> usize {
     index * (GROUPS * RUNS).min(count) / count % GROUPS
 }
 
-/// The mean and the sum of squared deviations of each listed estimate, over runs of its attack.
-struct Replicates {
+/// The listed estimates of one run.
+struct Replicate {
     pairs_by_receiver: Sparse,
     values: Vec<f64>,
-    moments: Vec<(f64, f64)>,
-    runs: f64,
 }
 
-impl Sink for Replicates {
+impl Sink for Replicate {
     fn put(&mut self, receiver: usize, first_sender: usize, probabilities: &[f64]) {
         let start = self.pairs_by_receiver.span(receiver).start;
         for (at, entry) in within(self.pairs_by_receiver.row(receiver), first_sender, probabilities.len()) {
@@ -49,106 +50,148 @@ impl Sink for Replicates {
     }
 }
 
-impl Replicates {
-    /// Has `run` put its estimates `runs` times, and follows those that `profiles` list.
+/// For each listed estimate in turn, its mean and its sum of squared deviations over runs of its attack.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Moments {
+    runs: usize,
+    list: Vec<(f64, f64)>,
+}
+
+impl Moments {
+    /// Has `run` put its estimates for each of the `runs`, and follows those that `profiles` list.
     fn of(
         profiles: &[Vec<Estimate>],
         receivers: usize,
-        runs: usize,
-        mut run: impl FnMut(usize, &mut Self) -> Result<()>,
+        runs: Range<usize>,
+        mut run: impl FnMut(usize, &mut Replicate) -> Result<()>,
     ) -> Result<Self> {
-        let listed = profiles.iter().enumerate();
-        let listed =
-            listed.flat_map(|(sender, row)| row.iter().map(move |e| (e.receiver as usize, sender, 1.0)));
-        let pairs_by_receiver = Sparse::sum(receivers, profiles.len(), listed);
-        let pairs = pairs_by_receiver.entries().len();
-        let mut all =
-            Self { pairs_by_receiver, values: vec![0.0; pairs], moments: vec![(0.0, 0.0); pairs], runs: 0.0 };
-        for index in 0..runs {
-            run(index, &mut all)?;
-            all.runs += 1.0;
-            for ((mean, squares), value) in all.moments.iter_mut().zip(&mut all.values) {
-                let change = *value - *mean;
-                *mean += change / all.runs;
-                *squares += change * (std::mem::take(value) - *mean);
-            }
+        let listed = || {
+            let rows = profiles.iter().enumerate();
+            rows.flat_map(|(sender, row)| row.iter().map(move |own| (own.receiver as usize, sender, 1.0)))
+        };
+        let pairs = Sparse::sum(receivers, profiles.len(), listed());
+        let place = |(receiver, sender, _)| {
+            pairs.span(receiver).start + pairs.row(receiver).partition_point(|own| own.column() < sender)
+        };
+        let (places, values): (Vec<_>, _) = (listed().map(place).collect(), vec![0.0; pairs.entries().len()]);
+        let (mut replicate, mut all) = (Replicate { pairs_by_receiver: pairs, values }, Self::default());
+        for index in runs {
+            replicate.values.fill(0.0);
+            run(index, &mut replicate)?;
+            all.add(Self { runs: 1, list: places.iter().map(|&at| (replicate.values[at], 0.0)).collect() });
         }
         Ok(all)
     }
 
-    fn moments(&self, sender: usize, estimate: &Estimate) -> (f64, f64) {
-        let (pairs, receiver) = (&self.pairs_by_receiver, estimate.receiver as usize);
-        self.moments
-            [pairs.span(receiver).start + pairs.row(receiver).partition_point(|e| e.column() < sender)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.runs == 0
+    }
+
+    /// Whether these, which came from a peer, are those of `reruns` on `profiles`.
+    pub(crate) fn fit(&self, reruns: &Reruns, profiles: &[Vec<Estimate>]) -> bool {
+        self.runs == reruns.runs.len() && self.list.len() == profiles.iter().map(Vec::len).sum::<usize>()
+    }
+
+    /// Adds those of further runs.
+    pub(crate) fn add(&mut self, other: Self) {
+        self.list.resize(other.list.len(), (0.0, 0.0));
+        let (earlier, share) = (self.runs as f64, other.runs as f64 / (self.runs + other.runs) as f64);
+        for ((mean, squares), (own_mean, own_squares)) in self.list.iter_mut().zip(other.list) {
+            let change = own_mean - *mean;
+            *mean += change * share;
+            *squares += own_squares + change * change * earlier * share;
+        }
+        self.runs += other.runs;
     }
 
     /// Gives each estimate its standard error, if each run left out one group.
-    fn set_jackknife_errors(&self, profiles: &mut [Vec<Estimate>]) {
-        for (sender, profile) in profiles.iter_mut().enumerate() {
-            for estimate in profile {
-                let (_, squares) = self.moments(sender, estimate);
-                estimate.error = Some((squares * (self.runs - 1.0) / self.runs).sqrt());
-            }
+    pub(crate) fn set_jackknife_errors(&self, profiles: &mut [Vec<Estimate>]) {
+        let runs = self.runs as f64;
+        for (estimate, (_, squares)) in profiles.iter_mut().flatten().zip(&self.list) {
+            estimate.error = Some((squares * (runs - 1.0) / runs).sqrt());
         }
     }
 
     /// `profiles` without the bias that these runs show on traffic drawn from them.
-    fn corrected(&self, profiles: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+    pub(crate) fn corrected(&self, profiles: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let mut corrected = profiles.to_vec();
-        for (sender, profile) in corrected.iter_mut().enumerate() {
-            profile
-                .iter_mut()
-                .for_each(|e| e.probability = (2.0 * e.probability - self.moments(sender, e).0).max(0.0));
+        for (estimate, (mean, _)) in corrected.iter_mut().flatten().zip(&self.list) {
+            estimate.probability = (2.0 * estimate.probability - mean).max(0.0);
+        }
+        for profile in &mut corrected {
             let total = profile.iter().map(|estimate| estimate.probability).sum::<f64>().max(1.0);
             profile.iter_mut().for_each(|estimate| estimate.probability /= total);
         }
         corrected
     }
-}
 
-/// Widens each error for the bias of the attack, which `rerun` makes on traffic drawn from given profiles.
-///
-/// An attack that flattens profiles shows less bias on its own flat estimates than on the truth, so a
-/// second bootstrap draws from estimates that the first has corrected.
-fn allow_for_bias(
-    profiles: &mut [Vec<Estimate>],
-    background: &[f64],
-    rerun: impl Fn(&Addresser<'_>, Seed, &mut Replicates) -> Result<()>,
-) -> Result<()> {
-    let bootstrap = |truth: &[Vec<Estimate>], name: &str| {
-        let addresser = Addresser { profiles: truth, background: WeightedIndex::new(background).ok() };
-        Replicates::of(truth, background.len(), DRAWS, |draw, sink| {
-            rerun(&addresser, Seed::new(0).child(name, draw as u64), sink)
-        })
-    };
-    let corrected = bootstrap(profiles, "first bootstrap")?.corrected(profiles);
-    let runs = bootstrap(&corrected, "second bootstrap")?;
-    for (sender, (profile, truths)) in profiles.iter_mut().zip(&corrected).enumerate() {
-        for (estimate, truth) in profile.iter_mut().zip(truths) {
-            let bias = (runs.moments(sender, truth).0 - truth.probability).abs();
-            estimate.error = estimate.error.map(|noise| noise + bias / ERRORS_IN_AN_INTERVAL);
+    /// Widens each error for the bias that these runs show on traffic drawn from the `corrected` profiles.
+    pub(crate) fn allow_for_bias(&self, profiles: &mut [Vec<Estimate>], corrected: &[Vec<Estimate>]) {
+        let biases = corrected.iter().flatten().zip(&self.list).map(|(truth, own)| own.0 - truth.probability);
+        for (estimate, bias) in profiles.iter_mut().flatten().zip(biases) {
+            estimate.error = estimate.error.map(|noise| noise + bias.abs() / ERRORS_IN_AN_INTERVAL);
         }
     }
-    Ok(())
 }
 
-/// Runs `estimator` on all `rounds`, and gives each estimate an error.
-pub(crate) fn estimate(estimator: &Estimator, rounds: &Rounds, detail: &Detail) -> Result<Estimates> {
-    let view = rounds.view(rounds.count());
-    let (count, receivers) = (rounds.count(), view.receivers());
-    let mut estimates = Estimates::listed(view.senders(), detail, |sink| estimator.run(&view, None, sink))?;
-    let profiles = &mut estimates.profiles;
-    let jackknife = Replicates::of(profiles, receivers, GROUPS.min(count), |group, sink| {
-        estimator.run(&view.select(|round| group_of(round, count) != group), None, sink).map(drop)
-    })?;
-    jackknife.set_jackknife_errors(profiles);
-    if matches!(estimator.attack, Attack::Em | Attack::Constrained) {
-        allow_for_bias(profiles, &view.background(), |addresser, seed, sink| {
-            let received = redraw(rounds, addresser, seed);
-            estimator.run(&Rounds { received, ..rounds.clone() }.view(count), None, sink).map(drop)
-        })?;
+/// What an attack is run on again. One that flattens profiles shows less bias on its own flat estimates than on the
+/// truth, so a second bootstrap draws from estimates that the first has corrected.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Resampling {
+    Jackknife,
+    FirstBootstrap,
+    SecondBootstrap,
+}
+
+/// Some runs of an attack on all the rounds of one mix.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Reruns {
+    estimator: Estimator,
+    pub(crate) resampling: Resampling,
+    runs: Range<usize>,
+}
+
+impl Reruns {
+    /// Those that `estimator` needs on so many `rounds`, with at most so many in a `batch`.
+    pub(crate) fn all(
+        estimator: &Estimator,
+        resampling: Resampling,
+        rounds: usize,
+        batch: usize,
+    ) -> impl Iterator<Item = Self> {
+        let runs = match (resampling, estimator.attack) {
+            (Resampling::Jackknife, _) => GROUPS.min(rounds),
+            (_, Attack::Em | Attack::Constrained) => DRAWS,
+            _ => 0,
+        };
+        let batch = batch.clamp(1, GROUPS);
+        let batches = (0..runs).step_by(batch).map(move |first| first..runs.min(first + batch));
+        batches.map(move |runs| Self { estimator: estimator.clone(), resampling, runs })
     }
-    Ok(estimates)
+
+    /// Follows what `profiles` list. A bootstrap also draws from them. None if they do not fit the `rounds`.
+    pub(crate) fn compute(&self, rounds: &Rounds, profiles: &[Vec<Estimate>]) -> Option<Result<Moments>> {
+        let (Self { estimator, resampling, runs }, count) = (self, rounds.count());
+        let view = rounds.view(count);
+        let fits = profiles.len() == view.senders()
+            && profiles.iter().flatten().all(|own| (own.receiver as usize) < view.receivers())
+            && estimator.receivers.end <= view.receivers()
+            && runs.end <= GROUPS;
+        let addresser = Addresser { profiles, background: WeightedIndex::new(view.background()).ok() };
+        let drawn = |name: &str, draw: usize| {
+            let received = redraw(rounds, &addresser, Seed::new(0).child(name, draw as u64));
+            Rounds { received, ..rounds.clone() }.view(count)
+        };
+        let run = |index: usize, sink: &mut Replicate| {
+            let view = match resampling {
+                Resampling::Jackknife => view.select(|round| group_of(round, count) != index),
+                Resampling::FirstBootstrap => drawn("first bootstrap", index),
+                Resampling::SecondBootstrap => drawn("second bootstrap", index),
+            };
+            estimator.run(&view, None, sink).map(drop)
+        };
+        fits.then(|| Moments::of(profiles, view.receivers(), runs.clone(), run))
+    }
 }
 
 /// Runs `estimator` on all outputs of `channel`, whose sums are `all`. The attacks that are linear give each
@@ -163,7 +206,7 @@ pub(crate) fn estimate_through(
     let mut estimates = Estimates::listed(channel.senders, detail, |sink| evidence.attack(estimator, sink))?;
     let count = channel.outputs.len();
     if !matches!(estimator.attack, Attack::Em | Attack::Constrained) && count >= GROUPS * RUNS {
-        let jackknife = Replicates::of(&estimates.profiles, channel.receivers, GROUPS, |group, sink| {
+        let jackknife = Moments::of(&estimates.profiles, channel.receivers, 0..GROUPS, |group, sink| {
             let (mut left_out, mut rest) = (empty.clone(), all.clone());
             let border = |run: usize| count * run / (GROUPS * RUNS);
             (group..GROUPS * RUNS)

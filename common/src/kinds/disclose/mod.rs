@@ -3,6 +3,7 @@
 //! It gets the traffic, has the attacks of [`crate::disclosure`] run at each checkpoint, and reports.
 //! `traffic` counts the rounds of one batch mix, and `network` follows packets through anything else.
 
+mod errors;
 mod evaluation;
 mod findings;
 mod forecast;
@@ -10,6 +11,7 @@ mod mix_plan;
 mod network;
 mod network_plan;
 mod plan;
+mod repeat;
 mod results;
 mod tables;
 mod traffic;

@@ -20,6 +20,7 @@ const MOST_PAIRS_LISTED: usize = 1_000_000;
 const RECEIVERS_LISTED: usize = 20;
 
 /// Who sent and received, and how much.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Census {
     pub(super) senders: Vec<String>,
     pub(super) receivers: Vec<String>,
@@ -39,7 +40,7 @@ pub(crate) struct Census {
 }
 
 /// A moment at which the attacks run on all that has been seen.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     pub(super) rounds: usize,
     /// The senders seen so far.
@@ -59,7 +60,7 @@ pub(crate) struct Request {
 }
 
 /// The means over steady senders in one draw of the traffic, by checkpoint from the last back.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Curves {
     /// For each of [`Attack::ALL`].
     pub(super) attacks: [Vec<Option<Means>>; 5],
@@ -67,7 +68,7 @@ pub(super) struct Curves {
 }
 
 /// How well an attack does at one checkpoint.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Means {
     pub(super) mse: f64,
     pub(super) top_found: f64,
@@ -102,6 +103,28 @@ impl Census {
     /// All the rounds.
     pub(super) fn rounds(&self) -> usize {
         self.checkpoints[0].rounds
+    }
+
+    /// About how long `request` takes, to within a factor of a few.
+    pub(super) fn seconds(&self, Request { estimator, rounds, .. }: &Request) -> f64 {
+        let share = |part: usize, whole: usize| (part as f64 / whole.max(1) as f64).min(1.0);
+        let each = match estimator.attack {
+            Attack::Em => 7e-6,
+            Attack::Constrained => 4e-6,
+            Attack::Lsda => 5e-7 * share(estimator.senders.len(), self.senders.len()),
+            Attack::Sda | Attack::Background => 3e-7 * share(estimator.receivers.len(), self.receivers.len()),
+        };
+        each * self.messages.iter().sum::<f64>() * share(*rounds, self.rounds())
+    }
+
+    /// Whether one that came from a peer can be worked with.
+    pub(super) fn is_sound(&self) -> bool {
+        let senders = self.senders.len();
+        [self.messages.len(), self.steady.len()] == [senders; 2]
+            && self.messages.iter().all(|count| (0.0..1e15).contains(count))
+            && senders > 0
+            && (1..=1000).contains(&self.checkpoints.len())
+            && self.checkpoints.iter().all(|at| at.senders <= senders)
     }
 }
 

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::network;
-use super::results::{Request, Results};
-use super::traffic::{BatchMix, check_size, synthetic};
+use super::repeat::Repeat;
+use super::results::Request;
 use crate::disclosure::attacks::Noise;
 use crate::disclosure::rounds::Rounds;
-use crate::disclosure::scoring::Estimates;
+use crate::disclosure::scoring::{Estimate, Estimates};
 use crate::disclosure::truth::Truth;
-use crate::disclosure::{Predictions, behaviour, theory, uncertainty};
-use crate::experiment::{Attack, Disclosure};
+use crate::disclosure::uncertainty::Reruns;
+use crate::disclosure::{Predictions, behaviour, theory};
+use crate::experiment::Attack;
 use crate::task::{self, Blob, decode, encode};
-use crate::{Error, Result, Seed};
+use crate::{Error, Result};
 
 /// The first three have the rounds as their first input, and any truth as their second.
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,8 +26,10 @@ pub(crate) enum Work {
     Theory { threshold: Option<u32>, checkpoints: u32 },
     /// How senders use the rounds.
     Behaviour { threshold: Option<u32> },
-    /// The whole experiment on another draw of the scenario that is its input. Answers with its curves.
-    Repeat { mix: BatchMix, settings: Box<Disclosure>, seed: Seed },
+    /// On the rounds and some estimated profiles.
+    Reruns(Reruns),
+    /// On a scenario.
+    Repeat(Box<Repeat>),
     /// A task of an attack through a network.
     Network(network::Work),
 }
@@ -46,19 +49,27 @@ fn open(inputs: &[Blob]) -> Result<(Arc<Rounds>, Option<Arc<Truth>>)> {
     Ok((rounds, truth))
 }
 
-fn attack(request: &Request, rounds: &Rounds, truth: Option<&Truth>) -> Result<Estimates> {
+pub(super) fn attack(request: &Request, rounds: &Rounds, truth: Option<&Truth>) -> Result<Estimates> {
     let Request { estimator, rounds: count, detail } = request;
     if !(1..=rounds.count()).contains(count) || estimator.receivers.end > rounds.received.columns() {
         return Err(malformed());
     }
-    let Some(truth) = truth else { return uncertainty::estimate(estimator, rounds, detail) };
-    let (view, profiles) = (rounds.view(*count), truth.after(rounds, *count));
+    let view = rounds.view(*count);
+    let Some(truth) = truth else {
+        return Estimates::listed(view.senders(), detail, |sink| estimator.run(&view, None, sink));
+    };
+    let profiles = truth.after(rounds, *count);
     let predicts = estimator.attack == Attack::Lsda;
     let noise = predicts.then(|| Noise::new(rounds, &view, &profiles.uniformities()));
     Estimates::scored(estimator, detail, &profiles, |sink| estimator.run(&view, noise.as_ref(), sink))
 }
 
-fn predict(rounds: &Rounds, truth: &Truth, threshold: Option<u32>, checkpoints: u32) -> Vec<Predictions> {
+pub(super) fn predict(
+    rounds: &Rounds,
+    truth: &Truth,
+    threshold: Option<u32>,
+    checkpoints: u32,
+) -> Vec<Predictions> {
     let steady = theory::steady_senders(&rounds.sent).unwrap_or_else(|| vec![true; rounds.sent.columns()]);
     let predict = |count| theory::predict(rounds, truth, &steady, threshold, count);
     rounds.checkpoints(checkpoints.min(1000) as usize).into_iter().map(predict).collect()
@@ -82,17 +93,14 @@ impl task::Work for Work {
                 let (rounds, truth) = open(inputs)?;
                 encode(&behaviour::describe(&rounds, truth.as_deref(), threshold))
             }
-            Self::Repeat { mix, settings, seed } => {
-                let scenario = inputs.first().ok_or_else(malformed)?.prepared(decode)?;
-                let traffic = synthetic::draw(&scenario, settings.output_model, mix, seed)?;
-                check_size(&traffic, &settings.attacks)?;
-                let (rounds, truth) = (&traffic.rounds, traffic.truth.as_ref().ok_or_else(malformed)?);
-                let (mut results, requests) = Results::ask(&settings, traffic.census(), false)?;
-                for request in &requests {
-                    results.add(request, attack(request, rounds, Some(truth))?)?;
-                }
-                results.theory = predict(rounds, truth, mix.threshold(), settings.checkpoints);
-                encode(&results.curves())
+            Self::Reruns(reruns) => {
+                let [rounds, profiles] = inputs else { return Err(malformed()) };
+                let rounds = open(std::slice::from_ref(rounds))?.0;
+                let profiles = profiles.prepared(decode::<Vec<Vec<Estimate>>>)?;
+                encode(&reruns.compute(&rounds, &profiles).ok_or_else(malformed)??)
+            }
+            Self::Repeat(repeat) => {
+                encode(&repeat.compute(&*inputs.first().ok_or_else(malformed)?.prepared(decode)?)?)
             }
         }
     }

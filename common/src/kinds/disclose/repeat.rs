@@ -1,0 +1,71 @@
+//! The whole experiment on another draw of synthetic traffic, in parts that each draw it for themselves.
+
+use serde::{Deserialize, Serialize};
+
+use super::results::{Census, Request, Results, unfit};
+use super::traffic::{BatchMix, check_size, synthetic};
+use super::work::{attack, predict};
+use crate::disclosure::Predictions;
+use crate::disclosure::scoring::Estimates;
+use crate::experiment::Disclosure;
+use crate::simulate::Scenario;
+use crate::{Result, Seed};
+
+/// One of so many `parts`.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Repeat {
+    pub(super) mix: BatchMix,
+    pub(super) settings: Disclosure,
+    pub(super) seed: Seed,
+    pub(super) part: usize,
+    pub(super) parts: usize,
+}
+
+/// The first part has the census and the theory too.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Answer {
+    first: Option<(Census, Vec<Predictions>)>,
+    estimates: Vec<Estimates>,
+}
+
+/// A draw whose parts are coming in.
+pub(super) type Draw = (Results, Vec<Request>);
+
+impl Repeat {
+    pub(super) fn compute(&self, scenario: &Scenario) -> Result<Answer> {
+        let traffic = synthetic::draw(scenario, self.settings.output_model, self.mix, self.seed)?;
+        check_size(&traffic, &self.settings.attacks)?;
+        let (rounds, truth) = (&traffic.rounds, traffic.truth.as_ref().ok_or_else(unfit)?);
+        let draw = Results::ask(&self.settings, traffic.census(), false)?;
+        let estimates = self.own(&draw).iter().map(|request| attack(request, rounds, Some(truth)));
+        let estimates = estimates.collect::<Result<_>>()?;
+        let theory = || predict(rounds, truth, self.mix.threshold(), self.settings.checkpoints);
+        Ok(Answer { first: (self.part == 0).then(|| (draw.0.census, theory())), estimates })
+    }
+
+    /// Its requests. Those of the parts follow each other, and take about equally long.
+    fn own<'a>(&self, (results, requests): &'a Draw) -> &'a [Request] {
+        let mut ends: Vec<f64> = requests.iter().map(|request| results.census.seconds(request)).collect();
+        (1..ends.len()).for_each(|at| ends[at] += ends[at - 1]);
+        let each = ends.last().map_or(0.0, |all| all / self.parts as f64);
+        let first = |part: usize| match part < self.parts {
+            true => ends.partition_point(|&end| end < each * part as f64),
+            false => ends.len(),
+        };
+        &requests[first(self.part)..first(self.part.saturating_add(1))]
+    }
+
+    /// Adds its `answer` to the `draw`, which the first part begins. The last gives the results.
+    pub(super) fn absorb(&self, draw: &mut Option<Draw>, answer: Answer) -> Result<Option<Results>> {
+        if self.part == 0 {
+            let (census, theory) = answer.first.filter(|own| own.0.is_sound()).ok_or_else(unfit)?;
+            draw.insert(Results::ask(&self.settings, census, false)?).0.theory = theory;
+        }
+        let begun = draw.as_mut().ok_or_else(unfit)?;
+        let requests = Some(self.own(begun).to_vec()).filter(|own| own.len() == answer.estimates.len());
+        for (request, estimates) in requests.ok_or_else(unfit)?.iter().zip(answer.estimates) {
+            begun.0.add(request, estimates)?;
+        }
+        Ok(draw.take_if(|_| self.part + 1 == self.parts).map(|draw| draw.0))
+    }
+}

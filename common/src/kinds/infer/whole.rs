@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::findings::Findings;
 use super::parcel::{pack, unpack};
 use super::plan::Infer;
+use super::portions::may_suit;
 use super::{Planned, plan_portions};
 use crate::analysis::{self, Analysis};
 use crate::disclosure::learner::NameReceivers;
@@ -85,7 +86,7 @@ fn is_small(experiment: &Experiment, scenario: &Scenario) -> bool {
         _ => size.messages,
     };
     let work = targets as f64 * size.in_flight;
-    size.links <= MOST_LINKS && work <= MOST_WORK[usize::from(scenario.knowledge_matters())]
+    !may_suit(experiment, scenario) && size.links <= MOST_LINKS && work <= MOST_WORK[usize::from(scenario.knowledge_matters())]
 }
 
 impl Work for Point {

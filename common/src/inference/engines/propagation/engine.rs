@@ -164,7 +164,11 @@ mod tests {
         engine.steps = steps;
         while let Some(wave) = Some(engine.next_wave(&context).unwrap()).filter(|wave| !wave.is_empty()) {
             for (index, task) in wave.iter().enumerate() {
-                engine.absorb(&context, index, &task.compute::<Work>().unwrap()).unwrap();
+                // A worker that has kept nothing from earlier tasks gives the same bytes.
+                let inputs = task.inputs.iter().map(|own| Blob::new(own.bytes().to_vec())).collect();
+                let (answer, fresh) = (task.compute::<Work>().unwrap(), Task { inputs, ..task.clone() });
+                assert!(steps == u64::MAX || answer == fresh.compute::<Work>().unwrap());
+                engine.absorb(&context, index, &answer).unwrap();
             }
             tasks += wave.len();
         }
@@ -195,6 +199,7 @@ mod tests {
     fn pausing_after_every_pass_hardly_changes_rows() {
         for experiment in [
             format!("{LAYERS}\ntraffic = {{ messages = 100, senders = 50, rate = 40, cover.loop = 1 }}"),
+            format!("{LAYERS}\ntraffic = {{ messages = 40, senders = 20, rate = 10, cover.loop = 6 }}"),
             format!(
                 "{LAYERS}\ntraffic = {{ messages = 50, rate = 10, packets = {{ count = 4, gap = 0.02 }} }}"
             ),

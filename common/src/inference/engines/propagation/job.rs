@@ -1,6 +1,7 @@
 //! The task of one stretch: solve it, and read off what was asked.
 
 use std::array::from_fn;
+use std::sync::{Mutex, PoisonError};
 
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use super::gates::{GateId, Role};
 use super::lanes::Lanes;
 use super::origins::{self, Columns, Origins};
 use super::passes::Scratch;
-use super::program::Compiler;
+use super::program::{Compiler, Program, Step};
 use super::rows::{self, Rows, Totals};
 use super::solve::{Solution, Solver, Uncorrected};
 use super::stretch::{BEFORE_CORE, Block, IN_CORE, Stretch};
@@ -72,14 +73,23 @@ impl work::Job for Job {
         let (mut solution, passes) = match earlier {
             Some(solution) if solution.is_settled => (solution, 0),
             earlier => {
-                let (mut solver, mut passes) = (Solver::new(stretch, &typical, earlier), COMPILING);
+                let shelf = own.prepared(|_| Ok(Mutex::<Vec<Program>>::default()))?;
+                let kept = || shelf.lock().unwrap_or_else(PoisonError::into_inner);
+                let programs = std::mem::take(&mut *kept());
+                let (mut solver, mut passes) = (Solver::new(stretch, &typical, earlier, programs), COMPILING);
                 while !solver.solution.is_settled
                     && (passes == COMPILING || passes * solver.solution.steps < self.steps)
                 {
                     solver.advance();
                     passes += 1;
                 }
-                (solver.solution, passes)
+                let (solution, programs) = solver.finish();
+                // Laying out a huge stretch takes longer than a pass. Of many stretches, all would have to be kept.
+                if !(solution.is_settled || assignment.is_cut) {
+                    own.charge(solution.steps as usize * size_of::<Step>());
+                    *kept() = programs;
+                }
+                (solution, passes)
             }
         };
         let has_time = passes == 0 || (passes + READING) * solution.steps <= self.steps;

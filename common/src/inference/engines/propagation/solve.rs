@@ -56,14 +56,14 @@ struct Compiled<'a> {
 }
 
 impl<'a> Solver<'a> {
-    /// Goes on from an `earlier` solution, or begins one.
-    pub(super) fn new(stretch: &'a Stretch, typical: &Typical, earlier: Option<Solution>) -> Self {
-        let mut compiler = Compiler::new(stretch, typical);
+    /// Goes on from an `earlier` solution, or begins one. Programs that were `kept` are not laid out again.
+    pub(super) fn new(stretch: &'a Stretch, typical: &Typical, earlier: Option<Solution>, kept: Vec<Program>) -> Self {
+        let (mut compiler, mut kept) = (Compiler::new(stretch, typical), kept.into_iter());
         let tail = tuning::tail(stretch.span, stretch.has_rules());
         let compile = |block: Block<'a>| Compiled {
             block,
             counts: block.counts(),
-            program: compiler.compile(block.packets, stretch.priced, tail),
+            program: kept.next().unwrap_or_else(|| compiler.compile(block.packets, stretch.priced, tail)),
         };
         let blocks: Vec<_> = stretch.blocks().map(compile).collect();
         let solution = earlier.unwrap_or_else(|| {
@@ -84,6 +84,10 @@ impl<'a> Solver<'a> {
             }
         });
         Self { blocks, solution, scratch: Scratch::new(stretch.gates.len()), bids: Bids::default() }
+    }
+
+    pub(super) fn finish(self) -> (Solution, Vec<Program>) {
+        (self.solution, self.blocks.into_iter().map(|own| own.program).collect())
     }
 
     /// Makes one pass, and moves the prices.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::experiment::Sampler;
+use crate::experiment::{Experiment, Method, Sampler};
 use crate::inference::engines::{Groundwork, Inference};
 use crate::inference::request::Request;
 use crate::kinds::infer::parcel::unpack;
@@ -14,7 +14,7 @@ use crate::kinds::infer::results::Results;
 use crate::kinds::infer::selection::Selection;
 use crate::kinds::infer::shelf::misfit;
 use crate::kinds::infer::subject::Subject;
-use crate::simulate::{Size, TrafficSummary};
+use crate::simulate::{Scenario, Size, TrafficSummary};
 use crate::task::Blob;
 use crate::trace::LinkId;
 
@@ -23,6 +23,14 @@ const ROW: f64 = 2e-6;
 const PUSH: f64 = 1.5e-8;
 /// The seconds that contacts take for each packet of their senders.
 const CONTACT: f64 = 2e-6;
+
+/// The coordinator is done with a trace of fewer links in a second or two.
+const LEAST_LINKS: u64 = 500_000;
+
+/// Whether portions are tried. It depends on the trace alone, and not on how its file is spelled or its run is swept.
+pub(in crate::kinds::infer) fn may_suit(experiment: &Experiment, scenario: &Scenario) -> bool {
+    experiment.sampler.method == Method::Auto && scenario.size().links >= LEAST_LINKS && !scenario.knowledge_matters()
+}
 
 pub(super) struct Held {
     pub(super) subject: Subject,
@@ -50,6 +58,7 @@ impl Held {
         parcel.prepared(|_| {
             let made = || {
                 let (experiment, scenario) = unpack(parcel).ok()?;
+                let scenario = Some(scenario).filter(|own| may_suit(&experiment, own))?;
                 let Size { bytes, in_flight, .. } = scenario.size();
                 let subject = Subject::new(&experiment, scenario).ok()?;
                 let (problem, selection) = (&subject.problem, &subject.selection);

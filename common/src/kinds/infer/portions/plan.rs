@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::held::Outline;
+use super::held::{Outline, may_suit};
 use super::portion::{Contacts, Figures, Job, Portion, Report, Rivals};
 use crate::Result;
 use crate::analysis::Analysis;
@@ -23,8 +23,7 @@ use crate::simulate::Scenario;
 use crate::table::{Spelled, Tables};
 use crate::task::{Archive, Blob, Digest, Task};
 
-/// A trace is large from so many links, or bytes of files. The coordinator is done with a smaller one in a second.
-const LEAST_LINKS: u64 = 500_000;
+/// The coordinator reads files of fewer bytes itself, to see whether they make a large trace.
 const LEAST_BYTES: u64 = 12 << 20;
 const MOST_BYTES: u64 = 2_000_000_000;
 /// A task takes about a second, or for a huge trace this for each link, since every task passes over them all.
@@ -35,8 +34,7 @@ const MOST_TASKS: f64 = 1e5;
 /// Plans `experiment`, in portions if it is large and may suit them.
 pub(crate) fn plan_portions(experiment: &Experiment, wants_tables: bool) -> Result<Planned> {
     let read = (file_bytes(experiment) < LEAST_BYTES).then(|| Scenario::load(experiment)).transpose()?;
-    let suits = |read: &Scenario| read.size().links >= LEAST_LINKS && !read.knowledge_matters();
-    let is_tried = experiment.sampler.method == Method::Auto && read.as_ref().is_none_or(suits);
+    let is_tried = read.as_ref().map_or(experiment.sampler.method == Method::Auto, |read| may_suit(experiment, read));
     let Some(parcel) = is_tried.then(|| pack(experiment, MOST_BYTES)).flatten() else {
         return Ok(Box::new(Infer::new(experiment, read.map_or_else(|| Scenario::load(experiment), Ok)?)?));
     };

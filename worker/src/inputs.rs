@@ -30,6 +30,8 @@ struct Slot {
     /// The unfinished tasks that need it.
     users: usize,
     last_use: u64,
+    /// The trims since its last task ended.
+    idle: usize,
 }
 
 #[derive(Default)]
@@ -54,7 +56,7 @@ impl Inputs {
                 Slot::default()
             });
             slot.users += 1;
-            slot.last_use = self.uses;
+            (slot.last_use, slot.idle) = (self.uses, 0);
         }
         if !order.inputs.is_empty() {
             self.needs.insert(order.key, order.inputs.clone());
@@ -121,9 +123,11 @@ impl Inputs {
     }
 
     /// Drops the least recently used spare inputs. Called only when new tasks have claimed theirs, so
-    /// that even a large input lasts from one wave to the next.
-    pub(crate) fn trim(&mut self) {
-        let spare = self.slots.iter().filter(|(_, slot)| slot.users == 0);
+    /// that even a large input lasts from one wave to the next. In a sweep, other threads get tasks of other points
+    /// in between, so it outlasts a `grace` of so many calls.
+    pub(crate) fn trim(&mut self, grace: usize) {
+        self.slots.values_mut().for_each(|slot| slot.idle += usize::from(slot.users == 0));
+        let spare = self.slots.iter().filter(|(_, slot)| slot.idle > grace);
         let mut spare: Vec<_> = spare
             .filter_map(|(&digest, slot)| Some((slot.last_use, slot.blob.as_ref()?.size(), digest)))
             .collect();

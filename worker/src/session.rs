@@ -38,6 +38,8 @@ struct Session {
 struct Desk {
     pool: Pool,
     inputs: Inputs,
+    /// See [`Inputs::trim`].
+    grace: usize,
     outbox: Outbox,
     /// Every task from its assignment to the receipt of its outcome, numbered as they came.
     held: FxHashMap<Digest, u64>,
@@ -63,6 +65,7 @@ impl Worker {
         let desk = Desk {
             pool,
             inputs: Inputs::default(),
+            grace: if settings.threads > 1 { 2 } else { 0 },
             outbox: Outbox::default(),
             held: FxHashMap::default(),
             assigned: 0,
@@ -199,7 +202,7 @@ impl Desk {
             }
         }
         if !orders.tasks.is_empty() {
-            self.inputs.trim();
+            self.inputs.trim(self.grace);
         }
         Ok(())
     }

@@ -80,7 +80,7 @@ pub(super) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = F
     experiment.fill_defaults();
     Ok(Calibration {
         // Round numbers of observations fill whole batches, which a longer run then reuses.
-        batch: if scenario.messages() <= 200 { 10 } else { 1 },
+        batch: if scenario.messages() <= most_batched(&scenario) { 10 } else { 1 },
         scenario: Blob::of(&scenario)?,
         seed: experiment.seed,
         sampler: experiment.sampler,
@@ -88,6 +88,14 @@ pub(super) fn plan(experiment: &Experiment) -> Result<impl Analysis<Findings = F
         unplanned: 0..experiment.calibration.observations,
         scores: Scores::new(experiment.calibration.bins),
     })
+}
+
+/// The most messages with which ten observations take a few seconds at most. Known contacts cost most.
+fn most_batched(scenario: &Scenario) -> u64 {
+    match (scenario.knowledge_matters(), scenario.population().profiles_differ()) {
+        (true, true) => 30,
+        _ => 200,
+    }
 }
 
 impl Analysis for Calibration {

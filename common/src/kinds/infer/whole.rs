@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::findings::Findings;
 use super::parcel::{pack, unpack};
 use super::plan::Infer;
-use super::portions::may_suit;
 use super::{Planned, plan_portions};
 use crate::analysis::{self, Analysis};
 use crate::disclosure::learner::NameReceivers;
@@ -30,7 +29,7 @@ const MOST_WORK: [f64; 2] = [1e8, 2e7];
 /// The most seconds that its long tasks may expect to take, and what learning profiles takes for each packet of a log.
 const MOST_SECONDS: f64 = 7.0;
 const LEARNING: f64 = 4e-5;
-const MOST_FILE_BYTES: u64 = 48 << 20;
+const MOST_FILE_BYTES: u64 = 256 << 20;
 const MOST_INLINE_BYTES: usize = 8 << 10;
 const MOST_TABLE_BYTES: usize = 64 << 20;
 
@@ -86,7 +85,7 @@ fn is_small(experiment: &Experiment, scenario: &Scenario) -> bool {
         _ => size.messages,
     };
     let work = targets as f64 * size.in_flight;
-    !may_suit(experiment, scenario) && size.links <= MOST_LINKS && work <= MOST_WORK[usize::from(scenario.knowledge_matters())]
+    size.links <= MOST_LINKS && work <= MOST_WORK[usize::from(scenario.knowledge_matters())]
 }
 
 impl Work for Point {

@@ -57,7 +57,12 @@ struct Compiled<'a> {
 
 impl<'a> Solver<'a> {
     /// Goes on from an `earlier` solution, or begins one. Programs that were `kept` are not laid out again.
-    pub(super) fn new(stretch: &'a Stretch, typical: &Typical, earlier: Option<Solution>, kept: Vec<Program>) -> Self {
+    pub(super) fn new(
+        stretch: &'a Stretch,
+        typical: &Typical,
+        earlier: Option<Solution>,
+        kept: Vec<Program>,
+    ) -> Self {
         let (mut compiler, mut kept) = (Compiler::new(stretch, typical), kept.into_iter());
         let tail = tuning::tail(stretch.span, stretch.has_rules());
         let compile = |block: Block<'a>| Compiled {
@@ -70,11 +75,14 @@ impl<'a> Solver<'a> {
             let steps: u64 = blocks.iter().map(|own| own.program.steps.len() as u64).sum();
             // Free routes keep so many slots that they miss the cache.
             let cost = if stretch.free { steps * 3 / 2 } else { steps };
+            // The packets of a message take many times as long to confer as all else does.
+            let siblings = Siblings::new(stretch);
+            let cost = if siblings.messages.is_some() { 8 * cost } else { cost };
             let packets: f32 = blocks.iter().map(|own| own.counts.sum()).sum();
             Solution {
                 prices: Prices::new(stretch, typical, HIGHEST_PRICE),
                 corrections: blocks.iter().map(|_| Corrections::default()).collect(),
-                siblings: Siblings::new(stretch),
+                siblings,
                 uncorrected: None,
                 effort: Effort::for_cost(steps as f32 / packets.max(1.0), stretch.real_share),
                 passes: 0,

@@ -27,9 +27,11 @@ const CONTACT: f64 = 2e-6;
 /// The coordinator is done with a trace of fewer links in a second or two.
 const LEAST_LINKS: u64 = 500_000;
 
-/// Whether portions are tried. It depends on the trace alone, and not on how its file is spelled or its run is swept.
-pub(in crate::kinds::infer) fn may_suit(experiment: &Experiment, scenario: &Scenario) -> bool {
-    experiment.sampler.method == Method::Auto && scenario.size().links >= LEAST_LINKS && !scenario.knowledge_matters()
+/// Whether portions are tried. It depends on the trace alone, and not on how its file is spelled.
+pub(super) fn may_suit(experiment: &Experiment, scenario: &Scenario) -> bool {
+    experiment.sampler.method == Method::Auto
+        && scenario.size().links >= LEAST_LINKS
+        && !scenario.knowledge_matters()
 }
 
 pub(super) struct Held {

@@ -8,6 +8,5 @@ mod held;
 mod plan;
 mod portion;
 
-pub(super) use self::held::may_suit;
 pub(crate) use self::plan::plan_portions;
 pub(crate) use self::portion::Portion;

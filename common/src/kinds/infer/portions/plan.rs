@@ -34,7 +34,8 @@ const MOST_TASKS: f64 = 1e5;
 /// Plans `experiment`, in portions if it is large and may suit them.
 pub(crate) fn plan_portions(experiment: &Experiment, wants_tables: bool) -> Result<Planned> {
     let read = (file_bytes(experiment) < LEAST_BYTES).then(|| Scenario::load(experiment)).transpose()?;
-    let is_tried = read.as_ref().map_or(experiment.sampler.method == Method::Auto, |read| may_suit(experiment, read));
+    let is_tried =
+        read.as_ref().map_or(experiment.sampler.method == Method::Auto, |read| may_suit(experiment, read));
     let Some(parcel) = is_tried.then(|| pack(experiment, MOST_BYTES)).flatten() else {
         return Ok(Box::new(Infer::new(experiment, read.map_or_else(|| Scenario::load(experiment), Ok)?)?));
     };

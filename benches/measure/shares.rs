@@ -10,11 +10,13 @@ use mixtrace_coordinator::{Step, rehearse};
 use mixtrace_report::{Results, RunFolder};
 use wait4::Wait4;
 
+use crate::captures;
 use crate::harness::{Bench, Case, Result};
 
 pub(crate) const CASES: &[Case] = &[
     ("shares/sweep", sweep),
     ("shares/inference", inference),
+    ("shares/portions", portions),
     ("shares/calibration", calibration),
     ("shares/disclosure", disclosure),
     ("cluster/points", points),
@@ -59,6 +61,18 @@ fn inference(bench: &mut Bench<'_>) -> Result {
         messages / 2
     );
     share(bench, &format!("one on {} at the rate of 1,000 Nym clients", messages / 2), &text)
+}
+
+fn portions(bench: &mut Bench<'_>) -> Result {
+    let messages = bench.size(1_000_000, 5_000);
+    let text = format!(
+        "kind = 'infer'
+        network = {{ layers = [3, 3, 3], mix = {{ kind = 'threshold', threshold = 100 }} }}
+        traffic = {{ messages = {messages}, senders = 1000 }}"
+    );
+    share(bench, &format!("an inference on {messages} messages through threshold mixes"), &text)?;
+    let text = format!("{}\ntraffic.trace = '{}'", captures::NETWORK, captures::simulate(bench)?);
+    share(bench, "one on a capture with loss", &text)
 }
 
 fn calibration(bench: &mut Bench<'_>) -> Result {

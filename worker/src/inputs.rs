@@ -166,3 +166,25 @@ async fn download(mut link: Link, digest: Digest) -> Result<Blob, Status> {
         Err(Status::data_loss("an input does not match its hash"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_input_lasts_while_a_task_needs_it_and_then_for_its_grace() {
+        for grace in [0, 2] {
+            let (mut inputs, blob) = (Inputs::default(), Blob::new(vec![0; SPARE_BYTES + 1]));
+            let digest = blob.digest();
+            inputs.add(Order { key: [1; 32], work: Vec::new(), inputs: vec![digest] });
+            inputs.slots.entry(digest).or_default().blob = Some(blob);
+            (0..5).for_each(|_| inputs.trim(grace));
+            inputs.release(&[1; 32]);
+            let outlasts = |_: &usize| {
+                inputs.trim(grace);
+                inputs.slots.contains_key(&digest)
+            };
+            assert_eq!((0..10).take_while(outlasts).count(), grace);
+        }
+    }
+}

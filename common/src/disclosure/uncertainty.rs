@@ -257,3 +257,28 @@ fn redraw(rounds: &Rounds, addresser: &Addresser<'_>, seed: Seed) -> Sparse {
     let cells = receipts.iter().map(|&(round, receiver)| (round as usize, receiver as usize, 1.0));
     Sparse::sum(rounds.count(), rounds.received.columns(), cells)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn batches_of_any_size_add_up_to_the_mean_and_the_squares_of_all_runs() {
+        let mut rng = Seed::new(1).rng();
+        let values: Vec<f64> = (0..GROUPS).map(|_| rng.random()).collect();
+        let mean = values.iter().sum::<f64>() / GROUPS as f64;
+        let squares: f64 = values.iter().map(|value| (value - mean) * (value - mean)).sum();
+        let profiles = [vec![Estimate { receiver: 1, probability: mean, error: None }]];
+        for batch in [1, 3, GROUPS] {
+            let mut all = Moments::default();
+            for first in (0..GROUPS).step_by(batch) {
+                let run = |index: usize, sink: &mut Replicate| {
+                    sink.put(1, 0, &values[index..=index]);
+                    Ok(())
+                };
+                all.add(Moments::of(&profiles, 2, first..GROUPS.min(first + batch), run).unwrap());
+            }
+            assert!((all.list[0].0 - mean).abs() < 1e-12 && (all.list[0].1 - squares).abs() < 1e-12);
+        }
+    }
+}

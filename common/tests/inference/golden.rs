@@ -38,7 +38,7 @@ fn answers_of_inference_are_pinned() {
         let method = ["'auto'", "'sampler', precision = 0.05", "'paper', iterations = 20"][seed as usize % 3];
         format!("sampler = {{ method = {method} }}\n{}", random_experiment(seed))
     });
-    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (4, "46a8c1290a610206"));
+    assert_eq!((NUMERICS, &*hash_of_answers(random.chain([LOOPS.to_owned()]))), (5, "0d8a5472cc18b1c3"));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn answers_of_propagation_are_pinned() {
             .to_owned(),
     ];
     let experiments = cases.map(|rest| format!("kind = 'infer'\nsampler.method = 'propagation'\n{rest}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (4, "0ddcd62f5a47e4bd"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (5, "0ddcd62f5a47e4bd"));
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn answers_with_spelled_rows_are_pinned() {
     ];
     let analyses =
         studies.map(|rest| plan_point(&crate::parts::study(&format!("{network}\n{rest}")), 0).unwrap());
-    assert_eq!((NUMERICS, &*hash_of(analyses)), (4, "005374cf5ef851ee"));
+    assert_eq!((NUMERICS, &*hash_of(analyses)), (5, "005374cf5ef851ee"));
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn answers_of_calibration_are_pinned() {
     ];
     let experiments =
         networks.map(|rest| format!("kind = 'calibrate'\ncalibration.observations = 10\n{rest}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (4, "3be9ea5f4f8f26fc"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (5, "3be9ea5f4f8f26fc"));
 }
 
 #[test]
@@ -101,5 +101,5 @@ fn answers_of_disclosure_are_pinned() {
     let network = "network = { layers = [2, 2], mix = { kind = 'poisson', mean_delay = 2 } }\ndisclosure.checkpoints = 2";
     let experiments =
         mixes.into_iter().chain([network]).map(|mix| format!("kind = 'disclose'\n{traffic}\n{mix}"));
-    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (4, "c90030deeba97546"));
+    assert_eq!((NUMERICS, &*hash_of_answers(experiments)), (5, "4af86d25529596c5"));
 }

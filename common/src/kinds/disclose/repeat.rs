@@ -69,3 +69,28 @@ impl Repeat {
         Ok(draw.take_if(|_| self.part + 1 == self.parts).map(|draw| draw.0))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::experiment::Experiment;
+
+    #[test]
+    fn any_number_of_parts_gives_the_same_curves_and_another_draw_does_not() {
+        let text = "kind = 'disclose'\nnetwork.mix = { kind = 'threshold', threshold = 10 }\n\
+                    traffic = { messages = 2000, senders = 20 }\ndisclosure.receivers_per_task = 8";
+        let experiment: Experiment = toml::from_str(text).unwrap();
+        let (scenario, mix) = (synthetic::scenario(&experiment).unwrap(), BatchMix::of(&experiment).unwrap());
+        let curves = |parts, seed| {
+            let (mut draw, settings, seed) = (None, &experiment.disclosure, Seed::new(seed));
+            let repeats =
+                (0..parts).map(|part| Repeat { mix, settings: settings.clone(), seed, part, parts });
+            let ends =
+                repeats.flat_map(|own| own.absorb(&mut draw, own.compute(&scenario).unwrap()).unwrap());
+            ends.map(|results| format!("{:?}", results.curves())).collect::<Vec<_>>()
+        };
+        let whole = curves(1, 1);
+        assert!(whole.len() == 1 && !whole[0].contains("[None") && whole != curves(1, 2));
+        assert!([2, 7, 200].into_iter().all(|parts| curves(parts, 1) == whole));
+    }
+}

@@ -69,3 +69,24 @@ pub(super) fn unpack(parcel: &Blob) -> Result<(Experiment, Scenario)> {
 fn name(position: usize) -> PathBuf {
     position.to_string().into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parcel_that_is_cut_short_or_names_a_file_on_disk_is_refused() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/mail.csv");
+        let text = format!(
+            "kind = 'infer'\nnetwork.mixes = 3\nnetwork.mix = {{ kind = 'threshold', threshold = 3 }}\ntraffic.log = {file:?}"
+        );
+        let experiment: Experiment = toml::from_str(&text).unwrap();
+        let parcel = pack(&experiment, u64::MAX).unwrap();
+        assert!(unpack(&Blob::new(parcel.clone())).is_ok() && pack(&experiment, 10).is_none());
+        for length in (0..parcel.len()).step_by(parcel.len() / 100) {
+            assert!(matches!(unpack(&Blob::new(parcel[..length].to_vec())), Err(Error::Malformed(_))));
+        }
+        let head = Head { experiment: serde_json::to_string(&experiment).unwrap(), lengths: Vec::new() };
+        assert!(matches!(unpack(&Blob::of(&head).unwrap()), Err(Error::File { .. })));
+    }
+}

@@ -16,10 +16,11 @@ pub type Digest = [u8; 32];
 #[derive(Clone)]
 pub struct Blob(Arc<Content>);
 
+type Encoded = (Digest, Arc<Vec<u8>>);
 type Value = Arc<dyn Any + Send + Sync>;
 
 struct Content {
-    encoded: OnceLock<(Digest, Vec<u8>)>,
+    encoded: OnceLock<Encoded>,
     /// How to encode the value in `prepared`, for a blob that began as one.
     encoder: fn(&Value) -> Vec<u8>,
     prepared: Mutex<Option<Value>>,
@@ -30,7 +31,16 @@ struct Content {
 impl Blob {
     /// Wraps bytes as they came from a peer.
     pub fn new(bytes: Vec<u8>) -> Self {
-        let encoded = (blake3::hash(&bytes).into(), bytes).into();
+        Self::of_encoded((blake3::hash(&bytes).into(), bytes.into()))
+    }
+
+    /// One with the very same bytes, but nothing [prepared](Self::prepared) from them.
+    pub fn twin(&self) -> Self {
+        Self::of_encoded(self.encoded().clone())
+    }
+
+    fn of_encoded(encoded: Encoded) -> Self {
+        let encoded = encoded.into();
         Self(Arc::new(Content {
             encoded,
             encoder: |_| Vec::new(),
@@ -56,11 +66,11 @@ impl Blob {
         }))
     }
 
-    fn encoded(&self) -> &(Digest, Vec<u8>) {
+    fn encoded(&self) -> &Encoded {
         self.0.encoded.get_or_init(|| {
             let value = self.0.prepared.lock().unwrap_or_else(PoisonError::into_inner).take();
             let bytes = value.as_ref().map(self.0.encoder).unwrap_or_default();
-            (blake3::hash(&bytes).into(), bytes)
+            (blake3::hash(&bytes).into(), bytes.into())
         })
     }
 

@@ -74,13 +74,16 @@ impl coordinator_server::Coordinator for Service {
     async fn fetch(&self, request: Request<Input>) -> Result<Response<Self::FetchStream>, Status> {
         let input = self.hub.input(&digest(&request.get_ref().digest)?);
         let input = input.ok_or_else(|| Status::not_found("no open task needs this input"))?;
-        let size = input.bytes().len();
+        let (size, twin) = (input.bytes().len(), input.twin());
         let chunks = (0..size).step_by(CHUNK_BYTES).map(move |start| {
             Ok(v1::Chunk {
                 data: Bytes::copy_from_slice(&input.bytes()[start..size.min(start + CHUNK_BYTES)]),
             })
         });
-        Ok(Response::new(Box::pin(tokio_stream::iter(chunks))))
+        let mut response: Response<Self::FetchStream> = Response::new(Box::pin(tokio_stream::iter(chunks)));
+        // Only a worker in this process gets extensions. It is spared a copy.
+        response.extensions_mut().insert(twin);
+        Ok(response)
     }
 }
 

@@ -151,7 +151,11 @@ impl Inputs {
 }
 
 async fn download(mut link: Link, digest: Digest) -> Result<Blob, Status> {
-    let mut chunks = link.fetch(Input { digest: Bytes::copy_from_slice(&digest) }).await?.into_inner();
+    let mut response = link.fetch(Input { digest: Bytes::copy_from_slice(&digest) }).await?;
+    if let Some(shared) = response.extensions_mut().remove() {
+        return Ok(shared);
+    }
+    let mut chunks = response.into_inner();
     let mut bytes = Vec::new();
     while let Some(chunk) = chunks.message().await? {
         if bytes.len() + chunk.data.len() > MAX_CONTENT_BYTES {

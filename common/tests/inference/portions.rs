@@ -5,7 +5,7 @@ use std::fmt::Write;
 use mixtrace_common::analysis::drive;
 use mixtrace_common::experiment::Study;
 use mixtrace_common::kinds::{self, infer::Findings};
-use mixtrace_common::task::Task;
+use mixtrace_common::task::{Blob, Task};
 use mixtrace_common::{Error, Result};
 use serde_json::{Value, to_value};
 
@@ -80,8 +80,7 @@ fn workers_read_a_log_and_the_other_files_that_they_are_given() {
     let task = kinds::plan_point(&study, 0).unwrap().next_wave().unwrap().remove(0);
     let answer = kinds::compute(&task).unwrap();
     drop(folder);
-    let inputs =
-        task.inputs.iter().map(|own| mixtrace_common::task::Blob::new(own.bytes().to_vec())).collect();
+    let inputs = task.inputs.iter().map(Blob::twin).collect();
     assert_eq!(kinds::compute(&Task { inputs, ..task }).unwrap(), answer);
 }
 

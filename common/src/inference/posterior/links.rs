@@ -63,7 +63,7 @@ impl Posterior {
         let error = self.problem.row_error();
         if error > 0.0 {
             let Kept { sent, received, .. } = &mut self.kept;
-            sent.iter_mut().chain(received.iter_mut()).for_each(|(_, own)| *own = own.doubted(error));
+            [sent, received].into_iter().for_each(|side| side.change(|_, own| *own = own.doubted(error)));
             self.admit(request, sampler);
         }
     }

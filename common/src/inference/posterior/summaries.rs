@@ -2,10 +2,11 @@
 
 use super::kept::Summary;
 
-/// By class. It holds those from the first to the last that was set, so a portion of a large trace takes little room.
-#[derive(Default)]
+/// By class. Only those that were set take room, so a portion of a large trace takes little.
+#[derive(Clone, Default)]
 pub(crate) struct Summaries {
-    first: usize,
+    /// By class, one more than its place in `list`, or 0, so that untouched pages of memory mean none.
+    places: Vec<u32>,
     list: Vec<Summary>,
 }
 
@@ -15,7 +16,7 @@ impl Summaries {
     }
 
     pub(crate) fn get(&self, class: u32) -> Option<&Summary> {
-        self.list.get((class as usize).wrapping_sub(self.first))
+        self.list.get(self.places.get(class as usize)?.checked_sub(1)? as usize)
     }
 
     /// A class that was not asked about has no other end.
@@ -25,37 +26,35 @@ impl Summaries {
 
     /// Sets that of one `class` out of so many `classes`.
     pub(crate) fn set(&mut self, class: u32, classes: u32, summary: Summary) {
-        let class = class as usize;
-        if self.list.is_empty() {
-            // Pages that are never written cost nothing.
-            *self = Self { first: class, list: Vec::with_capacity(classes as usize - class) };
-        } else if class < self.first {
-            // At least doubling keeps many such steps cheap.
-            let first = class.min(self.first.saturating_sub(self.list.len()));
-            self.list
-                .splice(..0, vec![Summary::default(); std::mem::replace(&mut self.first, first) - first]);
+        if self.is_empty() {
+            *self = Self { places: vec![0; classes as usize], list: Vec::with_capacity(classes as usize) };
         }
-        self.list.resize(self.list.len().max(class - self.first + 1), Summary::default());
-        self.list[class - self.first] = summary;
+        match &mut self.places[class as usize] {
+            place @ 0 => {
+                self.list.push(summary);
+                *place = self.list.len() as u32;
+            }
+            place => self.list[*place as usize - 1] = summary,
+        }
     }
 
+    /// Each with its class, ascending.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, &Summary)> {
-        (self.first..).zip(&self.list)
+        (0..self.places.len()).filter_map(|class| Some((class, self.get(class as u32)?)))
     }
 
-    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (usize, &mut Summary)> {
-        (self.first..).zip(&mut self.list)
-    }
-
-    /// The same classes, each with the summary that `change` makes of its own.
-    pub(crate) fn map(&self, change: impl FnMut((usize, &Summary)) -> Summary) -> Self {
-        Self { first: self.first, list: self.iter().map(change).collect() }
+    /// Has `change` change each, given its class, in ascending order.
+    pub(crate) fn change(&mut self, mut change: impl FnMut(usize, &mut Summary)) {
+        for (class, &place) in self.places.iter().enumerate().filter(|own| *own.1 > 0) {
+            change(class, &mut self.list[place as usize - 1]);
+        }
     }
 }
 
 /// Those of all classes in turn.
 impl FromIterator<Summary> for Summaries {
     fn from_iter<I: IntoIterator<Item = Summary>>(all: I) -> Self {
-        Self { first: 0, list: all.into_iter().collect() }
+        let list = Vec::from_iter(all);
+        Self { places: (1..=list.len() as u32).collect(), list }
     }
 }

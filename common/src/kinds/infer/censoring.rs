@@ -18,10 +18,12 @@ impl Side {
     /// receivers grow too if each output has its `own_receiver`. None if there are no such messages.
     pub(super) fn extrapolated(&self, measured: &Measured, own_receiver: bool) -> Option<Self> {
         let (mut total, mut added) = (0.0, 0.0);
-        let classes = self.classes.map(|(class, &(mut summary))| {
-            let (weight, own) = (measured.weight(class, &summary), &mut summary.anonymity);
+        let mut classes = self.classes.clone();
+        classes.change(|class, summary| {
+            let (weight, own) = (measured.weight(class, summary), &mut summary.anonymity);
             if own.delivered < MOSTLY {
-                return Summary::default();
+                *summary = Summary::default();
+                return;
             }
             let (delivered, bits) = (own.delivered, coin(own.delivered) / own.delivered);
             let grown = |seen: Entropy| Entropy {
@@ -31,7 +33,6 @@ impl Side {
             };
             (own.link, own.user) = (grown(own.link), if own_receiver { grown(own.user) } else { own.user });
             (total, added) = (total + weight, added + weight * bits);
-            summary
         });
         // What is not added over receivers is at most as much.
         let doubts =

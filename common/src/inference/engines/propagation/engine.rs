@@ -165,7 +165,7 @@ mod tests {
         while let Some(wave) = Some(engine.next_wave(&context).unwrap()).filter(|wave| !wave.is_empty()) {
             for (index, task) in wave.iter().enumerate() {
                 // A worker that has kept nothing from earlier tasks gives the same bytes.
-                let inputs = task.inputs.iter().map(|own| Blob::new(own.bytes().to_vec())).collect();
+                let inputs = task.inputs.iter().map(Blob::twin).collect();
                 let (answer, fresh) = (task.compute::<Work>().unwrap(), Task { inputs, ..task.clone() });
                 assert!(steps == u64::MAX || answer == fresh.compute::<Work>().unwrap());
                 engine.absorb(&context, index, &answer).unwrap();

@@ -136,7 +136,10 @@ impl Portions {
                 if self.outline.as_ref().is_some_and(|own| u32::try_from(own.targets).is_err()) {
                     return Err(misfit());
                 }
-                self.declined = self.outline.is_none().then(|| plan(&self.experiment)).transpose()?;
+                if self.outline.is_none() {
+                    self.parcel = Blob::new(Vec::new());
+                    self.declined = Some(plan(&self.experiment)?);
+                }
             }
             Job::Entropies(_) => {
                 let Report { totals, ranking, rows, bounds } = Spelled::value(answer)?;
@@ -170,7 +173,6 @@ impl Analysis for Portions {
 
     fn next_wave(&mut self) -> Result<Vec<Task>> {
         if let Some(analysis) = &mut self.declined {
-            self.parcel = Blob::new(Vec::new());
             return analysis.next_wave();
         }
         let (jobs, mut wave) = (self.next_jobs(), Vec::new());

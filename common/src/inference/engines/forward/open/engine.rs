@@ -159,12 +159,12 @@ impl OpenForward {
         let error =
             |input| context.passages().error(input) + if self.is_wide { SINGLE_PRECISION } else { 0.0 };
         let Kept { sent, received, .. } = &mut posterior.kept;
-        sent.iter_mut().for_each(|(class, summary)| summary.set_bound(error(inputs[class])));
+        sent.change(|class, summary| summary.set_bound(error(inputs[class])));
         if !received.is_empty() {
             // An output has the errors of the inputs that it may be, each by its probability.
             let spread = || onward(context).spread(inputs.iter().map(|&input| (input, error(input))));
             let bounds = context.groundwork.forward.bounds.get_or_init(spread);
-            received.iter_mut().for_each(|(class, summary)| summary.set_bound(bounds[class]));
+            received.change(|class, summary| summary.set_bound(bounds[class]));
         }
         posterior.admit(context.request, context.sampler);
     }

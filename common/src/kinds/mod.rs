@@ -109,7 +109,7 @@ fn plan_in_tasks(
     let analysis = match infer::plan_long(experiment, wants_tables)? {
         Some(analysis) => analysis,
         None if is_one_of_many => infer::plan_whole(experiment, wants_tables)?,
-        None => infer::plan_portions(experiment, wants_tables)?,
+        None => infer::plan_portions(experiment, wants_tables, true)?,
     };
     Ok(Box::new(Registered { analysis, wrap: Findings::Infer }))
 }

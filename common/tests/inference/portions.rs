@@ -117,3 +117,20 @@ fn a_fault_that_only_a_worker_finds_is_explained_by_the_coordinator() {
         matches!(waves(&study), Err(error @ Error::Setting { .. }) if error.to_string().contains("nobody"))
     );
 }
+
+#[test]
+fn a_large_file_that_holds_a_small_trace_is_analysed_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("trace.csv");
+    let mut rows = String::from("from,to,note\n");
+    let note = "x".repeat(1100);
+    (0..3000).for_each(|n| {
+        writeln!(rows, "a{n},M0,{note}\nb{n},M0,{note}\nM0,c{n},{note}\nM0,d{n},{note}").unwrap()
+    });
+    std::fs::write(&file, rows).unwrap();
+    let study = study(&format!(
+        "network = {{ layers = [1], mix = {{ kind = 'threshold', threshold = 2 }} }}\ntraffic.trace = {file:?}"
+    ));
+    parts::compare(&study, &["anonymity.csv", "links.csv"]);
+    assert_eq!(waves(&study).unwrap().len(), 1);
+}

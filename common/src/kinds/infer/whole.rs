@@ -68,7 +68,7 @@ pub(crate) fn plan_whole(experiment: &Experiment, wants_tables: bool) -> Result<
     // The chains' own tasks do nearly all their work.
     let samples = [Method::Sampler, Method::Paper].contains(&experiment.sampler.method);
     let Some(parcel) = (!samples).then(|| pack(experiment, MOST_FILE_BYTES)).flatten() else {
-        return plan_portions(experiment, wants_tables);
+        return plan_portions(experiment, wants_tables, false);
     };
     let task = match parcel.len() <= MOST_INLINE_BYTES {
         true => Task::new(&Point { parcel, wants_tables }, Vec::new()),
@@ -165,7 +165,7 @@ impl Analysis for Whole {
         *self = match self {
             Self::Declined(analysis) => return analysis.absorb(index, answer),
             Self::Trying { experiment, wants_tables, archive, .. } if answer.is_empty() => {
-                let mut analysis = plan_portions(experiment, *wants_tables)?;
+                let mut analysis = plan_portions(experiment, *wants_tables, false)?;
                 archive.take().into_iter().for_each(|archive| analysis.use_archive(archive));
                 Self::Declined(analysis)
             }

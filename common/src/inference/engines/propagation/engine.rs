@@ -93,7 +93,10 @@ impl Engine for Propagation {
         let seconds = std::mem::take(&mut self.seconds) / self.running.len() as f64;
         self.running
             .iter()
-            .map(|inputs| Job { steps: self.steps }.long_task(seconds, inputs.clone()))
+            .map(|inputs| {
+                Job { steps: self.steps, is_alone: self.running.len() == 1 }
+                    .long_task(seconds, inputs.clone())
+            })
             .collect()
     }
 

@@ -32,6 +32,8 @@ const PART: usize = readout::lanes::LANES;
 pub(crate) struct Job {
     /// The steps after which it pauses.
     pub(super) steps: u64,
+    /// Whether no other stretch is under way, so that there is room to keep its programs for the next task.
+    pub(super) is_alone: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,8 +86,8 @@ impl work::Job for Job {
                     passes += 1;
                 }
                 let (solution, programs) = solver.finish();
-                // Laying out a huge stretch takes longer than a pass. Of many stretches, all would have to be kept.
-                if !(solution.is_settled || assignment.is_cut) {
+                // Laying out a huge stretch takes longer than a pass.
+                if self.is_alone && !solution.is_settled {
                     own.charge(solution.steps as usize * size_of::<Step>());
                     *kept() = programs;
                 }

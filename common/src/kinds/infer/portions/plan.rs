@@ -30,9 +30,11 @@ const MOST_BYTES: u64 = 2_000_000_000;
 const SECONDS: [f64; 2] = [1.0, 5.0];
 const SECONDS_PER_LINK: f64 = 3e-7;
 const MOST_TASKS: f64 = 1e5;
+/// The workers that make the trace at once, unless other points keep them busy.
+const MAKERS: u8 = 16;
 
 /// Plans `experiment`, in portions if it is large and may suit them.
-pub(crate) fn plan_portions(experiment: &Experiment, wants_tables: bool) -> Result<Planned> {
+pub(crate) fn plan_portions(experiment: &Experiment, wants_tables: bool, is_alone: bool) -> Result<Planned> {
     let read = (file_bytes(experiment) < LEAST_BYTES).then(|| Scenario::load(experiment)).transpose()?;
     let is_tried =
         read.as_ref().map_or(experiment.sampler.method == Method::Auto, |read| may_suit(experiment, read));
@@ -44,6 +46,7 @@ pub(crate) fn plan_portions(experiment: &Experiment, wants_tables: bool) -> Resu
         experiment: experiment.clone(),
         parcel: Blob::new(parcel),
         wants_tables,
+        makers: if is_alone { MAKERS } else { 1 },
         waves: 0,
         jobs: Vec::new(),
         awaited: 0,
@@ -59,6 +62,7 @@ struct Portions {
     experiment: Experiment,
     parcel: Blob,
     wants_tables: bool,
+    makers: u8,
     /// Those begun, the jobs of the current one, and how many of them have no answer yet.
     waves: usize,
     jobs: Vec<(Job, Digest)>,
@@ -101,17 +105,13 @@ impl Portions {
     fn next_jobs(&mut self) -> Vec<Job> {
         self.waves += 1;
         match (self.waves, &self.outline) {
-            (1, _) => vec![Job::Outline],
+            (1, _) => (0..self.makers).map(|copy| Job::Outline { copy }).collect(),
             (2, Some(outline)) => {
                 let parts = outline.tasks(outline.seconds[0]).clamp(1, outline.targets.max(1));
                 let entropies = split(0..outline.targets, parts).map(Job::Entropies);
-                outline
-                    .has_learner
-                    .then_some(Job::Learner)
-                    .into_iter()
-                    .chain(entropies)
-                    .chain(outline.has_rivals.then_some(Job::Rivals))
-                    .collect()
+                let others =
+                    [outline.has_learner.then_some(Job::Learner), outline.has_rivals.then_some(Job::Rivals)];
+                others.into_iter().flatten().chain(entropies).collect()
             }
             (3, Some(outline)) => {
                 let (tabled, parts) = self.tabling.choose(outline.targets, most_rows(&self.experiment.focus));
@@ -131,7 +131,8 @@ impl Portions {
     fn add(&mut self, job: &Job, answer: &[u8]) -> Result<Option<Rows>> {
         let sums = &mut self.sums;
         match job {
-            Job::Outline => {
+            Job::Outline { copy: 1.. } => {}
+            Job::Outline { .. } => {
                 self.outline = Spelled::value(answer)?;
                 if self.outline.as_ref().is_some_and(|own| u32::try_from(own.targets).is_err()) {
                     return Err(misfit());
@@ -190,7 +191,7 @@ impl Analysis for Portions {
     }
 
     fn absorb(&mut self, index: usize, answer: &[u8]) -> Result<()> {
-        if let Some(analysis) = &mut self.declined {
+        if let Some(analysis) = self.declined.as_mut().filter(|_| self.awaited == 0) {
             return analysis.absorb(index, answer);
         }
         let (job, key) = self.jobs.get(index).cloned().ok_or_else(misfit)?;

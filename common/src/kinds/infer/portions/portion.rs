@@ -30,8 +30,9 @@ pub(crate) struct Portion {
 /// Ranges are of positions among the targets.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Job {
-    /// Answers with the outline, if there is one.
-    Outline,
+    /// Answers with the outline, if there is one. Only the first `copy` is read: the others have more workers make the
+    /// trace meanwhile.
+    Outline { copy: u8 },
     /// Spells the entropies of these targets and of the outputs among them, and answers with a [`Report`].
     Entropies(Range<usize>),
     /// Spells unlinkability.csv, and answers with [`Rivals`].
@@ -69,7 +70,7 @@ impl Work for Portion {
         let held = Held::of(inputs.first().ok_or_else(misfit)?)?;
         let mut tables = Spelled::new(if self.wants_tables { usize::MAX } else { 0 });
         match (self.job, Option::as_ref(&held)) {
-            (Job::Outline, held) => tables.answer(&held.map(Held::outline)),
+            (Job::Outline { .. }, held) => tables.answer(&held.map(Held::outline)),
             (_, None) => Err(misfit()),
             (Job::Entropies(targets), Some(held)) => {
                 let report = held.entropies(targets, &mut tables)?;

@@ -1,6 +1,7 @@
 //! Units of work: pure functions of their own bytes.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -163,6 +164,16 @@ impl Task {
     pub(crate) fn compute<W: Work>(&self) -> Result<Vec<u8>> {
         decode::<(u8, W)>(&self.work)?.1.compute(&self.inputs)
     }
+}
+
+/// The items of one of so many `parts`, which follow each other and have about equal sums of `costs`.
+pub(crate) fn fair_part(costs: &[f64], part: usize, parts: usize) -> Range<usize> {
+    let each = costs.iter().sum::<f64>() / parts as f64;
+    let first = |part: usize| {
+        let before = costs.iter().scan(0.0, |sum, cost| Some(std::mem::replace(sum, *sum + cost)));
+        before.take_while(|&before| part >= parts || before < each * part as f64).count()
+    };
+    first(part)..first(part.saturating_add(1))
 }
 
 /// Where the answers to tasks are stored.

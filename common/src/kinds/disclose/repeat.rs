@@ -9,6 +9,7 @@ use crate::disclosure::Predictions;
 use crate::disclosure::scoring::Estimates;
 use crate::experiment::Disclosure;
 use crate::simulate::Scenario;
+use crate::task::fair_part;
 use crate::{Result, Seed};
 
 /// One of so many `parts`.
@@ -43,16 +44,10 @@ impl Repeat {
         Ok(Answer { first: (self.part == 0).then(|| (draw.0.census, theory())), estimates })
     }
 
-    /// Its requests. Those of the parts follow each other, and take about equally long.
+    /// Its requests.
     fn own<'a>(&self, (results, requests): &'a Draw) -> &'a [Request] {
-        let mut ends: Vec<f64> = requests.iter().map(|request| results.census.seconds(request)).collect();
-        (1..ends.len()).for_each(|at| ends[at] += ends[at - 1]);
-        let each = ends.last().map_or(0.0, |all| all / self.parts as f64);
-        let first = |part: usize| match part < self.parts {
-            true => ends.partition_point(|&end| end < each * part as f64),
-            false => ends.len(),
-        };
-        &requests[first(self.part)..first(self.part.saturating_add(1))]
+        let seconds: Vec<f64> = requests.iter().map(|request| results.census.seconds(request)).collect();
+        &requests[fair_part(&seconds, self.part, self.parts)]
     }
 
     /// Adds its `answer` to the `draw`, which the first part begins. The last gives the results.

@@ -2,7 +2,7 @@
 //! coordinator has only to join them.
 //!
 //! Whatever stops that task, be it heavy work, long tables or an error, it declines with an empty answer.
-//! The point then goes the usual way, which gives the same results or explains the error.
+//! The point then goes the way of a single run, which spreads the work or explains the error.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use crate::table::{Spelled, Tables};
 use crate::task::{Archive, Blob, Task, Work, decode};
 use crate::{Error, Result};
 
-/// The largest point that is tried. These limits affect only speed and memory.
+/// The largest point that is tried.
 const MOST_LINKS: u64 = 2_000_000;
 /// The most targets times the packets under way: by the forward rule, and where senders' choices matter.
 const MOST_WORK: [f64; 2] = [1e8, 2e7];

@@ -77,7 +77,10 @@ impl Held {
         let Subject { problem, selection, request, summary, learner, .. } = &self.subject;
         let (graph, targets) = (&problem.graph, selection.targets.len());
         let (inputs, outputs) = (graph.inputs.len(), graph.outputs.len());
-        let each = ROW + PUSH * self.in_flight * f64::from(problem.inputs.len()) / inputs.max(1) as f64;
+        // A closed trace may have no times, but shows how many packets it holds.
+        let held = |rank: usize| graph.inputs.partition_point(|&input| input < graph.outputs[rank]) - rank;
+        let in_flight = if problem.open || outputs == 0 { self.in_flight } else { held(outputs / 2) as f64 };
+        let each = ROW + PUSH * in_flight * f64::from(problem.inputs.len()) / inputs.max(1) as f64;
         let joint = (0..problem.senders()).filter(|&sender| self.is_joint(sender));
         let followed: usize = joint.map(|sender| problem.messages_of(sender).len()).sum();
         Outline {

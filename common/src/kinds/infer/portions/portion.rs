@@ -17,7 +17,7 @@ use crate::kinds::infer::totals::Totals;
 use crate::kinds::infer::unlinkability::Rivalry;
 use crate::kinds::infer::{Exposed, HeatMap, Unlinkability};
 use crate::table::{Spelled, Tables};
-use crate::task::{Blob, Work};
+use crate::task::{Blob, Work, fair_part};
 use crate::trace::LinkId;
 
 /// A task whose first input is a [parcel](crate::kinds::infer::parcel). Every answer is [`Spelled`].
@@ -154,19 +154,12 @@ impl Held {
     /// The senders of one of so many `shares` of contacts, which have about equally many packets to follow.
     fn share(&self, tabled: &[LinkId], share: usize, shares: usize) -> Range<u32> {
         let problem = &self.subject.problem;
-        // The packets of the senders before each, and then of all.
-        let mut before = vec![0.0; problem.senders() as usize + 1];
-        tabled.iter().for_each(|&input| before[problem.user(input) as usize + 1] += 1.0);
-        for (at, sender) in (0..problem.senders()).enumerate() {
-            let followed = if self.is_joint(sender) { problem.messages_of(sender).len() } else { 0 };
-            before[at + 1] += before[at] + followed as f64;
-        }
-        let each = before[before.len() - 1] / shares as f64;
-        let first = |share: usize| match share < shares {
-            true => before.partition_point(|&own| own < each * share as f64) as u32,
-            false => problem.senders(),
-        };
-        first(share)..first(share.saturating_add(1))
+        let followed =
+            |sender| if self.is_joint(sender) { problem.messages_of(sender).len() as f64 } else { 0.0 };
+        let mut packets: Vec<f64> = (0..problem.senders()).map(followed).collect();
+        tabled.iter().for_each(|&input| packets[problem.user(input) as usize] += 1.0);
+        let Range { start, end } = fair_part(&packets, share, shares);
+        start as u32..end as u32
     }
 
     fn contacts(

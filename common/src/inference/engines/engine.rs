@@ -1,10 +1,10 @@
 //! What every method of inference has in common.
 
-use std::sync::{Arc, OnceLock};
+use std::any::Any;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
 
-use super::forward;
 use crate::experiment::Sampler;
 use crate::inference::posterior::estimate::GROUPS;
 use crate::inference::posterior::{Posterior, Summaries};
@@ -32,7 +32,21 @@ pub(crate) trait Engine: Send {
 #[derive(Default)]
 pub(crate) struct Groundwork {
     passages: OnceLock<Passages>,
-    pub(super) forward: forward::Groundwork,
+    /// One of each type that an engine has asked for.
+    others: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Groundwork {
+    /// An engine's own part.
+    pub(super) fn part<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
+        let part = others.iter().find_map(|own| own.clone().downcast().ok());
+        part.unwrap_or_else(|| {
+            let part = Arc::<T>::default();
+            others.push(part.clone());
+            part
+        })
+    }
 }
 
 /// All that an engine has to go by.

@@ -4,9 +4,8 @@ use super::accuracy::Algorithm;
 use super::dirichlet::Dirichlet;
 use super::entropy::{Anonymity, Entropy, EntropySums};
 use super::estimate::{Estimate, Z_975};
-use super::kept::{Summary, bits_of_model};
+use super::kept::{Summaries, Summary, bits_of_model};
 use super::links::Posterior;
-use super::summaries::Summaries;
 
 /// The share of an approximate entropy's margin that may be a bias common to all messages. It comes
 /// near that among many loops, where the few real messages are as good as alone in their mixes.

@@ -6,14 +6,16 @@ use std::ops::AddAssign;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::by_class::ByClass;
 use super::entropy::{Anonymity, Entropy, coin};
-use super::summaries::Summaries;
 
 /// A message is followed until less than this much of its probability is left in the mixes.
 pub(crate) const NEGLIGIBLE: f64 = 1e-10;
 
 /// The probabilities that one input of a class is one output of each of some classes, ascending.
 pub(crate) type ExactRow = Vec<(u32, f64)>;
+
+pub(crate) type Summaries = ByClass<Summary>;
 
 /// Whatever is empty here is worked out from the rows.
 #[derive(Default)]

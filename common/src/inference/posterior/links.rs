@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::accuracy::{Accuracy, Algorithm, Approximation, Convergence};
 use super::estimate::{Estimate, merged};
-use super::kept::Kept;
-use super::summaries::Summaries;
+use super::kept::{Kept, Summaries};
 use super::tally::Tally;
 use crate::experiment::Sampler;
 use crate::inference::problem::{Classes, Problem};

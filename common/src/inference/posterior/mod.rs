@@ -2,13 +2,13 @@
 
 mod accuracy;
 mod anonymity;
+mod by_class;
 mod contacts;
 mod dirichlet;
 mod entropy;
 pub(crate) mod estimate;
 mod kept;
 mod links;
-mod summaries;
 pub(crate) mod tally;
 pub(crate) mod written;
 
@@ -17,7 +17,6 @@ pub(crate) use self::anonymity::{Measured, Side};
 pub(crate) use self::entropy::coin;
 pub use self::entropy::{Anonymity, Entropy};
 pub use self::estimate::Estimate;
-pub(crate) use self::kept::{ExactRow, Kept, Marginal, NEGLIGIBLE, Row, Summary};
+pub(crate) use self::kept::{ExactRow, Kept, Marginal, NEGLIGIBLE, Row, Summaries, Summary};
 pub use self::links::Posterior;
 pub(crate) use self::links::cell;
-pub(crate) use self::summaries::Summaries;

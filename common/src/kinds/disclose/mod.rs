@@ -10,6 +10,7 @@ mod forecast;
 mod mix_plan;
 mod network;
 mod network_plan;
+mod on_rounds;
 mod plan;
 mod repeat;
 mod results;

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::on_rounds::{attack, predict};
 use super::results::{Census, Request, Results, unfit};
 use super::traffic::{BatchMix, check_size, synthetic};
-use super::work::{attack, predict};
 use crate::disclosure::Predictions;
 use crate::disclosure::scoring::Estimates;
 use crate::experiment::Disclosure;

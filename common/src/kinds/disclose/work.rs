@@ -5,17 +5,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::network;
+use super::on_rounds::{attack, malformed, predict};
 use super::repeat::Repeat;
 use super::results::Request;
-use crate::disclosure::attacks::Noise;
+use crate::Result;
+use crate::disclosure::behaviour;
 use crate::disclosure::rounds::Rounds;
-use crate::disclosure::scoring::{Estimate, Estimates};
+use crate::disclosure::scoring::Estimate;
 use crate::disclosure::truth::Truth;
 use crate::disclosure::uncertainty::Reruns;
-use crate::disclosure::{Predictions, behaviour, theory};
-use crate::experiment::Attack;
 use crate::task::{self, Blob, decode, encode};
-use crate::{Error, Result};
 
 /// The first three have the rounds as their first input, and any truth as their second.
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,10 +33,6 @@ pub(crate) enum Work {
     Network(network::Work),
 }
 
-fn malformed() -> Error {
-    Error::Malformed("the inputs do not fit this disclosure task".into())
-}
-
 fn open(inputs: &[Blob]) -> Result<(Arc<Rounds>, Option<Arc<Truth>>)> {
     let rounds = inputs.first().ok_or_else(malformed)?.prepared(|bytes| {
         Some(decode::<Rounds>(bytes)?).filter(Rounds::is_well_formed).ok_or_else(malformed)
@@ -47,32 +42,6 @@ fn open(inputs: &[Blob]) -> Result<(Arc<Rounds>, Option<Arc<Truth>>)> {
     };
     let truth = inputs.get(1).map(|blob| blob.prepared(prepare)).transpose()?;
     Ok((rounds, truth))
-}
-
-pub(super) fn attack(request: &Request, rounds: &Rounds, truth: Option<&Truth>) -> Result<Estimates> {
-    let Request { estimator, rounds: count, detail } = request;
-    if !(1..=rounds.count()).contains(count) || estimator.receivers.end > rounds.received.columns() {
-        return Err(malformed());
-    }
-    let view = rounds.view(*count);
-    let Some(truth) = truth else {
-        return Estimates::listed(view.senders(), detail, |sink| estimator.run(&view, None, sink));
-    };
-    let profiles = truth.after(rounds, *count);
-    let predicts = estimator.attack == Attack::Lsda;
-    let noise = predicts.then(|| Noise::new(rounds, &view, &profiles.uniformities()));
-    Estimates::scored(estimator, detail, &profiles, |sink| estimator.run(&view, noise.as_ref(), sink))
-}
-
-pub(super) fn predict(
-    rounds: &Rounds,
-    truth: &Truth,
-    threshold: Option<u32>,
-    checkpoints: u32,
-) -> Vec<Predictions> {
-    let steady = theory::steady_senders(&rounds.sent).unwrap_or_else(|| vec![true; rounds.sent.columns()]);
-    let predict = |count| theory::predict(rounds, truth, &steady, threshold, count);
-    rounds.checkpoints(checkpoints.min(1000) as usize).into_iter().map(predict).collect()
 }
 
 impl task::Work for Work {

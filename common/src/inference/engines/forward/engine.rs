@@ -1,6 +1,6 @@
 //! The forward computation in two waves: summaries of all messages, then the rows that there is room for.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::draws::Shuffle;
 use super::flow::Flow;
@@ -39,7 +39,7 @@ enum Stage {
 
 /// A flow ready to be sent, and the first node of each class that enters it.
 #[derive(Clone)]
-pub(super) struct Sent {
+struct Sent {
     flow: Blob,
     entries: Arc<[u32]>,
     negligible: f64,
@@ -50,9 +50,10 @@ impl Sent {
         Self { flow: Blob::holding(flow), entries: entries.into(), negligible: NEGLIGIBLE }
     }
 
-    fn of<'a>(context: &Context<'a>, direction: Direction) -> &'a Self {
+    fn of(context: &Context<'_>, direction: Direction) -> Self {
         let flow = if direction == Direction::Onward { Flow::onward } else { Flow::backward };
-        context.groundwork.forward.flows[direction as usize].get_or_init(|| Self::new(flow(context.problem)))
+        let flows = context.groundwork.part::<[OnceLock<Self>; 2]>();
+        flows[direction as usize].get_or_init(|| Self::new(flow(context.problem))).clone()
     }
 
     /// Tasks that `ask` about the `wanted` classes, `size` at a time.
@@ -74,7 +75,7 @@ impl Forward {
         let all_fit = request.tabled(|_| problem.graph.outputs.len() as u64).len() == request.targets.len();
         let stage = if all_fit && !request.origins { Stage::Rows } else { Stage::Summaries };
         let posterior = Posterior::empty(problem, Algorithm::Forward);
-        Self { posterior, onward: Sent::of(context, Direction::Onward).clone(), stage }
+        Self { posterior, onward: Sent::of(context, Direction::Onward), stage }
     }
 
     /// An engine that only sums up the targets, for an adversary who knows nothing of senders.

@@ -91,7 +91,7 @@ pub(super) struct Backward<'a> {
 }
 
 /// How packets come to wait at each link.
-pub(in super::super) struct Ways {
+pub(super) struct Ways {
     /// By link, the expected packets that wait at it and whose inputs were seen.
     waiting: Vec<f64>,
     /// The links from which packets come to wait at each link in turn, and where those of each begin.

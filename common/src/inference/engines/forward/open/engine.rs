@@ -1,5 +1,7 @@
 //! The waves: summaries of outputs, those of inputs, and then the rows that there is room for.
 
+use std::sync::OnceLock;
+
 use super::super::job::Job;
 use super::super::push::ROUGH;
 use super::chain::{Backward, Chain, Onward, Ways};
@@ -40,6 +42,14 @@ pub(crate) struct OpenForward {
     is_comparison: bool,
     is_wide: bool,
     cover: Blob,
+}
+
+/// What all inferences on one trace need for its outputs.
+#[derive(Default)]
+struct Shared {
+    ways: OnceLock<Ways>,
+    /// By output, the bound on its error.
+    bounds: OnceLock<Vec<f64>>,
 }
 
 struct Due {
@@ -163,7 +173,8 @@ impl OpenForward {
         if !received.is_empty() {
             // An output has the errors of the inputs that it may be, each by its probability.
             let spread = || onward(context).spread(inputs.iter().map(|&input| (input, error(input))));
-            let bounds = context.groundwork.forward.bounds.get_or_init(spread);
+            let shared = context.groundwork.part::<Shared>();
+            let bounds = shared.bounds.get_or_init(spread);
             received.change(|class, summary| summary.set_bound(bounds[class]));
         }
         posterior.admit(context.request, context.sampler);
@@ -178,7 +189,8 @@ impl Engine for OpenForward {
                 self.due.take().unwrap_or_else(|| Due { classes: self.wanted(context, stage), size: 0 }),
             );
             let wave = if stage == Stage::Origins {
-                let ways = context.groundwork.forward.ways.get_or_init(|| Ways::new(onward));
+                let shared = context.groundwork.part::<Shared>();
+                let ways = shared.ways.get_or_init(|| Ways::new(onward));
                 self.wave(context, stage, Backward { onward, ways }, &mut due)?
             } else {
                 self.wave(context, stage, onward, &mut due)?

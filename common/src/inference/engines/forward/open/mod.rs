@@ -8,6 +8,5 @@ mod engine;
 mod reading;
 mod record;
 
-pub(super) use self::chain::Ways;
 pub(in crate::inference::engines) use self::engine::OpenForward;
 pub(crate) use self::reading::Reading;

@@ -92,7 +92,10 @@ impl Experiment {
 
     /// Spells out the defaults that depend on other keys. The results stay the same.
     pub fn fill_defaults(&mut self) {
-        if self.kind.has_default_routing() && self.network.layers.is_none() {
+        if self.kind.has_default_routing()
+            && self.network.layers.is_none()
+            && self.network.rewarded_set.is_none()
+        {
             self.routing.get_or_insert_default();
         }
         if matches!(self.sampler.method, Method::Auto | Method::Sampler) {

@@ -49,7 +49,7 @@ pub(super) fn read_time(text: &str, decimal_commas: bool) -> Result<Reading, &'s
     // As numbers, 20240131143000123 and 20240131143000.123 would lose their last digits.
     if matches!(text.as_bytes(), [b'2', b'0', _, _, b'0' | b'1', ..])
         && text.find(['.', ',']).map_or(text.len() == 17, |at| at == 14)
-        && let Ok(time) = DateTime::strptime("%Y%m%d%H%M%S%f", text.replace('.', ""))
+        && let Ok(time) = DateTime::strptime("%Y%m%d%H%M%S%f", text.replace(['.', ','], ""))
     {
         return Ok(Reading::Date([Some(time.duration_since(EPOCH.into()).as_secs_f64()); 3]));
     }
@@ -128,7 +128,7 @@ fn read_date(year: &str, month: &str, day: &str) -> Option<Date> {
 
 /// The time of day, and the days to add: 24:00 is the next midnight.
 fn read_clock(clock: &str, half: Option<&str>) -> Option<(Time, f64)> {
-    // Digits past the nanosecond are dropped.
+    // Eight decimals are more than are kept of any time.
     let clock = clock[..clock.len().min(17)].trim_end_matches(',').replace(',', ".");
     if ["", "24:00", "24:00:00"].contains(&clock.as_str()) {
         return Some((Time::midnight(), f64::from(!clock.is_empty())));

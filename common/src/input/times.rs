@@ -71,6 +71,11 @@ impl Times {
         let text = zoned.as_deref().unwrap_or(text);
         let refuse = |cause| row.error(format!("{} is not a time: {cause}", shown(text)));
         let reading = read_time(text, row.0.dialect.separator != b',').map_err(refuse)?;
+        if zone.is_some() && zoned.is_none() && self.given == Some(TimeFormat::SpreadsheetDays) {
+            return Err(refuse(
+                "a zone needs a date. Have the spreadsheet write dates, or remove the column of zones",
+            ));
+        }
         if text.get(7..9) == Some("E+") && matches!(reading, Reading::Number(1e8..)) {
             return Err(refuse("a spreadsheet has rounded it. Save the column with all its digits"));
         }

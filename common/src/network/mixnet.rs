@@ -180,6 +180,15 @@ impl Mixnet {
         mixing_layers(self.groups.len(), self.gateways)
     }
 
+    /// How messages name a `layer`, as the experiment counts them.
+    pub(crate) fn layer_name(&self, layer: usize) -> String {
+        match self.mixing_layers() {
+            mixing if layer < mixing.start => "the entry gateways".to_owned(),
+            mixing if layer >= mixing.end => "the exit gateways".to_owned(),
+            mixing => format!("layer {}", layer - mixing.start + 1),
+        }
+    }
+
     /// Whether `mix` forwards each packet at once, and so hides nothing.
     pub(crate) fn is_instant(&self, mix: u32) -> bool {
         self.mix_of(mix) == INSTANT

@@ -57,7 +57,8 @@ impl Trace {
 
     /// Refuses messages with a pause that exponential gaps of mean `gap` give in under one trace in 20,000.
     pub(crate) fn check_gaps(&self, gap: f64) -> Result<(), String> {
-        let longest = gap * (libm::log(self.relations.messages.len() as f64) + 10.0);
+        let longest =
+            gap * (libm::log(self.relations.messages.len() as f64) + 10.0) + self.tick() + self.rounding();
         let mut latest = vec![0.0; self.senders.len()];
         for ((input, sender), &first) in
             self.inputs().zip(&self.relations.messages).filter(|_| self.has_times)

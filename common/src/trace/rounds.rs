@@ -52,7 +52,7 @@ impl Trace {
                 let place = |depth| match depth {
                     0 => "a sender".to_owned(),
                     _ if depth > layers => "a receiver".to_owned(),
-                    _ => format!("layer {depth}"),
+                    _ => mixnet.layer_name(depth - 1),
                 };
                 let problem = format!(
                     "it goes from {} to {}, but the next stop must be {}. Check network.layers",

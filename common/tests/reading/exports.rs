@@ -149,6 +149,7 @@ fn dates_in_parts_and_zones_give_the_same_time() {
         ("date", "1/31/2024 2:30:00\u{202f}PM"),
         ("date", "2024年1月31日 23:30 UTC+9"),
         ("date", "20240131143000000"),
+        ("date", "20240131143000,000"),
         ("date;timezone", "2024-01-31 09:30;America/New_York"),
         ("date;time;utc_offset", "31.01.24;15:30;+01:00"),
         ("date;tz", "2024-01-31T14:30:00Z;Asia/Tokyo"),
@@ -164,6 +165,7 @@ fn dates_in_parts_and_zones_give_the_same_time() {
     let spreadsheet = "from,to,date,time\na,b,45322,0.75\n";
     assert_eq!(time(spreadsheet, "'time_format': 'spreadsheet_days'"), THEN + 12_600.0);
     refused(spreadsheet, "", "spreadsheet_days");
+    refused("from,to,date,time,tz\na,b,45322,0.75,+09:00\n", "'time_format': 'spreadsheet_days'", "zone");
     refused("from,to,date,time\na,b,20240131,93000\n", "", "no time of day");
     refused("from,to,time\na,b,2024-01-31 24:49:00\n", "", "no such");
     refused("from,to,time,tz\na,b,2024-01-31 14:30,-300\n", "", "zone");

@@ -328,8 +328,11 @@ impl Fit<'_> {
             && (inputs / span / stated - 1.0).abs() > LEEWAY
         {
             return Err(Fault::whole(format!(
-                "senders send {0} packets a second, and traffic.rate says {stated}. Give rate = {0}, or remove the key",
-                number(inputs / span)
+                "senders send {} packets a second, cover included, and traffic.rate makes that {}. Multiply it by {}, or \
+                 remove the key",
+                number(inputs / span),
+                number(stated),
+                number(inputs / span / stated)
             )));
         }
         Ok(())

@@ -334,7 +334,11 @@ impl Fit<'_> {
             "They fit no Poisson or uniform mix near it. Check the kind of mix, and the unit of the times"
                 .to_owned()
         };
-        let place = if self.releases.len() > 1 { format!(" in layer {}", layer + 1) } else { String::new() };
+        let place = if self.releases.len() > 1 {
+            format!(" in {}", self.mixnet.layer_name(layer))
+        } else {
+            String::new()
+        };
         Fault::whole(format!(
             "the times from arrivals to departures{place} do not fit network.mix, whose mean delay is {}. {cure}",
             time(stated)

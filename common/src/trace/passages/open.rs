@@ -19,7 +19,7 @@ const SURE: f64 = 1e7;
 /// Opinions are exchanged until no probability moves by this much.
 const SETTLED: f64 = 1e-3;
 
-/// The fewest and the most exchanges, and the links to be visited in between. Speed only.
+/// The fewest and the most exchanges, and the links to be visited in between.
 const EXCHANGES: (usize, usize) = (4, 40);
 const WORK: usize = 2_000_000;
 

@@ -11,7 +11,8 @@ use crate::trace::delay::Delay;
 /// Sweeps stop when no departure's probabilities sum further than this from 1.
 const TOLERANCE: f64 = 1e-4;
 
-/// The fewest and the most sweeps over the pairs, and the pairs to be visited in between. Speed only.
+/// The fewest and the most sweeps over the pairs, and the pairs to be visited in between. What they leave
+/// unsettled counts as error.
 const SWEEPS: (usize, usize) = (24, 60);
 const WORK: usize = 20_000_000;
 

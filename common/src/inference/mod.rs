@@ -94,5 +94,8 @@ pub fn forward_rule(trace: &Trace, sampler: &Sampler, seed: Seed) -> Result<Post
         error: 0.0,
         senders: vec![crate::network::Choices { routes: 0, profile: 0 }; trace.senders.len()],
     };
-    infer(trace, &model, &sampler, seed)
+    if trace.relations == Default::default() {
+        return infer(trace, &model, &sampler, seed);
+    }
+    infer(&Trace { relations: Default::default(), ..trace.clone() }, &model, &sampler, seed)
 }

@@ -18,7 +18,9 @@ pub(super) fn outline(experiment: &Experiment) -> Result<String> {
         Kind::Infer if traffic.trace.is_some() => of_trace(experiment),
         Kind::Infer => {
             let scenario = Scenario::load(experiment)?;
-            if infer::plan_long(experiment, false)?.is_some() {
+            // The designs of a search write no tables.
+            let design = Experiment { search: None, ..experiment.clone() };
+            if infer::plan_long(&design, experiment.search.is_none())?.is_some() {
                 let packets = counted(scenario.messages(), "packet");
                 return Ok(format!("about {packets} in stretches, by {}", Algorithm::Forward));
             }

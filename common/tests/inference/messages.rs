@@ -2,7 +2,7 @@
 
 use mixtrace_common::experiment::{Experiment, Sampler};
 use mixtrace_common::finding::Finding;
-use mixtrace_common::inference::Accuracy;
+use mixtrace_common::inference::{Accuracy, Algorithm};
 use mixtrace_common::kinds::infer::Findings;
 use mixtrace_common::measure::Measure;
 use mixtrace_common::simulate::Observation;
@@ -249,4 +249,17 @@ fn propagation_settles_on_a_few_clients_whose_acknowledgements_leave_no_doubt() 
         );
         assert!(findings.converged && findings.score.unwrap().top_guess > 0.85, "{findings}");
     }
+}
+
+#[test]
+fn the_forward_rule_ignores_replies_and_relations_that_name_no_link_are_refused() {
+    let text = "kind = 'infer'\nnetwork = { layers = [2], mix = { kind = 'poisson', mean_delay = 1 } }\n\
+                traffic = { messages = 20, senders = 3, replies.size = 'same' }";
+    let mut seen = crate::support::observe(&crate::support::experiment(text)).unwrap();
+    let (sampler, seed) = (Default::default(), Seed::new(1));
+    assert_eq!(inference::forward_rule(&seen.trace, &sampler, seed).unwrap().algorithm, Algorithm::Forward);
+    seen.trace.relations.answered[0] = 9_999;
+    assert!(
+        inference::infer(&seen.trace, &seen.model, &sampler, seed).is_err_and(|error| error.is_bad_input())
+    );
 }

@@ -87,7 +87,10 @@ impl Summary {
         let given = (bound / *delivered).min(1.0);
         if given > 0.0 && *delivered > 0.0 {
             let margin = given * libm::log2(f64::from(*reach).max(1.0)) + coin(given.min(0.5));
-            (link.margin, user.margin) = (margin as f32, margin as f32);
+            for own in [link, user] {
+                let least = (own.probability - given).max(own.probability / f64::from(*reach).max(1.0));
+                (own.margin, own.min_margin) = (margin as f32, libm::log2(own.probability / least) as f32);
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! Checks on a trace that a program made or changed itself. Those of files and of the simulator are sound.
 
-use crate::trace::{LinkId, Node, Round, Trace};
+use crate::trace::{LinkId, Node, Relations, Round, Trace};
 use crate::{Error, Result};
 
 /// Refuses a trace whose parts do not fit together.
@@ -30,6 +30,9 @@ pub(crate) fn check(trace: &Trace) -> Result<()> {
     if ![0, links].contains(&trace.ids.len()) {
         return fault("ids");
     }
+    if !are_related(trace) {
+        return fault("relations");
+    }
     // By link, the rounds that it enters and those that it leaves.
     let mut uses = vec![[0_u32; 2]; links];
     for round in &trace.rounds {
@@ -50,6 +53,23 @@ pub(crate) fn check(trace: &Trace) -> Result<()> {
     } else {
         fault("rounds")
     }
+}
+
+/// Whether the relations name inputs, outputs and senders of the trace where they should.
+fn are_related(trace: &Trace) -> bool {
+    let Relations { replies, answered, returns, messages } = &trace.relations;
+    let is_input =
+        |link: &LinkId| trace.links.get(*link as usize).is_some_and(|own| own.from.user().is_some());
+    let is_output =
+        |link: &LinkId| trace.links.get(*link as usize).is_some_and(|own| own.to.user().is_some());
+    replies.iter().chain(messages).all(is_input)
+        && answered.iter().all(is_output)
+        && returns
+            .iter()
+            .all(|(output, sender)| is_output(output) && (*sender as usize) < trace.senders.len())
+        && (replies.is_sorted() && returns.is_sorted())
+        && [0, replies.len()].contains(&answered.len())
+        && [0, trace.inputs().count()].contains(&messages.len())
 }
 
 /// Whether departures follow the arrivals that they count, of which a closed trace has enough.

@@ -30,7 +30,7 @@ pub(super) struct MixPlan {
 
 pub(super) fn plan(experiment: &Experiment) -> Result<MixPlan> {
     let settings = &experiment.disclosure;
-    let mix = BatchMix::of(experiment)?;
+    let mix = BatchMix::of(experiment);
     let traffic = traffic::load(experiment, mix)?;
     check_size(&traffic, &settings.attacks)?;
     let (results, requests) = Results::ask(settings, traffic.census(), true)?;
@@ -118,7 +118,9 @@ impl Analysis for MixPlan {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
+    fn finish(mut self: Box<Self>, tables: &mut dyn Tables) -> Result<Option<Findings>> {
+        // A run that stops early has estimates without errors.
+        self.unsure.into_iter().try_for_each(|own| self.results.add(&own.request, own.estimates))?;
         self.results.finish(tables)
     }
 }

@@ -75,7 +75,7 @@ mod tests {
         let text = "kind = 'disclose'\nnetwork.mix = { kind = 'threshold', threshold = 10 }\n\
                     traffic = { messages = 2000, senders = 20 }\ndisclosure.receivers_per_task = 8";
         let experiment: Experiment = toml::from_str(text).unwrap();
-        let (scenario, mix) = (synthetic::scenario(&experiment).unwrap(), BatchMix::of(&experiment).unwrap());
+        let (scenario, mix) = (synthetic::scenario(&experiment).unwrap(), BatchMix::of(&experiment));
         let curves = |parts, seed| {
             let (mut draw, settings, seed) = (None, &experiment.disclosure, Seed::new(seed));
             let repeats =

@@ -105,7 +105,7 @@ impl Results {
                     Text(attack.name()),
                     Text(&census.senders[sender]),
                     Flag(census.steady[sender]),
-                    Count(census.messages[sender] as u64),
+                    Count(census.messages[sender].round() as u64),
                     since.map_or(Empty, |at| Count(at.rounds as u64)),
                     number(since.and_then(|at| at.time)),
                 ])?;

@@ -49,14 +49,20 @@ impl Purposes {
         Self(self.0.iter().copied().filter(|own| links.contains(&own.1)).collect())
     }
 
+    /// Gives each sender the `number` that she has in every part of a trace, so that she stays in one group.
+    pub(super) fn renumber(&mut self, number: impl Fn(u32) -> u32) {
+        self.0.iter_mut().for_each(|own| own.0 = number(own.0));
+        self.0.sort_unstable();
+    }
+
     /// Marks the probability that each input is `real`.
     pub(super) fn wins(&self, real: impl Fn(LinkId) -> f64) -> Wins {
         let mut groups = [(0.0, 0.0); STRETCHES];
-        for (index, own) in self.0.chunk_by(|a, b| a.0 == b.0).enumerate() {
+        for own in self.0.chunk_by(|a, b| a.0 == b.0) {
             let mut cover: Vec<f64> =
                 own.iter().filter(|packet| !packet.2).map(|packet| real(packet.1)).collect();
             cover.sort_by(f64::total_cmp);
-            let (count, wins) = &mut groups[index % STRETCHES];
+            let (count, wins) = &mut groups[own[0].0 as usize % STRETCHES];
             for belief in
                 own.iter().filter(|packet| packet.2 && !cover.is_empty()).map(|packet| real(packet.1))
             {

@@ -82,7 +82,9 @@ impl Engine for Exact {
             return Ok(());
         };
         let (problem, mut posterior) = (context.problem, Posterior::empty(context.problem, Algorithm::Exact));
-        let whole = rows.len() == problem.inputs.len() as usize && noncompliance.len() == rows.len();
+        let whole = rows.len() == problem.inputs.len() as usize
+            && noncompliance.len() == rows.len()
+            && noncompliance.iter().all(|p| (0.0..1.001).contains(p));
         let rows = (0..).zip(rows).filter_map(|(class, row)| Some((class, row?)));
         (posterior.kept.rows, posterior.kept.noncompliance) = (rows.collect(), noncompliance);
         if !whole || !posterior.kept.rows.values().all(|row| row.fits(problem.outputs.len())) {

@@ -70,8 +70,9 @@ impl Run {
 
     /// Adds `report` to `tally`. One chain can only be compared with itself, quarter by quarter.
     pub(crate) fn absorb(self, problem: &Problem, tally: &mut Tally, report: Report) -> Result<Convergence> {
-        if report.batches.len() != GROUPS || report.draws.len() < 16 {
-            return Err(Error::Malformed("the paper's sampler reports too few samples".into()));
+        let samples = report.batches.iter().fold(0, |all, own| own.samples.saturating_add(all));
+        if report.batches.len() != GROUPS || report.draws.len() < 16 || samples != u64::from(self.samples) {
+            return Err(Error::Malformed("the paper's sampler reports the wrong number of samples".into()));
         }
         for (group, counts) in report.batches.iter().enumerate() {
             tally.add(problem, group, counts)?;

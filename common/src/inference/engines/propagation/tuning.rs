@@ -81,9 +81,9 @@ pub(super) const MARGIN: usize = 2;
 /// The further spans through which its last packets are followed.
 pub(super) const RUN_OUT: usize = 5;
 /// A core ends once it has so many spans and steps. Many spans keep the margins' share of the work down, and few
-/// steps the time and memory of a task. Speed only.
+/// steps the time and memory of a task.
 pub(super) const CORES: [(usize, f64); 3] = [(18, 1e6), (9, 5e6), (6, 3e7)];
-/// The share of a span within which packets may be followed together. Speed only.
+/// The share of a span within which packets may be followed together.
 pub(super) const NEIGHBOURS: f32 = 0.2;
 /// The most steps of one stretch, which then takes about 7 GB.
 pub(super) const MOST_STEPS: f64 = 3e8;

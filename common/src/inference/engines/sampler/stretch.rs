@@ -70,6 +70,11 @@ impl Stretch {
         Ok(with_weigher(problem, Chain { stretch: self, problem, visits, state, rates }))
     }
 
+    /// The sweeps of its leg that are counted.
+    pub(super) fn samples(&self) -> u64 {
+        self.leg.end.saturating_sub(self.leg.start.max(self.burn_in))
+    }
+
     /// The draws of its leg.
     pub(super) fn draws(&self) -> u64 {
         let before = |sweep: u64| sweep.saturating_sub(self.burn_in).div_ceil(self.stride());

@@ -172,7 +172,9 @@ impl Waves {
         if let Position::Seeking(search) = &report.position {
             *self.seeking[chain].as_mut().ok_or_else(misfit)? = search.idle;
             return Ok(());
-        } else if report.draws.len() as u64 != self.stretch.draws() {
+        } else if [report.draws.len() as u64, report.counts.samples]
+            != [self.stretch.draws(), self.stretch.samples()]
+        {
             return Err(misfit());
         }
         self.seeking[chain] = None;

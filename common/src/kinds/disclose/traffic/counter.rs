@@ -65,12 +65,9 @@ impl Flushes {
 }
 
 impl BatchMix {
-    pub(crate) fn of(experiment: &Experiment) -> Result<Self> {
-        let (mix, settings) = (experiment.network.mix, &experiment.disclosure);
-        if mix.mean_delay().is_some() {
-            return Err(Error::setting("network.mix", "this mix has no rounds"));
-        }
-        Ok(Self { mix, dummies: settings.dummies, checkpoints: settings.checkpoints })
+    /// For an `experiment` that [has rounds](Experiment::has_rounds).
+    pub(crate) fn of(Experiment { network, disclosure, .. }: &Experiment) -> Self {
+        Self { mix: network.mix, dummies: disclosure.dummies, checkpoints: disclosure.checkpoints }
     }
 
     /// The messages in a round, if their number ends it.

@@ -127,7 +127,10 @@ impl Setup {
         // The truth goes no further than these two.
         let deliveries =
             observation.truth.as_ref().filter(|_| !links).map(|truth| Deliveries::new(truth, &selection));
-        let purposes = Purposes::new(&observation, &selection);
+        let mut purposes = Purposes::new(&observation, &selection);
+        purposes
+            .iter_mut()
+            .for_each(|all| all.renumber(|own| participants.senders[own as usize].unwrap_or(own)));
         let Observation { trace, model, summary, .. } = { observation };
 
         let mut problem = Problem::new(&trace, &model, true);

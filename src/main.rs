@@ -23,7 +23,7 @@ use crate::shortcuts::{DiscloseArgs, InferArgs};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const STATUSES: &str = "\
-Exit status: 0 done; 2 bad input; 3 finished, but the sampler did not converge or the calibration failed; \
+Exit status: 0 done; 2 bad input; 3 finished, but not converged, failed calibration or inconclusive; \
 75 interrupted and resumable; 1 anything else.";
 
 /// Measures how much anonymity a mix network gives.

@@ -60,7 +60,6 @@ impl Coordinator {
         let hub: Result<_> =
             spawn_blocking(open).await.map_err(|error| Error::system("read the journal", error))?;
         let hub = Arc::new(hub?);
-        hub.status().write(&hub.dir)?;
         let (mut background, is_closed) = (JoinSet::new(), Arc::default());
         if let Some(address) = settings.health {
             listen::open_health(&hub, address, &mut background)?;
@@ -68,6 +67,7 @@ impl Coordinator {
         if let Some(listen) = &settings.listen {
             listen::open(&hub, listen, &mut background)?;
         }
+        hub.status().write(&hub.dir)?;
         background.spawn(keep_time(hub.clone()));
         background.spawn(keep_files(hub.clone(), Arc::clone(&is_closed)));
         Ok(Self { hub, _background: background, is_closed })

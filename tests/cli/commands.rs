@@ -111,3 +111,61 @@ fn completions_know_the_options() {
         assert!(sandbox().run(&["completions", shell]).exits(0).stdout.contains("top-senders"), "{shell}");
     }
 }
+
+const POISSON: &str = "mix = { kind = 'poisson', mean_delay = 1 }";
+
+#[test]
+fn a_rewarded_set_needs_no_other_layers() {
+    let sandbox = sandbox();
+    let set = r#"{"entry_gateways": [1], "exit_gateways": [2], "layer1": [3], "layer2": [4], "layer3": [5]}"#;
+    let network = format!("network = {{ rewarded_set = 'set.json', {POISSON} }}");
+    sandbox.write("set.json", set);
+    sandbox
+        .write("set.toml", format!("kind = 'infer'\n{network}\ntraffic = {{ messages = 20, senders = 3 }}"));
+    sandbox.run(&words("run set.toml --out out")).exits(0);
+    assert_eq!(sandbox.findings("out")["traffic"]["links"], 120);
+    sandbox.write("skips.csv", "time,from,to\n1,ann,1\n1,1,4\n2,4,5\n3,5,2\n3,2,bob\n");
+    let skips = sandbox.run(&words("check set.toml --set traffic={trace='skips.csv'}"));
+    skips.refuses(&["from the entry gateways to layer 2", "must be layer 1"]);
+}
+
+#[test]
+fn packets_of_a_message_may_lie_on_either_side_of_a_tick() {
+    let sandbox = sandbox();
+    let traffic =
+        "traffic = { messages = 300, senders = 5, rate = 2, packets = { count = 2, gap = 0.0002 } }";
+    sandbox.write("made.toml", format!("kind = 'infer'\nnetwork = {{ layers = [1], {POISSON} }}\n{traffic}"));
+    sandbox.run(&words("simulate made.toml --out made")).exits(0);
+    let row = |row: &crate::support::Row| {
+        format!("{:.2},{},{}\n", row.number("time"), row.text("from"), row.text("to"))
+    };
+    let rows: String = sandbox.table("made/trace.csv").iter().map(row).collect();
+    sandbox.write("rounded.csv", format!("time,from,to\n{rows}"));
+    sandbox
+        .run(&words("check made.toml --set traffic={trace='rounded.csv',packets={count=2,gap=0.0002}}"))
+        .exits(0);
+}
+
+#[test]
+fn a_sweep_calls_receivers_certain_only_if_every_one_is() {
+    let sandbox = sandbox();
+    let rounds =
+        |last: &str| "a,M0\nb,M0\nM0,x\nM0,x\n".repeat(500) + &format!("a,M0\nb,M0\nM0,x\nM0,{last}\n");
+    for (last, is_certain) in [("x", true), ("y", false)] {
+        sandbox.write("rounds.csv", format!("from,to\n{}", rounds(last)));
+        let sweep =
+            "infer rounds.csv --layers 1 --threshold 2 --set sweep.seed=[1,2] --set traffic.warm_up=0";
+        let ran = sandbox.run(&words(&format!("{sweep} --out {last}"))).exits(0);
+        assert_eq!(ran.stdout.contains("every receiver is certain"), is_certain, "{ran:?}");
+    }
+}
+
+#[test]
+fn a_start_that_fails_leaves_the_status_of_a_finished_run() {
+    let sandbox = sandbox();
+    sandbox.run(&words("run trace.toml --out out")).exits(0);
+    sandbox
+        .run(&words("run trace.toml --out out --listen 127.0.0.1:0 --token-file absent"))
+        .refuses(&["absent"]);
+    assert!(sandbox.run(&words("status out")).stdout.contains("Finished"));
+}

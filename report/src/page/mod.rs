@@ -149,7 +149,7 @@ fn repeating(summary: &Summary) -> Markup {
         h2 { "Repeating this run" }
         p {
             "Made by mixtrace " (summary.version) " (numerics version " (summary.numerics) "). The experiment is "
-            "saved beside this page, and " code { "mixtrace run experiment.toml --out again" } " repeats it."
+            "saved in the run's folder, where " code { "mixtrace run experiment.toml --out again" } " repeats it."
         }
         pre {
             (harmless(&summary.experiment[..cut]))

@@ -102,10 +102,14 @@ impl Group<'_> {
         Some(self.points.iter().map(bound).sum::<Option<f64>>()? / self.points.len() as f64)
     }
 
-    /// The design that its search chose, if it is of a search.
+    /// The design that its searches chose, if it is of searches.
     pub(crate) fn winner(&self) -> Option<String> {
-        let Findings::Search(search) = &self.points[0].findings else { return None };
-        Some(search.winner().map_or("none".to_owned(), |winner| search.describe(winner)))
+        let chosen = |point: &&Outcome| {
+            let Findings::Search(search) = &point.findings else { return None };
+            Some(search.winner().map_or("none".to_owned(), |winner| search.describe(winner)))
+        };
+        let mut all: BTreeSet<String> = self.points.iter().map(chosen).collect::<Option<_>>()?;
+        if all.len() > 1 { Some("differs by seed".to_owned()) } else { all.pop_first() }
     }
 }
 

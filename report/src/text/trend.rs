@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use mixtrace_common::kinds::Findings;
 use mixtrace_common::measure::{Measure, Unit};
 use mixtrace_common::wording::{grouped, listed};
 
@@ -144,9 +145,14 @@ impl Comparison<'_> {
         if varying.len() != 1 {
             sentences.extend(self.range(main));
         }
-        for (measure, who) in PEOPLE.into_iter().zip(["receiver", "sender"]) {
-            let mut known = self.groups.iter().filter_map(|group| group.mean(measure)).peekable();
-            if known.peek().is_some() && known.all(|bits| bits < CERTAIN) {
+        for (side, who) in ["receiver", "sender"].into_iter().enumerate() {
+            let is_certain = |findings: &Findings| {
+                let Findings::Infer(found) = findings else { return false };
+                [&found.receiver_anonymity, &found.sender_anonymity][side]
+                    .as_ref()
+                    .is_some_and(|bits| bits.max < CERTAIN)
+            };
+            if self.groups.iter().flat_map(|group| &group.points).all(|point| is_certain(&point.findings)) {
                 sentences.push(format!("At every point, every {who} is certain."));
             }
         }

@@ -126,7 +126,8 @@ fn a_stated_start_rate_or_window_is_checked() {
     assert!(refusal(3.0, running(false)).contains("running = true"));
     assert!(refusal(0.0, running(true)).contains("running = false"));
     assert!(
-        refusal(3.0, Conditions { rate: Some(100.0), ..running(true) }).contains("traffic.rate says 100")
+        refusal(3.0, Conditions { rate: Some(100.0), ..running(true) })
+            .contains("traffic.rate makes that 100")
     );
     assert!(
         refusal(0.0, Conditions { window: Some(0.0..3.0), ..running(false) })

@@ -89,7 +89,9 @@ pub(crate) fn compare(
         let share = match measure {
             // Other senders are drawn, and packets are compared within a stretch.
             Measure::Epsilon | Measure::Delta | Measure::ActivityAuc => continue,
-            Measure::TopGuess => 4.0 * whole.score.unwrap().top_guess_error / other.unwrap(),
+            Measure::TopGuess => {
+                whole.score.map_or(0.0, |score| 4.0 * score.top_guess_error / score.top_guess)
+            }
             Measure::LatencyP50 | Measure::LatencyP99 => 1e-3,
             Measure::EntropyP5 | Measure::ReceiverEntropyP5 | Measure::SenderEntropyP5 => 2.5e-4,
             _ => 1e-7,
